@@ -28,7 +28,7 @@ pub(crate) fn ends(tokens: &impl ToTokens) -> (Span, Span) {
 }
 
 /// A call that fails on `at` unless `condition` holds.
-fn requirement(at: impl ToTokens, condition: impl ToTokens, message: &str) -> TokenStream {
+fn requirement(at: impl ToTokens, condition: impl ToTokens, message: impl ToTokens) -> TokenStream {
     let (first, last) = ends(&at);
     let function = quote_spanned!(first=> __mcp::require);
     let arguments = quote_spanned!(last=> (#condition, #message));
@@ -36,7 +36,11 @@ fn requirement(at: impl ToTokens, condition: impl ToTokens, message: &str) -> To
 }
 
 /// A constant that fails on `at` unless `condition` holds.
-pub(crate) fn require(at: impl ToTokens, condition: impl ToTokens, message: &str) -> TokenStream {
+pub(crate) fn require(
+    at: impl ToTokens,
+    condition: impl ToTokens,
+    message: impl ToTokens,
+) -> TokenStream {
     let call = requirement(at, condition, message);
     quote!(const _: () = #call;)
 }
@@ -65,7 +69,12 @@ impl Errors {
     }
 
     /// An error unless the constant `condition` holds.
-    pub(crate) fn require(&mut self, at: impl ToTokens, condition: impl ToTokens, message: &str) {
+    pub(crate) fn require(
+        &mut self,
+        at: impl ToTokens,
+        condition: impl ToTokens,
+        message: impl ToTokens,
+    ) {
         if is_generic(&condition, &self.generics) {
             let call = requirement(at, condition, message);
             self.for_each_type.extend(quote!(#call;));

@@ -1,5 +1,6 @@
 //! `#[data]`: the derives that an argument, a result or a form needs, through the runtime's re-exports.
 
+pub(crate) mod loss;
 mod notes;
 
 use proc_macro2::TokenStream;
@@ -56,6 +57,7 @@ pub(crate) fn expand(keys: TokenStream, tokens: &TokenStream) -> TokenStream {
     let derives: Vec<_> = derives.collect();
     let form = is_form.then(|| form(&item, &mut errors));
     let kind = kind(&item);
+    let fields = cfg!(feature = "events").then(|| loss::implement(&item));
     notes::add(&mut item);
     // Last, because they must follow the derives that introduce them, the author's included.
     item.attrs.push(parse_quote!(#[serde(crate = "::mcp_runtime::serde")]));
@@ -65,6 +67,7 @@ pub(crate) fn expand(keys: TokenStream, tokens: &TokenStream) -> TokenStream {
         #[derive(#(#derives),*)]
         #item
         #kind
+        #fields
         #form
     }
 }
@@ -98,21 +101,13 @@ fn is_choice(item: &DeriveInput) -> bool {
     !is_reshaped(item) && data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit))
 }
 
-fn skips_a_field(item: &DeriveInput) -> bool {
-    let Data::Struct(data) = &item.data else { return false };
-    let attributes = data.fields.iter().flat_map(|field| &field.attrs);
-    let serdes: Vec<_> = attributes.filter(|it| it.path().is_ident("serde")).cloned().collect();
-    mentions(&serdes, &["skip", "skip_serializing", "skip_deserializing"])
-}
-
 /// Tells the checks of `#[arg]` and of forms what the type is.
 fn kind(item: &DeriveInput) -> Option<TokenStream> {
     let (ident, (generics, arguments, clause)) = (&item.ident, item.generics.split_for_impl());
     let implement = |name: TokenStream, body: TokenStream| quote!(impl #generics ::mcp_runtime::__private::#name for #ident #arguments #clause { #body });
     let known = |kind: TokenStream| {
         let kinds = quote!(::mcp_runtime::__private::Kind);
-        let skips = skips_a_field(item).then(|| quote! { const SKIPS_A_FIELD: bool = true; });
-        implement(quote!(Known), quote!(const KIND: #kinds = #kinds::#kind; #skips))
+        implement(quote!(Known), quote!(const KIND: #kinds = #kinds::#kind;))
     };
     if is_choice(item) {
         let (choice, field) =

@@ -12,7 +12,10 @@ use super::{
     ownership::Passing,
     resolve,
 };
-use crate::errors::{Errors, ends};
+use crate::{
+    data::loss,
+    errors::{Errors, ends},
+};
 
 /// Takes the first parameter out of `parameters`, and gives the type that it borrows.
 pub(super) fn take_payload(
@@ -40,15 +43,20 @@ pub(super) fn take_payload(
         errors.add(key, "the payload does not come from the client: remove `#[arg]`");
     } else {
         payload.require_kind(owned, &["Struct"], &not_a_struct(&name), errors);
-        let skips = payload.inspect("SKIPS_A_FIELD");
-        let message = format!(
-            "`{name}` has a field that serde skips, which this function would always see at its \
-             default, since it reads the payload from the log: remove `skip`, or the field"
-        );
-        payload.require(owned, &quote!(!#skips), &message, errors);
+        require_no_loss(&payload, errors);
         return Some(payload.owned);
     }
     None
+}
+
+/// A type that cannot be a payload at all has an error of its own.
+fn require_no_loss(payload: &Parameter, errors: &mut Errors) {
+    let Ok(of) = syn::parse2(payload.owned.clone()) else { return };
+    let loss = loss::of_type(&of, &quote!(__mcp::FullDepth), &syn::Generics::default());
+    let is_payload = payload.inspect("IS_PAYLOAD");
+    let condition = quote!(!#is_payload || #loss.is_none());
+    let message = quote!(match #loss { ::core::option::Option::Some(why) => why, _ => "" });
+    errors.require(&payload.owned, condition, message);
 }
 
 fn not_a_struct(name: &str) -> String {

@@ -16,7 +16,10 @@ use crate::features::questions::form::Field;
 #[cfg(feature = "events")]
 use crate::{catalog::event::PayloadOfOnlyOneEvent, features::events::Emitter};
 use crate::{
-    catalog::{Entry, Listable, event::EventClaim},
+    catalog::{
+        Entry, Listable,
+        event::{EventClaim, EventPayload},
+    },
     request::{FromContext, State},
 };
 
@@ -59,15 +62,13 @@ impl Kind {
 
 pub trait Known {
     const KIND: Kind;
-    /// Whether a field is lost on the way to JSON and back.
-    const SKIPS_A_FIELD: bool = false;
 }
 
 pub struct Inspect<T>(PhantomData<T>);
 
 pub trait Otherwise {
     const KIND: Kind = Kind::Unknown;
-    const SKIPS_A_FIELD: bool = false;
+    const IS_PAYLOAD: bool = false;
     const IS_STATE: bool = false;
     const IS_EMITTER: bool = false;
     const EVENT: Option<EventClaim> = None;
@@ -85,7 +86,10 @@ impl<T> Otherwise for Inspect<T> {}
 
 impl<T: Known> Inspect<T> {
     pub const KIND: Kind = T::KIND;
-    pub const SKIPS_A_FIELD: bool = T::SKIPS_A_FIELD;
+}
+
+impl<T: EventPayload> Inspect<T> {
+    pub const IS_PAYLOAD: bool = true;
 }
 
 impl<T> Inspect<State<T>> {

@@ -1,6 +1,8 @@
 //! The names that generated code uses, as `mcp_runtime::__private`.
 
 mod kind;
+#[cfg(feature = "events")]
+mod loss;
 mod needs;
 #[cfg(feature = "openapi")]
 pub mod openapi;
@@ -8,6 +10,8 @@ mod text;
 mod verdict;
 
 pub use kind::{Inspect, Kind, Known};
+#[cfg(feature = "events")]
+pub use loss::{Depth, Fields, FullDepth, Loss, Nested, first_loss, loss_of};
 pub use mcp_runtime_core::annotation::is_priority;
 pub use needs::{Members, Needs, Wants, WantsSelf, receiver};
 pub use verdict::{Portable, Verdict, is_at_most, require, table_size};
@@ -36,6 +40,8 @@ pub const HAS_RAW_SCHEMA: bool = cfg!(feature = "raw-schema");
 /// Traits that must be in scope, under no name that could hide one of the author's.
 pub mod methods {
     pub use super::kind::Otherwise as _;
+    #[cfg(feature = "events")]
+    pub use super::loss::Opaque as _;
     pub use crate::catalog::{
         failure::tiers::{
             AnyOther as _, Convertible as _, Standard as _, StandardAndConvertible as _,

@@ -55,3 +55,33 @@ async fn a_poll_with_a_slow_function_gives_what_it_has() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn a_payload_may_contain_itself_and_the_usual_foreign_types() -> Result<()> {
+    type Labels = Vec<String>;
+
+    #[data]
+    struct Thread {
+        replies: Vec<Reply>,
+        labels: Labels,
+    }
+
+    #[data]
+    struct Reply {
+        thread: Option<Box<Thread>>,
+        sent: Option<chrono::DateTime<chrono::Utc>>,
+        readers: indexmap::IndexMap<String, uuid::Uuid>,
+        extra: serde_json::Value,
+    }
+
+    #[event]
+    fn started(event: &Thread) -> bool {
+        event.labels == ["open"]
+    }
+
+    let server = server![started].build()?;
+    let mut threads = Client::new(&server).subscribe("started", ()).await?;
+    server.emitter()?.emit(Thread { replies: Vec::new(), labels: vec!["open".into()] }).await?;
+    assert_eq!(threads.next().await?.data::<Thread>()?.labels, ["open"]);
+    Ok(())
+}
