@@ -64,7 +64,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         registry.offers().add(Offer::Logging);
     }
     add_items(&registry, items, definitions)?;
-    registry.choose(settings.choice).map_err(super::choosing::naming_variable)?;
+    super::choosing::choose(&registry, settings.choice)?;
 
     let mut methods = MethodTable::default();
     CoreMethods {

@@ -239,7 +239,7 @@ impl<Items, States> ServerBuilder<Items, States> {
     }
 
     /// Chooses what a tool with `confirm = "…"` does for a client that cannot ask its user. By
-    /// default the call is refused. `MCP_CONFIRM_FALLBACK` overrides it.
+    /// default the call is refused. If `MCP_CONFIRM_FALLBACK` is set too, the stricter one holds.
     ///
     /// ```
     /// use mcp_runtime::{Fallback, prelude::*};
@@ -248,7 +248,7 @@ impl<Items, States> ServerBuilder<Items, States> {
     /// # Ok::<(), mcp_runtime::Error>(())
     /// ```
     pub fn when_cannot_confirm(self, fallback: Fallback) -> Self {
-        self.set(|settings| settings.catalog.confirm_fallback = fallback)
+        self.set(|settings| settings.confirm_fallback = Some(fallback))
     }
 
     /// Sets the key that seals `requestState`: 64 hex digits, or several such keys with commas

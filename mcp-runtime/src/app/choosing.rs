@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ServerBuilder;
 use crate::{
     base::{Error, Result, environment::variable},
-    catalog::ItemInfo,
+    catalog::{ItemInfo, Registry},
     request::{Choice, RequestContext},
 };
 
@@ -23,12 +23,11 @@ pub(super) fn choice_from_environment() -> Result<Choice> {
     Ok(choice)
 }
 
-/// Says where an unknown toolset came from, if that was the variable, which its user may not see.
-pub(super) fn naming_variable(error: Error) -> Error {
-    match variable(TOOLSETS) {
-        Some(_) => Error::invalid_params(format!("`{TOOLSETS}`: {error}")),
-        None => error,
-    }
+/// Narrows what the builder has chosen by the variables.
+pub(super) fn choose(registry: &Registry, of_builder: Choice) -> Result<()> {
+    registry.choose(of_builder)?;
+    let named = |error| Error::invalid_params(format!("`{TOOLSETS}`: {error}"));
+    registry.choose(choice_from_environment()?).map_err(named)
 }
 
 /// # Choosing items
@@ -37,13 +36,13 @@ pub(super) fn naming_variable(error: Error) -> Error {
 /// narrow what the others leave, and the manifest is always of the whole server.
 impl<Items, States> ServerBuilder<Items, States> {
     /// Offers only the tools that are `read_only`. Resources and prompts stay. `MCP_READ_ONLY` and
-    /// `--read-only` override it.
+    /// `--read-only` do the same, and no setting undoes another.
     pub fn read_only(self, is_on: bool) -> Self {
-        self.set(|settings| settings.choice.read_only = Some(is_on))
+        self.set(|settings| settings.choice.read_only = is_on)
     }
 
     /// Offers only these toolsets, and the items that have none. A name that no item has fails the
-    /// build. `MCP_TOOLSETS` and `--toolsets` override it.
+    /// build. `MCP_TOOLSETS` and `--toolsets` can choose among them.
     pub fn toolsets(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         let names = names.into_iter().map(Into::into);
         self.set(|settings| settings.choice.toolsets.get_or_insert_default().extend(names))

@@ -25,10 +25,10 @@ impl<Items, States> ServerBuilder<Items, States> {
         self.set(|settings| settings.http.origins.extend(origins.into_iter().map(Into::into)))
     }
 
-    /// Lets a request narrow what it sees with `X-MCP-Readonly: true`. A server that has toolsets
-    /// does so without this, and reads `X-MCP-Toolsets` too.
-    pub fn choose_by_headers(self) -> Self {
-        self.set(|settings| settings.catalog.reads_headers = true)
+    /// Lets a server that verifies no caller listen beyond loopback, as behind a proxy that has
+    /// the login. `--no-login` and `MCP_NO_LOGIN=1` do the same. None of them switches a login off.
+    pub fn without_login(self) -> Self {
+        self.set(|settings| settings.http.no_login = true.into())
     }
 
     /// Requires a bearer token that `verifier` accepts on every HTTP request.
@@ -66,7 +66,8 @@ impl Server {
 
     /// Serves Streamable HTTP at `/mcp`, and `/health` for load balancers, until SIGTERM or Ctrl-C.
     ///
-    /// `address` is like `0.0.0.0:8080`. A bare port, such as `8080`, is on loopback.
+    /// `address` is like `0.0.0.0:8080`. A bare port, such as `8080`, is on loopback. Any
+    /// other address needs a login, or [`without_login`](ServerBuilder::without_login).
     pub fn serve_http<A: ListenAddress>(
         &self,
         address: A,
@@ -92,6 +93,7 @@ impl Server {
         let server = self.clone();
         async move {
             let endpoint = Endpoint::new(server.http())?;
+            endpoint.check_exposure(listener.local_addr()?)?;
             server.transport().prepare().await?;
             listener::listen(endpoint, listener).await
         }

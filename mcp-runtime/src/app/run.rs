@@ -69,7 +69,8 @@ impl Server {
     async fn run_without_cli(&self, arguments: Vec<OsString>) -> Result<()> {
         let arguments = arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned());
         let arguments: Vec<_> = arguments.collect();
-        let address = match &arguments[..] {
+        let words: Vec<_> = arguments.iter().filter(|word| *word != "--no-login").collect();
+        let address = match words[..] {
             [flag, address] if flag == "--http" => Some(address.as_str()),
             [flag] if flag == "--http" => {
                 return Err(crate::base::Error::fault("`--http` needs an address, such as `8080`"));
@@ -79,6 +80,9 @@ impl Server {
         };
         #[cfg(feature = "http")]
         if let Some(address) = address {
+            if words.len() < arguments.len() {
+                self.http().settings.no_login.get_or_init(|| true);
+            }
             return self.serve_http(address).await;
         }
         Err(crate::base::Error::fault(format!(

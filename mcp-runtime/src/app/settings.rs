@@ -17,6 +17,7 @@ use crate::{
 const ALLOWED_HOSTS: &str = "MCP_ALLOWED_HOSTS";
 const ALLOWED_ORIGINS: &str = "MCP_ALLOWED_ORIGINS";
 const CALLBACK_HOSTS: &str = "MCP_CALLBACK_HOSTS";
+const NO_LOGIN: &str = "MCP_NO_LOGIN";
 const STATE_KEY: &str = "MCP_STATE_KEY";
 const STORE_URL: &str = "MCP_STORE_URL";
 
@@ -24,6 +25,7 @@ const STORE_URL: &str = "MCP_STORE_URL";
 const FEATURES: &[(&str, &str, bool)] = &[
     (ALLOWED_HOSTS, "http", cfg!(feature = "http")),
     (ALLOWED_ORIGINS, "http", cfg!(feature = "http")),
+    (NO_LOGIN, "http", cfg!(feature = "http")),
     (CALLBACK_HOSTS, "webhooks", cfg!(feature = "webhooks")),
     ("MCP_OAUTH_ISSUER", "oauth", cfg!(feature = "oauth")),
     ("MCP_OAUTH_RESOURCE", "oauth", cfg!(feature = "oauth")),
@@ -42,6 +44,7 @@ pub(super) struct Settings {
     pub(super) page_size: Option<usize>,
     pub(super) catalog: CatalogOptions,
     pub(super) choice: Choice,
+    pub(super) confirm_fallback: Option<Fallback>,
     #[cfg(feature = "cli")]
     pub(super) author_options: super::cli::AuthorOptions,
     pub(super) policy: Policy,
@@ -91,6 +94,7 @@ impl Settings {
             page_size: None,
             catalog: CatalogOptions::default(),
             choice: Choice::default(),
+            confirm_fallback: None,
             #[cfg(feature = "cli")]
             author_options: super::cli::AuthorOptions::default(),
             policy: Policy { repairs: true, unknown_keys: UnknownKeys::Refused, ..Policy::PLAIN },
@@ -124,10 +128,8 @@ impl Settings {
             }
         }
         self.limits.check()?;
-        self.choice = super::choosing::choice_from_environment()?.or(self.choice.clone());
-        if let Some(fallback) = Fallback::from_environment()? {
-            self.catalog.confirm_fallback = fallback;
-        }
+        let fallbacks = [self.confirm_fallback, Fallback::from_environment()?];
+        self.catalog.confirm_fallback = Fallback::strictest(fallbacks.into_iter().flatten());
         self.timeout.map(mcp_runtime_core::duration::check_timeout).transpose()?;
         if self.page_size == Some(0) {
             return Err(Error::fault("`page_size` must be at least 1"));
@@ -135,6 +137,9 @@ impl Settings {
         #[cfg(feature = "http")]
         {
             self.http.complete(variable(ALLOWED_HOSTS), variable(ALLOWED_ORIGINS))?;
+            if let Some(value) = variable(NO_LOGIN) {
+                self.http.no_login = crate::base::environment::switch(NO_LOGIN, &value)?.into();
+            }
             self.catalog.has_verifier = self.http.verifier.is_some();
         }
 

@@ -26,6 +26,15 @@ impl Fallback {
     const NAMES: [(&str, Self); 3] =
         [("refuse", Self::Refuse), ("hide", Self::Hide), ("proceed", Self::Proceed)];
 
+    pub(crate) fn strictest(chosen: impl Iterator<Item = Self>) -> Self {
+        let strictness = |fallback: &Self| match fallback {
+            Self::Proceed => 0,
+            Self::Refuse => 1,
+            Self::Hide => 2,
+        };
+        chosen.max_by_key(strictness).unwrap_or_default()
+    }
+
     pub(crate) fn from_environment() -> Result<Option<Self>> {
         let Some(value) = variable(Self::VARIABLE) else { return Ok(None) };
         match Self::NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&value)) {

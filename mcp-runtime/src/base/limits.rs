@@ -66,9 +66,9 @@ pub struct Limits {
     /// How long an HTTP client may take nothing of a response before it is dropped. Default: 60
     /// seconds.
     pub write_timeout: Duration,
-    /// How long an HTTP connection is kept between two requests. Default: the greater of 75 seconds
-    /// and [`read_timeout`](Self::read_timeout).
-    pub idle_timeout: Option<Duration>,
+    /// How long an HTTP connection is kept between two requests. Default: 75 seconds, which
+    /// outlasts the minute for which load balancers keep one.
+    pub idle_timeout: Duration,
     /// How long a server that is stopping waits for running work. Default: 30 seconds.
     pub shutdown_grace: Duration,
 }
@@ -99,7 +99,7 @@ impl Default for Limits {
             answer_timeout: Duration::from_mins(10),
             read_timeout: Duration::from_secs(30),
             write_timeout: Duration::from_mins(1),
-            idle_timeout: None,
+            idle_timeout: Duration::from_secs(75),
             shutdown_grace: Duration::from_secs(30),
         }
     }
@@ -145,11 +145,9 @@ impl Limits {
             &mut self.answer_timeout,
             &mut self.read_timeout,
             &mut self.write_timeout,
+            &mut self.idle_timeout,
             &mut self.shutdown_grace,
-        ]
-        .into_iter()
-        .chain(&mut self.idle_timeout)
-        {
+        ] {
             *limit = LONGEST.min(*limit);
         }
         Ok(())

@@ -36,8 +36,6 @@ pub(crate) struct CatalogOptions {
     /// Whether requests need a token, so that no answer may be shared.
     pub(crate) has_verifier: bool,
     pub(crate) confirm_fallback: Fallback,
-    /// Whether a request may choose by headers, even if there are no toolsets.
-    pub(crate) reads_headers: bool,
     pub(crate) rules: Vec<Rule>,
     /// Whether only the pinned tools are listed.
     pub(crate) has_search: bool,
@@ -106,12 +104,11 @@ impl Registry {
         self.items.write().remove(list, key)
     }
 
-    /// Chooses items for the whole process, in place of what an earlier choice said of the same.
+    /// Narrows the items of the whole process.
     pub(crate) fn choose(&self, choice: Choice) -> Result<()> {
         let mut items = self.items.write();
         items.selection().check(choice.toolsets.as_deref().unwrap_or_default(), |_| true)?;
-        let selection = items.change_selection();
-        selection.choice = choice.or(selection.choice.clone());
+        items.change_selection().choice.narrow(choice);
         Ok(())
     }
 

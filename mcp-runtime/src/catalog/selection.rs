@@ -52,6 +52,6 @@ impl Selection {
 }
 
 pub(super) fn is_chosen(item: &Item, choice: &Choice) -> bool {
-    (choice.read_only != Some(true) || item.is_read_only())
+    (!choice.read_only || item.is_read_only())
         && item.toolset.as_ref().is_none_or(|name| choice.has_toolset(name))
 }

@@ -131,21 +131,23 @@ impl View<'_> {
         if item.only_for.is_some_and(|needed| !internal::supports(declared, needed)) {
             return true;
         }
-        let choice =
-            request.exchange().origin.carrier.as_ref().and_then(|carrier| carrier.choice());
         let mut rules = self.registry.options.rules.iter();
-        choice.is_some_and(|choice| !is_chosen(item, choice))
+        self.request_choice().is_some_and(|choice| !is_chosen(item, choice))
             || rules.any(|rule| !rule(&ItemInfo(Arc::clone(item)), request))
     }
 
-    /// Whether a request may choose items by its headers.
-    pub(crate) fn reads_headers(&self) -> bool {
-        self.registry.options.reads_headers || !self.items.selection().toolsets.is_empty()
+    /// What the request has chosen by its headers, unless that is everything.
+    fn request_choice(&self) -> Option<&Choice> {
+        self.request?.exchange().origin.carrier.as_ref()?.choice()
     }
 
     /// Checks a request's choice. The error gives away no toolset that may be hidden.
     pub(crate) fn check_choice(&self, choice: &Choice) -> Result<()> {
         let selection = self.items.selection();
+        // Without toolsets, the header can neither hide an item nor ask for one.
+        if selection.toolsets.is_empty() {
+            return Ok(());
+        }
         selection.check(choice.toolsets.as_deref().unwrap_or_default(), |name| {
             !self.registry.has_rules()
                 && selection.choice.has_toolset(name)
@@ -158,13 +160,13 @@ impl View<'_> {
         item.scopes.is_empty() && !self.depends_on_client(item)
     }
 
-    /// Whether the item is hidden from some requests: by what the client declares, by a header, or
-    /// by an author's rule.
+    /// Whether the item is hidden from some requests: by what the client declares, by its toolset,
+    /// or by an author's rule.
     fn depends_on_client(&self, item: &Item) -> bool {
         self.needs_confirmation(item)
             || item.only_for.is_some()
             || self.registry.has_rules()
-            || self.reads_headers() && (item.toolset.is_some() || !item.is_read_only())
+            || item.toolset.is_some()
     }
 
     /// Whether the item is hidden from a client that cannot ask its user.
@@ -278,6 +280,9 @@ impl View<'_> {
 
     /// The result of a whole list, if it is the same for every request.
     pub(crate) fn cached_list(&self, list: List) -> Option<Arc<str>> {
+        if self.request_choice().is_some() {
+            return None;
+        }
         let write = || {
             let entries = self.parts(list).map(|(_, item, _)| item.listing());
             let is_fixed = |(_, item, part): (_, &Arc<Item>, _)| {
@@ -290,7 +295,9 @@ impl View<'_> {
 
     /// What the request is shown of a list, and how that may be cached.
     pub(crate) fn list(&self, list: List) -> (Vec<ListEntry>, Caching) {
-        let (mut entries, mut caching) = (Vec::new(), self.registry.caching());
+        let mut entries = Vec::new();
+        let is_narrowed = self.request_choice().is_some();
+        let mut caching = if is_narrowed { Caching::default() } else { self.registry.caching() };
         for (position, item, part) in self.parts(list) {
             caching.is_public &= self.is_for_everyone(item);
             if part != ListPart::Item || self.depends_on_client(item) {

@@ -1,37 +1,31 @@
 //! Which items a process or a request has asked for.
 
-use crate::base::{Error, Result, excerpt};
+use crate::base::{Result, environment::switch};
 
-/// What is `None` was not said.
+/// The default is every item.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Choice {
-    pub(crate) read_only: Option<bool>,
+    pub(crate) read_only: bool,
     pub(crate) toolsets: Option<Vec<String>>,
 }
 
 impl Choice {
     pub(crate) fn is_empty(&self) -> bool {
-        self.read_only.is_none() && self.toolsets.is_none()
+        !self.read_only && self.toolsets.is_none()
     }
 
-    /// Takes what this does not say from a source of lower rank.
-    pub(crate) fn or(self, lower: Self) -> Self {
-        Self {
-            read_only: self.read_only.or(lower.read_only),
-            toolsets: self.toolsets.or(lower.toolsets),
+    /// Keeps only what `other` chooses too.
+    pub(crate) fn narrow(&mut self, other: Self) {
+        self.read_only |= other.read_only;
+        match &mut self.toolsets {
+            Some(names) => names.retain(|name| other.has_toolset(name)),
+            None => self.toolsets = other.toolsets,
         }
     }
 
     /// Reads the value of the variable or header `source`. If that is repeated, one yes is enough.
     pub(crate) fn set_read_only(&mut self, source: &str, value: &str) -> Result<()> {
-        let is_one_of =
-            |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
-        let is_on = is_one_of(["true", "1", "yes", "on"]);
-        if !is_on && !is_one_of(["false", "0", "no", "off"]) {
-            let message = format!("`{source}` must be `true` or `false`, not `{}`", excerpt(value));
-            return Err(Error::invalid_params(message));
-        }
-        *self.read_only.get_or_insert_default() |= is_on;
+        self.read_only |= switch(source, value)?;
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use mcp_runtime::{Error, Result, prelude::*};
+use mcp_runtime::{Error, Fallback, Result, prelude::*};
 
 #[derive(clap::Args, Debug)]
 struct Options {
@@ -12,7 +12,7 @@ struct Options {
     url: String,
     #[arg(long, env = "APP_PIN", hide_env_values = true)]
     pin: u32,
-    #[arg(long, default_value = "cache")]
+    #[arg(long, env = "APP_CACHE", default_value = "cache")]
     cache: PathBuf,
     #[arg(long, num_args = 1..)]
     tags: Vec<String>,
@@ -22,10 +22,14 @@ struct Options {
     remote: bool,
     #[arg(long, env = "APP_KEY", hide_env_values = true, default_value = "swordfish")]
     key: String,
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, env = "APP_OFFSET", allow_negative_numbers = true)]
     offset: Option<i32>,
     #[arg(long, allow_hyphen_values = true)]
     extra: Option<String>,
+    #[arg(long, env = "APP_SPEED", value_parser = ["fast", "slow"])]
+    speed: Option<String>,
+    #[arg(long, env = "APP_PEER")]
+    peer: Option<std::net::SocketAddr>,
 }
 
 /// Show the options.
@@ -39,6 +43,12 @@ fn show(options: State<Options>) -> String {
 #[tool(toolset = "changing", alias = "wipe")]
 fn clear(options: State<Options>) -> String {
     format!("cleared {}", options.cache.display())
+}
+
+/// Drop everything.
+#[tool(confirm = "Drop it?")]
+fn drop_all() -> &'static str {
+    "dropped"
 }
 
 #[resource(uri = "app://cache", toolset = "changing")]
@@ -56,10 +66,16 @@ async fn main() -> Result<()> {
             Ok(options)
         }
     };
-    let mut server = server![show, clear, cache].name("app").state_with(connect);
+    let mut server = server![show, clear, drop_all, cache].name("app").state_with(connect);
     if let Ok(hidden) = std::env::var("APP_HIDES") {
         server = server.visible(move |item, _| item.toolset() != Some(hidden.as_str()));
     }
+    server = match std::env::var("APP_LOCKS").as_deref() {
+        Ok("tools") => server.read_only(true),
+        Ok("toolsets") => server.toolsets(["looking"]),
+        Ok("fallback") => server.when_cannot_confirm(Fallback::Refuse),
+        _ => server,
+    };
     if std::env::args().nth(1).is_some_and(|word| word == "mcp") {
         return server.run_from(std::env::args().skip(1)).await;
     }

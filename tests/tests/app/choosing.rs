@@ -270,7 +270,6 @@ fn only_what_can_differ_between_requests_loses_its_caching() -> Result<()> {
         ((json!("public"), Duration::from_mins(1)), (json!("private"), Duration::ZERO));
     assert_eq!(tools(server![clock, change].build()?), cached);
     assert_eq!(tools(server![clock, change].read_only(true).build()?), cached);
-    assert_eq!(tools(server![clock, change].choose_by_headers().build()?), fresh);
     assert_eq!(tools(server![clock].visible(|_, _| true).build()?), fresh);
     assert_eq!(tools(server![look].build()?), fresh);
     assert_eq!(caching(server![look, open].build()?, "resources/list", json!({})), cached);
@@ -303,10 +302,30 @@ async fn over_http_a_header_chooses_and_a_bad_one_is_a_400() -> Result<()> {
         let (status, body) = list_over_http(&server, header, value).await;
         assert!(status == 200 && body.contains("look") && !body.contains("vault"), "{body}");
         assert_eq!(list_over_http(&server, header, "maybe").await.0, 400);
-        assert_eq!(list_over_http(&server![clock].build()?, header, "maybe").await.0, 200);
     }
+    assert_eq!(list_over_http(&server![clock].build()?, "x-mcp-toolsets", "maybe").await.0, 200);
     let (status, body) =
         list_over_http(&app!().toolsets(["public"]).build()?, "x-mcp-toolsets", "valt").await;
     assert!(status == 400 && body.contains("`public`") && !body.contains("vault"), "{body}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_server_obeys_the_read_only_header_and_only_that_reply_is_private() -> Result<()> {
+    /// Set the time.
+    #[tool]
+    fn wind() {}
+
+    let server = server![clock, wind].build()?;
+    for (value, is_narrowed) in [("false", false), ("true", true), ("", false)] {
+        let (_, body) = list_over_http(&server, "x-mcp-readonly", value).await;
+        let result = &serde_json::from_str::<Value>(&body)?["result"];
+        assert_eq!(result["tools"].as_array().unwrap().len(), if is_narrowed { 1 } else { 2 });
+        assert_eq!(result["cacheScope"], if is_narrowed { "private" } else { "public" });
+    }
+    assert_eq!(list_over_http(&server, "x-mcp-readonly", "maybe").await.0, 400);
+    assert!(!succeeds(
+        Client::new(&server).with_header("X-MCP-Readonly", "1").call("wind", ()).await
+    ));
     Ok(())
 }

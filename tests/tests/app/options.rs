@@ -74,7 +74,7 @@ fn commands_that_describe_the_server_need_no_option_and_make_no_state() {
 
 #[test]
 fn help_shows_the_options_and_toolsets_but_no_secret() {
-    let help = succeed("APP_PIN=4711 --help");
+    let help = succeed("APP_PIN=4711 APP_URL=db://swordfish --help");
     for part in
         ["Server options:", "--url <URL>", "Where the back end is", "APP_PIN", "changing, looking"]
     {
@@ -125,7 +125,7 @@ fn the_command_line_suggests_nothing_that_a_rule_hides() {
 
 #[test]
 fn config_writes_options_with_absolute_paths_and_of_a_secret_only_its_variable() {
-    let line = "APP_URL=a config --json --pin 4711 -vv --tags x y --read-only --toolsets looking";
+    let line = "config --url a --json --pin 4711 -vv --tags x y --read-only --toolsets looking";
     let text = succeed(line);
     assert!(!text.contains("4711"), "{text}");
     let all: Value = serde_json::from_str(&text).unwrap();
@@ -160,7 +160,11 @@ fn flags_and_variables_choose_items_and_leave_the_manifest_whole() {
         "MCP_READ_ONLY=0 --read-only",
         "--toolsets looking",
         "MCP_TOOLSETS=looking",
-        "MCP_TOOLSETS=changing --toolsets=looking",
+        "MCP_TOOLSETS=changing,looking --toolsets=looking",
+        "MCP_TOOLSETS=looking --toolsets=changing,looking",
+        "APP_LOCKS=tools MCP_READ_ONLY=0",
+        "APP_LOCKS=toolsets MCP_TOOLSETS=changing,looking",
+        "APP_LOCKS=toolsets --toolsets changing,looking",
         "--toolsets looking,changing --read-only",
     ] {
         let server = format!("APP_URL=a APP_PIN=7 {way}");
@@ -183,4 +187,35 @@ fn a_choice_that_is_not_understood_stops_the_start() {
     }
     fail("MCP_TOOLSETS=loking --toolsets looking", "`MCP_TOOLSETS`: unknown toolset `loking`");
     fail("MCP_READ_ONLY=maybe", "`MCP_READ_ONLY` must be `true` or `false`");
+}
+
+#[test]
+fn config_refers_to_free_text_from_a_variable_and_writes_numbers_choices_and_paths() {
+    let variables = "APP_URL=db://me:hunter2@host APP_OFFSET=3 APP_SPEED=fast APP_CACHE=/var/app";
+    let text = succeed(&format!("{variables} config"));
+    assert!(!text.contains("hunter2"), "{text}");
+    let entry: Value =
+        serde_json::from_str(&succeed(&format!("{variables} config cursor"))).unwrap();
+    let entry = &entry["mcpServers"]["app"];
+    assert_eq!(entry["env"]["APP_URL"], "${env:APP_URL}");
+    assert_eq!(entry["args"], json!(["--cache", "/var/app", "--offset", "3", "--speed", "fast"]));
+
+    let stderr = fail("APP_PEER=me:hunter2 config", "`--peer` (or `APP_PEER`) is not valid");
+    assert!(!stderr.contains("hunter2"), "{stderr}");
+    fail("APP_SPEED=quick config", "possible values: fast, slow");
+}
+
+#[test]
+fn a_variable_does_not_loosen_the_builders_fallback() {
+    let params = json!({ "name": "drop_all" });
+    let call = tests::request(tests::STATELESS, &json!({}), 1, "tools/call", params);
+    for (locks, runs) in [("", true), ("fallback", false)] {
+        let mut command = Command::new(PROGRAM);
+        command.env_clear().envs([("APP_LOCKS", locks), ("MCP_CONFIRM_FALLBACK", "proceed")]);
+        command.args(["--url", "a", "--pin", "7"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+        writeln!(child.stdin.take().unwrap(), "{call}").unwrap();
+        let reply = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+        assert!(reply.contains(if runs { "dropped" } else { "MCP_CONFIRM_FALLBACK" }), "{reply}");
+    }
 }

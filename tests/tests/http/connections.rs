@@ -55,11 +55,6 @@ async fn an_idle_connection_outlasts_the_minute_of_a_load_balancer() {
 }
 
 #[tokio::test]
-async fn an_idle_connection_lasts_at_least_the_read_timeout_by_default() {
-    assert_idles_for(600, |limits| limits.read_timeout = Duration::from_mins(10)).await;
-}
-
-#[tokio::test]
 async fn the_idle_timeout_can_be_set() {
-    assert_idles_for(600, |limits| limits.idle_timeout = Some(Duration::from_mins(10))).await;
+    assert_idles_for(600, |limits| limits.idle_timeout = Duration::from_mins(10)).await;
 }

@@ -7,6 +7,7 @@ mod pressure;
 
 mod callers;
 mod connections;
+mod exposure;
 mod guards;
 mod headers;
 mod limits;

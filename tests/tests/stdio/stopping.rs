@@ -3,6 +3,7 @@
 use std::{
     io::{Read, Write},
     process::{Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::Duration,
 };
@@ -76,8 +77,27 @@ fn a_process_that_gives_up_a_reply_does_not_exit_0() {
 }
 
 #[test]
-fn a_server_does_not_wait_for_a_task_that_nobody_can_fetch() {
-    let mut pipes = Pipes::new(&app(Duration::from_hours(1)));
+fn a_running_task_is_finished_at_the_end_of_input() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+
+    /// Outlasts the client's input.
+    #[tool(task)]
+    async fn export() {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        IS_DONE.store(true, Ordering::SeqCst);
+    }
+
+    let mut pipes = Pipes::new(&server![export].build().unwrap());
+    pipes.call(1, "export", json!({}));
+    pipes.end_input();
+    assert!(pipes.receive().unwrap()["result"]["taskId"].is_string());
+    pipes.outcome().unwrap();
+    assert!(IS_DONE.load(Ordering::SeqCst));
+}
+
+#[test]
+fn a_task_gets_no_more_than_the_grace() {
+    let mut pipes = Pipes::new(&app(Duration::from_millis(50)));
     pipes.call(1, "endless", json!({}));
     assert_eq!(pipes.receive().unwrap()["result"]["status"], "working");
     pipes.end_input();

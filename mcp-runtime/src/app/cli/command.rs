@@ -13,8 +13,9 @@ use crate::{app::Server, base::GivenOption, catalog::Offer, request::Choice};
 
 const COMMANDS: [&str; 9] =
     ["list", "call", "read", "prompt", "watch", "manifest", "config", "package", "help"];
-const OPTIONS: [&str; 12] = [
+const OPTIONS: [&str; 13] = [
     "--http",
+    "--no-login",
     "--json",
     "--meta",
     "--yes",
@@ -71,6 +72,7 @@ pub(super) enum Invocation {
 }
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub(super) struct Options {
     pub(super) is_json: bool,
     /// Whether every confirmation is given beforehand.
@@ -79,6 +81,7 @@ pub(super) struct Options {
     /// Where `config` is to send clients, in place of this program.
     pub(super) remote: Option<RemoteUrl>,
     pub(super) choice: Choice,
+    pub(super) no_login: bool,
     pub(super) reloads: bool,
     pub(super) trace: Option<PathBuf>,
     pub(super) of_author: Vec<GivenOption>,
@@ -126,7 +129,8 @@ pub(super) fn parse(
             "--http" => address = Some(parser.value()?.string()?),
             "--check" => check = Some(PathBuf::from(parser.value()?)),
             "--remote" => options.remote = Some(RemoteUrl::new(parser.value()?.string()?)?),
-            "--read-only" => options.choice.read_only = Some(true),
+            "--read-only" => options.choice.read_only = true,
+            "--no-login" => options.no_login = true,
             "--toolsets" => options.choice.add_toolsets(&parser.value()?.string()?),
             "--reload" if cfg!(unix) => options.reloads = true,
             "--reload" => return Err(
@@ -150,6 +154,9 @@ pub(super) fn parse(
         }
     }
 
+    if options.no_login && address.is_none() {
+        return Err("`--no-login` needs `--http`".into());
+    }
     let name = words.first().cloned().unwrap_or_else(|| "--http".to_owned());
     let command = match (address, words.is_empty()) {
         #[cfg(feature = "http")]
@@ -169,7 +176,7 @@ pub(super) fn parse(
         ("--remote", options.remote.is_some() && !is_config),
         ("--reload", options.reloads && !words.is_empty() && !is_config),
         ("--trace", options.trace.is_some() && !command.needs_state() && !is_config),
-        ("--read-only", options.choice.read_only.is_some() && name == "package"),
+        ("--read-only", options.choice.read_only && name == "package"),
         ("--toolsets", options.choice.toolsets.is_some() && name == "package"),
         ("--yes", options.says_yes && !is_invocation),
         ("--meta", !options.meta.is_empty() && !takes_meta),
@@ -232,7 +239,8 @@ pub(super) fn help(server: &Server, options: &Options) -> String {
     let about = info.instructions.as_ref().map(|text| format!("\n{text}\n")).unwrap_or_default();
     let program = options.program.file_name().unwrap_or(info.name.as_ref()).display();
     let http = if cfg!(feature = "http") {
-        "\n  --http ADDR               Serve Streamable HTTP at /mcp; a bare port is on loopback"
+        "\n  --http ADDR               Serve Streamable HTTP at /mcp; a bare port is on loopback
+  --no-login                Listen beyond loopback though no caller is verified"
     } else {
         ""
     };

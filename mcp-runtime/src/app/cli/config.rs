@@ -134,8 +134,9 @@ impl Launch {
         let path = text(std::env::current_exe()?)?;
         let fallback = variable(Fallback::VARIABLE);
         let mut launch = Self { path, arguments: Vec::new(), secrets: Vec::new(), fallback };
-        let choice = options.choice.clone().or(choice_from_environment()?);
-        launch.arguments.extend((choice.read_only == Some(true)).then(|| "--read-only".to_owned()));
+        let mut choice = choice_from_environment()?;
+        choice.narrow(options.choice.clone());
+        launch.arguments.extend(choice.read_only.then(|| "--read-only".to_owned()));
         if let Some(toolsets) = choice.toolsets {
             launch.arguments.extend(["--toolsets".to_owned(), toolsets.join(",")]);
         }

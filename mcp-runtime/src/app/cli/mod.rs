@@ -49,6 +49,10 @@ pub(super) fn plan(server: &Server, arguments: Vec<OsString>) -> Result<Plan> {
     let refuse = |error| Error::invalid_params(format!("{error}\n`--help` shows the usage"));
     let plan = parsed.map_err(refuse).and_then(|(command, options)| {
         server.registry().choose(options.choice.clone())?;
+        #[cfg(feature = "http")]
+        if options.no_login {
+            server.http().settings.no_login.get_or_init(|| true);
+        }
         if let Some(file) = &options.trace {
             server.transport().trace.send_to(Some(file.clone()));
         }

@@ -15,20 +15,16 @@ pub(super) fn read(registry: &Registry, parts: &mut Parts) -> Result<()> {
         all.map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()))
             .filter(|value| !value.is_empty())
     };
-    if values(READ_ONLY).chain(values(TOOLSETS)).next().is_none() {
-        return Ok(());
-    }
-    let (view, mut choice) = (registry.local_view(), Choice::default());
-    if !view.reads_headers() {
-        return Ok(());
-    }
+    let mut choice = Choice::default();
     for value in values(READ_ONLY) {
         value
             .split(',')
             .try_for_each(|each| choice.set_read_only("X-MCP-Readonly", each.trim()))?;
     }
     values(TOOLSETS).for_each(|names| choice.add_toolsets(&names));
-    view.check_choice(&choice)?;
-    parts.extensions.insert(choice);
+    if !choice.is_empty() {
+        registry.local_view().check_choice(&choice)?;
+        parts.extensions.insert(choice);
+    }
     Ok(())
 }

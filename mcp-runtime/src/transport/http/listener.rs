@@ -15,7 +15,7 @@ use http::{Request, Response, StatusCode};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpStream, lookup_host},
     sync::Semaphore,
     time::{sleep, timeout},
 };
@@ -31,9 +31,6 @@ use crate::base::{Allowance, BoxFuture, Error, Lock, Result, stderr};
 /// How long a client may go on sending after the last response of its connection.
 const LINGER: Duration = Duration::from_secs(5);
 
-/// Load balancers keep an idle connection for 60 seconds, and fail a request if it is closed first.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
-
 /// Listens on `address`, and says so on stderr. `localhost` is both loopback addresses, because a
 /// client may resolve it to either.
 ///
@@ -47,7 +44,11 @@ async fn bind_and_serve(endpoint: Endpoint, address: &str) -> Result<()> {
     let port = address.strip_prefix("localhost:");
     let address = port.map_or_else(|| address.to_owned(), |port| format!("127.0.0.1:{port}"));
     let refused = |error| Error::fault(format!("cannot listen on `{address}`: {error}"));
-    let listener = TcpListener::bind(&address).await.map_err(refused)?;
+    let resolved: Vec<_> = lookup_host(&address).await.map_err(refused)?.collect();
+    for address in &resolved {
+        endpoint.check_exposure(*address)?;
+    }
+    let listener = TcpListener::bind(&resolved[..]).await.map_err(refused)?;
     let (name, address) = (&endpoint.server.info.name, listener.local_addr()?);
     let second = match port {
         Some(_) => Some(TcpListener::bind((std::net::Ipv6Addr::LOCALHOST, address.port())).await),
@@ -141,9 +142,8 @@ async fn serve(stream: &mut TcpStream, endpoint: &Endpoint) -> bool {
             Ok::<_, Infallible>(response)
         }
     });
-    let idle_timeout = limits.idle_timeout.unwrap_or(IDLE_TIMEOUT.max(limits.read_timeout));
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(idle_timeout);
+    builder.timer(TokioTimer::new()).header_read_timeout(limits.idle_timeout);
     let socket = TimedSocket::new(stream, phase, limits);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let ended = tokio::select! {

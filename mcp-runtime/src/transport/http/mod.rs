@@ -28,6 +28,7 @@ use std::{
     any::Any,
     convert::Infallible,
     fmt,
+    net::SocketAddr,
     sync::{Arc, OnceLock},
     task::{Context, Poll},
 };
@@ -109,6 +110,21 @@ impl Endpoint {
             relay: None,
             requests,
         })
+    }
+
+    /// Refuses an address at which anyone on the network could use every tool. The check of `Host`
+    /// does not prevent that: only a browser is bound to send a true one.
+    pub(crate) fn check_exposure(&self, address: SocketAddr) -> Result<()> {
+        if address.ip().to_canonical().is_loopback()
+            || self.settings.verifier.is_some()
+            || self.settings.no_login.get() == Some(&true)
+        {
+            return Ok(());
+        }
+        Err(Error::fault(format!(
+            "this server has no login, so anyone who can reach {address} could use it: set up OAuth \
+             or a verifier, or allow that with `--no-login`, `MCP_NO_LOGIN=1` or `.without_login()`"
+        )))
     }
 
     /// Starts what runs beside the requests, unless other processes serve those.

@@ -1,4 +1,6 @@
-//! Who may reach the endpoint.
+//! The settings of the HTTP transport: its hosts, origins and login.
+
+use std::sync::OnceLock;
 
 #[cfg(feature = "oauth")]
 use super::auth::oauth::{OAuth, ProtectedResource};
@@ -14,6 +16,9 @@ pub(crate) struct HttpSettings {
     pub(crate) origins: Vec<String>,
     pub(super) guard: Guard,
     pub(crate) verifier: Option<Box<dyn Verify>>,
+    /// Whether the server may listen beyond loopback without a verifier. The flag is read last, so
+    /// it cannot lift a variable's no.
+    pub(crate) no_login: OnceLock<bool>,
     pub(crate) hierarchy: Hierarchy,
     /// Until the server is built, when it becomes the verifier and the resource.
     #[cfg(feature = "oauth")]

@@ -72,9 +72,8 @@ async fn serve(
             () = server.lifecycle.stopping() => connection.stop_reading(),
         }
         connection.drain(grace).await;
-        // Otherwise nobody could fetch what is still being worked on.
-        if server.lifecycle.has_successors {
-            let _ = timeout(grace, server.lifecycle.idle()).await;
+        if timeout(grace, server.lifecycle.idle()).await.is_err() {
+            tracing::warn!("the server stopped before all of its tasks were done");
         }
     };
     let out_of_time = async {

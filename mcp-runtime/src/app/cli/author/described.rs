@@ -1,11 +1,9 @@
 //! The author's options as `package` describes them. Only their declarations are read, so no value
 //! from the command line or the environment can get into a package.
 
-use std::any::TypeId;
-
 use clap::{Arg, ArgAction, ValueHint, builder::PossibleValue};
 
-use super::{AuthorOptions, flag};
+use super::{AuthorOptions, flag, is_number};
 use crate::app::cli::{
     output::on_one_line,
     package::{OptionInfo, OptionKind},
@@ -56,12 +54,6 @@ fn describe(option: &Arg) -> OptionInfo {
 }
 
 fn kind(option: &Arg) -> OptionKind {
-    macro_rules! ids {
-        ($($type:ty),*) => { [$(TypeId::of::<$type>()),*] };
-    }
-    let parsed = option.get_value_parser().type_id();
-    let numbers = ids![u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64];
-    let is_number = numbers.into_iter().any(|id| parsed == id);
     match option.get_value_hint() {
         _ if !option.get_action().takes_values() => OptionKind::Switch,
         // Several values in one text.
@@ -69,7 +61,7 @@ fn kind(option: &Arg) -> OptionKind {
         ValueHint::FilePath | ValueHint::ExecutablePath => OptionKind::File,
         ValueHint::DirPath => OptionKind::Folder,
         ValueHint::AnyPath => OptionKind::Path,
-        _ if is_number => OptionKind::Number,
+        _ if is_number(option) => OptionKind::Number,
         _ => OptionKind::Text,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{ffi::OsStr, path};
 
-use clap::{Arg, ArgAction, ArgMatches, ValueHint, error::ErrorKind, parser::ValueSource};
+use clap::{Arg, ArgAction, ArgMatches, error::ErrorKind, parser::ValueSource};
 
-use super::{AuthorOptions, explained, flag, read};
+use super::{AuthorOptions, explained, flag, is_free_text, is_path, read};
 use crate::{
     app::cli::config::Launch,
     base::{Error, GivenOption, Result},
@@ -36,8 +36,11 @@ impl AuthorOptions {
 
 fn add_option(launch: &mut Launch, option: &Arg, found: &ArgMatches) -> Result<()> {
     let (id, flag) = (option.get_id().as_str(), flag(option));
-    let is_given = found.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue);
-    if option.is_hide_env_values_set() {
+    let source = found.value_source(id);
+    let is_given = source.is_some_and(|source| source != ValueSource::DefaultValue);
+    // A client's settings are often committed, and a variable is where credentials are kept.
+    let may_be_secret = source == Some(ValueSource::EnvVariable) && is_free_text(option);
+    if option.is_hide_env_values_set() || may_be_secret {
         match option.get_env() {
             Some(name) if is_given || option.is_required_set() => {
                 launch.secrets.push(text(name, &flag)?);
@@ -84,11 +87,6 @@ fn occurrence(option: &Arg, mut values: Vec<String>) -> Vec<String> {
         }
         _ => [vec![flag(option)], values].concat(),
     }
-}
-
-/// Clap gives this hint to every `PathBuf`.
-fn is_path(option: &Arg) -> bool {
-    matches!(option.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath)
 }
 
 fn written_value(option: &Arg, value: &OsStr) -> Result<String> {

@@ -8,10 +8,10 @@ mod entry;
 mod form;
 mod words;
 
-use std::ffi::OsString;
+use std::{any::TypeId, ffi::OsString};
 
 use clap::{
-    Arg, ArgMatches, Args, Command,
+    Arg, ArgMatches, Args, Command, ValueHint,
     error::{ContextKind, ContextValue, ErrorKind},
 };
 use mcp_runtime_core::invalid::quoted_list;
@@ -93,6 +93,7 @@ impl AuthorOptions {
                 let is_secret =
                     option.is_hide_env_values_set() && option.get_action().takes_values();
                 let option = if is_secret { option.hide_default_value(true) } else { option };
+                let option = option.hide_env_values(true);
                 if is_repeated { option.hide(true) } else { option }
             });
             sections.push({ command }.render_help().to_string());
@@ -146,13 +147,16 @@ fn explained(command: &Command, error: &clap::Error) -> Error {
         error.get(ContextKind::InvalidValue),
         Some(ContextValue::String(value)) if !value.is_empty()
     );
+    let is_set = |option: &Arg| {
+        is_free_text(option) && option.get_env().and_then(std::env::var_os).is_some()
+    };
     let is_missing = error.kind() == ErrorKind::MissingRequiredArgument;
     Error::invalid_params(match options[..] {
         [_, ..] if is_missing && options.len() == named.len() => {
             let missing: Vec<_> = options.into_iter().map(sources).collect();
             format!("the server needs {}", missing.join(" and "))
         }
-        [option] if quotes_value && option.is_hide_env_values_set() => {
+        [option] if quotes_value && (option.is_hide_env_values_set() || is_set(option)) => {
             format!("the value of {} is not valid", sources(option))
         }
         _ => {
@@ -165,6 +169,28 @@ fn explained(command: &Command, error: &clap::Error) -> Error {
             }
         }
     })
+}
+
+fn is_free_text(option: &Arg) -> bool {
+    option.get_action().takes_values()
+        && option.get_possible_values().is_empty()
+        && !is_number(option)
+        && !is_path(option)
+}
+
+/// Clap gives this hint to every `PathBuf`.
+fn is_path(option: &Arg) -> bool {
+    matches!(option.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath)
+}
+
+fn is_number(option: &Arg) -> bool {
+    macro_rules! ids {
+        ($($type:ty),*) => { [$(TypeId::of::<$type>()),*] };
+    }
+    let parsed = option.get_value_parser().type_id();
+    ids![u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64]
+        .into_iter()
+        .any(|id| parsed == id)
 }
 
 /// Every spelling of an option, with the usual one first.
