@@ -73,7 +73,7 @@ async fn serve(
         }
         connection.drain(grace).await;
         if timeout(grace, server.lifecycle.idle()).await.is_err() {
-            tracing::warn!("the server stopped before all of its tasks were done");
+            tracing::warn!("the server stopped before all of its work was done");
         }
     };
     let out_of_time = async {
