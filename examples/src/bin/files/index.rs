@@ -38,7 +38,7 @@ impl Index {
     pub(crate) fn follow_links(&mut self, root: &Root, changed: &mut BTreeSet<String>) {
         let names = &mut Names::default();
         self.links.retain(|link, target| {
-            let is_link = root.entry(link).is_some_and(|entry| entry.kind == Kind::Link);
+            let is_link = root.entry(link, names).is_some_and(|entry| entry.kind == Kind::Link);
             let now = is_link.then(|| root.follow(link, names)).flatten();
             if now != *target {
                 changed.insert(link.clone());

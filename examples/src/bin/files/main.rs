@@ -6,11 +6,13 @@
 //! ```
 //!
 //! `file:///` stands for that directory, and nothing outside it can be read. Inside it, these are
-//! neither listed nor read: names that begin with a dot (`.git`, `.env`) or are not UTF-8, and the
-//! folders `target`, `node_modules` and `__pycache__`.
+//! neither listed nor read: names that begin with a dot (`.git`, `.env`) or are not UTF-8, the
+//! folders `target`, `node_modules` and `__pycache__`, what a `.gitignore` names, and private keys.
 
 mod cursors;
+mod gitignore;
 mod index;
+mod keys;
 mod resources;
 mod root;
 #[cfg(test)]

@@ -15,6 +15,8 @@ use cap_std::{
     fs::{Dir, DirEntry, File, Metadata},
 };
 
+use crate::{gitignore, keys};
+
 /// Folders that tools fill, with far more files than the project around them has.
 const GENERATED: [&str; 3] = ["target", "node_modules", "__pycache__"];
 
@@ -24,6 +26,8 @@ const GENERATED: [&str; 3] = ["target", "node_modules", "__pycache__"];
 pub(crate) struct Root {
     dir: Arc<Dir>,
     location: PathBuf,
+    /// The outermost folder whose `.gitignore` counts.
+    top: PathBuf,
     #[cfg(test)]
     pub(crate) folders_read: Arc<AtomicUsize>,
 }
@@ -56,16 +60,20 @@ impl Entry {
     }
 }
 
-/// The names in the folders that were looked at so far, so that many links into one folder cost
+/// The names and the rules in the folders that were looked at so far, so that many links into one folder cost
 /// one reading of it.
 #[derive(Default)]
-pub(crate) struct Names(HashMap<PathBuf, HashSet<OsString>>);
+pub(crate) struct Names {
+    listed: HashMap<PathBuf, HashSet<OsString>>,
+    rules: gitignore::Rules,
+}
 
 impl Root {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let location = path.canonicalize()?;
         Ok(Self {
             dir: Dir::open_ambient_dir(&location, ambient_authority())?.into(),
+            top: gitignore::top(&location).to_owned(),
             location,
             #[cfg(test)]
             folders_read: Arc::default(),
@@ -80,7 +88,10 @@ impl Root {
     /// learn what is hidden, or what lies outside.
     pub(crate) fn file(&self, path: &str) -> io::Result<File> {
         let names = &mut Names::default();
-        if !is_visible(path.as_ref()) || !self.is_spelt_as_on_disk(path, names) {
+        if !is_visible(path.as_ref())
+            || !self.is_spelt_as_on_disk(path, names)
+            || self.is_ignored(path, false, names)
+        {
             return Err(io::ErrorKind::NotFound.into());
         }
         self.listed_file(path, names)
@@ -89,7 +100,16 @@ impl Root {
     /// Opens a file whose path came from [`entries`](Self::entries).
     pub(crate) fn listed_file(&self, path: &str, names: &mut Names) -> io::Result<File> {
         let real = self.follow(path, names).filter(|real| real.kind == Kind::File);
-        self.dir.open(real.ok_or(io::ErrorKind::NotFound)?.path)
+        self.open_unless_key(&real.ok_or(io::ErrorKind::NotFound)?.path)
+    }
+
+    fn open_unless_key(&self, path: &str) -> io::Result<File> {
+        let mut file = self.dir.open(path)?;
+        if keys::holds_key(&mut file)? { Err(io::ErrorKind::NotFound.into()) } else { Ok(file) }
+    }
+
+    pub(crate) fn is_ignored(&self, path: &str, is_folder: bool, names: &mut Names) -> bool {
+        names.rules.ignore(&self.location, &self.top, path.as_ref(), is_folder)
     }
 
     /// What is in a folder and not hidden, by name. Links are not followed.
@@ -102,23 +122,25 @@ impl Root {
             Entry::new(join(folder, &name), &entry.metadata().ok()?)
         };
         let mut entries: Vec<_> = self.read(folder.as_ref()).filter_map(describe).collect();
+        entries.retain(|entry| !self.is_ignored(&entry.path, entry.kind == Kind::Folder, names));
         entries.sort();
         entries
     }
 
     /// What is at `path`, unless it is hidden. A link is not followed.
-    pub(crate) fn entry(&self, path: &str) -> Option<Entry> {
+    pub(crate) fn entry(&self, path: &str, names: &mut Names) -> Option<Entry> {
         let metadata = self.dir.symlink_metadata(Path::new(".").join(path)).ok()?;
-        Entry::new(path.to_owned(), &metadata)
+        let entry = Entry::new(path.to_owned(), &metadata);
+        entry.filter(|_| !self.is_ignored(path, metadata.is_dir(), names))
     }
 
     /// Whether `entry` is listed as a file. A link to a folder is not listed at all, because it may
     /// form a loop.
     pub(crate) fn is_file(&self, entry: &Entry, names: &mut Names) -> bool {
         match entry.kind {
-            Kind::File => true,
+            Kind::File => self.open_unless_key(&entry.path).is_ok(),
             Kind::Folder => false,
-            Kind::Link => self.follow(&entry.path, names).is_some_and(|to| to.kind == Kind::File),
+            Kind::Link => self.listed_file(&entry.path, names).is_ok(),
         }
     }
 
@@ -127,7 +149,7 @@ impl Root {
     pub(crate) fn follow(&self, path: &str, names: &mut Names) -> Option<Entry> {
         let real = self.dir.canonicalize(Path::new(".").join(path)).ok()?;
         let real = portable(real.strip_prefix(".").unwrap_or(&real))?;
-        let entry = self.entry(&real).filter(|entry| entry.kind != Kind::Link)?;
+        let entry = self.entry(&real, names).filter(|entry| entry.kind != Kind::Link)?;
         (real == path || self.is_spelt_as_on_disk(&real, names)).then_some(entry)
     }
 
@@ -137,7 +159,7 @@ impl Root {
         let mut folder = PathBuf::new();
         Path::new(path).iter().all(|name| {
             let read = || self.read(&folder).map(|entry| entry.file_name()).collect();
-            let is_listed = names.0.entry(folder.clone()).or_insert_with(read).contains(name);
+            let is_listed = names.listed.entry(folder.clone()).or_insert_with(read).contains(name);
             folder.push(name);
             is_listed
         })
@@ -163,6 +185,7 @@ pub(crate) fn portable(path: &Path) -> Option<String> {
 pub(crate) fn is_visible(path: &Path) -> bool {
     let is_plain = |name: &str| !name.starts_with('.');
     path.file_name().and_then(|name| name.to_str()).is_some_and(is_plain)
+        && !keys::is_named_as_secret(path)
         && path.parent().is_some_and(is_open)
 }
 

@@ -202,6 +202,63 @@ async fn hidden_files_and_generated_folders_are_neither_listed_nor_read() -> Res
 }
 
 #[mcp_runtime::test]
+async fn what_git_ignores_is_neither_listed_nor_read() -> Result<()> {
+    let files = Files::new()?;
+    files.write(".gitignore", "*.log\n/build/\n!build/kept.txt\n")?;
+    files.write("docs/.gitignore", "!changes.log\ndrafts\n")?;
+    let ignored = ["run.log", "docs/old.log", "build/kept.txt", "docs/drafts/plan.md"];
+    let served = ["docs/build/how.md", "docs/changes.log", "drafts"];
+    ignored.iter().chain(&served).try_for_each(|path| files.write(path, "text"))?;
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("run.log", files.at("latest"))?;
+
+    assert_eq!(files.names().await?, served);
+    for path in ignored.into_iter().chain(["latest"]) {
+        files.assert_refused(path).await?;
+    }
+    assert!(files.client.complete("file:///{+path}", "path", "build/").await?.is_empty());
+
+    // A folder of a repository has the rules from above it too.
+    fs::create_dir(files.at(".git"))?;
+    let docs = Walk::new(&Root::open(&files.at("docs"))?, "");
+    assert_eq!(docs.files().collect::<Vec<_>>(), ["build/how.md", "changes.log"]);
+    Ok(())
+}
+
+#[mcp_runtime::test]
+async fn a_listener_hears_of_a_file_that_is_no_longer_ignored() -> Result<()> {
+    let files = Files::new()?;
+    files.write(".gitignore", "out\n")?;
+    files.write("out/report.txt", "")?;
+    let mut changes = files.watch(&[&uri("out/report.txt")]).await?;
+    files.write(".gitignore", "")?;
+    hear_of(&mut changes, &["out/report.txt"]).await
+}
+
+#[mcp_runtime::test]
+async fn no_private_key_is_served_under_any_name() -> Result<()> {
+    let pem = |label: &str| format!("-----BEGIN {label}-----\nAAAA\n-----END {label}-----\n");
+    let keys = [
+        ("deploy", pem("OPENSSH PRIVATE KEY")),
+        ("site.pem", pem("CERTIFICATE").repeat(100) + &pem("EC PRIVATE KEY")),
+        ("account.json", json!({ "private_key": pem("PRIVATE KEY") }).to_string()),
+        ("store.P12", "binary".to_owned()),
+        ("staging.env", "TOKEN=1".to_owned()),
+    ];
+    let files = Files::new()?;
+    keys.iter().try_for_each(|(path, text)| files.write(path, text))?;
+    files.write("public.pem", pem("PUBLIC KEY"))?;
+
+    assert_eq!(files.names().await?, ["public.pem"]);
+    let found: Found = files.client.call("find_files", ()).await?.output()?;
+    assert_eq!(found.paths, ["public.pem"]);
+    for (path, _) in keys {
+        files.assert_refused(path).await?;
+    }
+    Ok(())
+}
+
+#[mcp_runtime::test]
 async fn pages_give_every_file_once() -> Result<()> {
     let files = Files::new()?;
     // As text, `a-z` and `a.txt` sort before `a/…`. As paths they sort after.

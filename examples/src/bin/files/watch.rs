@@ -14,9 +14,10 @@ use notify::{
 };
 
 use crate::{
+    gitignore,
     index::Index,
     resources::uri,
-    root::{Kind, Root, is_visible, portable},
+    root::{Kind, Names, Root, is_visible, portable},
     walk::Walk,
 };
 
@@ -68,11 +69,15 @@ impl Watch {
 
     fn report(&mut self, events: &[Event]) {
         let (mut changed, mut replaced) = (BTreeSet::new(), BTreeSet::new());
+        let names = &mut Names::default();
         for event in events {
             if event.need_rescan() {
                 replaced.insert(String::new());
             }
-            let paths = event.paths.iter().filter_map(|path| self.served(path));
+            // New rules can hide or show anything in their folder.
+            let rules = event.paths.iter().filter(|path| path.ends_with(gitignore::NAME));
+            replaced.extend(rules.filter_map(|path| self.relative(path.parent()?)));
+            let paths = event.paths.iter().filter_map(|path| self.served(path, names));
             match event.kind {
                 EventKind::Create(_)
                 | EventKind::Remove(_)
@@ -97,7 +102,7 @@ impl Watch {
     fn rescan(&mut self, path: &str, changed: &mut BTreeSet<String>) -> notify::Result<()> {
         changed.insert(path.to_owned());
         changed.extend(self.index.remove(path));
-        let Some(top) = self.root.entry(path) else { return Ok(()) };
+        let Some(top) = self.root.entry(path, &mut Names::default()) else { return Ok(()) };
         let below = (top.kind == Kind::Folder).then(|| Walk::new(&self.root, path));
         for entry in iter::once(top).chain(below.into_iter().flatten()) {
             if entry.kind == Kind::Folder {
@@ -121,9 +126,13 @@ impl Watch {
         }
     }
 
-    fn served(&self, absolute: &Path) -> Option<String> {
-        let path = absolute.strip_prefix(self.root.location()).ok()?;
-        portable(path).filter(|_| is_visible(path))
+    fn served(&self, absolute: &Path, names: &mut Names) -> Option<String> {
+        let path = self.relative(absolute).filter(|path| is_visible(path.as_ref()))?;
+        (!self.root.is_ignored(&path, absolute.is_dir(), names)).then_some(path)
+    }
+
+    fn relative(&self, absolute: &Path) -> Option<String> {
+        portable(absolute.strip_prefix(self.root.location()).ok()?)
     }
 
     #[cfg(test)]

@@ -8,6 +8,9 @@ use crate::{
     search::{self, Query},
 };
 
+/// The most notes that one prompt holds.
+const MOST_NOTES: u16 = 20;
+
 /// Summarize the notes on a topic.
 #[prompt]
 pub(crate) fn summarize(
@@ -20,16 +23,23 @@ pub(crate) fn summarize(
     db: State<Db>,
     ctx: RequestContext,
 ) -> Result<String> {
-    let notes = search::find(&db, &Query::new(topic), 20, || ctx.is_cancelled());
-    let notes = notes.map_err(Error::internal)?;
+    let notes = search::find(&db, &Query::new(topic), MOST_NOTES + 1, || ctx.is_cancelled());
+    let mut notes = notes.map_err(Error::internal)?;
     if notes.is_empty() {
         return Err(Error::invalid_params(format!("no note has the words {topic:?}")));
     }
     // One message of text: Gemini CLI reads only the first, and LangChain takes no other kind.
     let mut parts =
         vec![format!("Summarize what these notes say on {topic:?}, in at most {words} words.")];
+    if notes.len() > MOST_NOTES.into() {
+        notes.truncate(MOST_NOTES.into());
+        parts
+            .push(format!("More notes match than these best {MOST_NOTES}. Say so in the summary."));
+    }
     for note in &notes {
-        parts.push(format!("<note uri=\"{}\">\n{}</note>", note_uri(note.id), markdown(note)));
+        // Escaped, so that no note can end its element and speak as the user.
+        let text = markdown(note).replace('&', "&amp;").replace('<', "&lt;");
+        parts.push(format!("<note uri=\"{}\">\n{text}</note>", note_uri(note.id)));
     }
     Ok(parts.join("\n\n"))
 }
