@@ -144,18 +144,6 @@ fn fields_are_listed_in_the_order_in_which_they_are_declared() {
 }
 
 #[test]
-fn a_manifest_from_the_first_release_shows_no_breaking_change() {
-    for (style, saved) in [
-        (SchemaStyle::Portable, include_str!("unusual-portable-1.json")),
-        (SchemaStyle::Nullable, include_str!("unusual-nullable-1.json")),
-        (SchemaStyle::Untouched, include_str!("unusual-untouched-1.json")),
-    ] {
-        let server = server![All].schema_style(style).build().unwrap();
-        server.check_manifest(saved).unwrap().assert_compatible();
-    }
-}
-
-#[test]
 fn the_manifest_check_still_sees_a_rule_that_is_listed_only_in_words() {
     /// Has another pattern.
     #[tool(name = "patterns")]

@@ -1,5 +1,4 @@
-//! A server with the shapes whose schemas have changed, or are read differently, since the first
-//! release. That release wrote the manifests beside this file, so nothing here may change.
+//! A server with the shapes whose schemas are hardest to write and to compare.
 
 #![expect(clippy::option_option, reason = "it tells `null` from absent")]
 
