@@ -5,7 +5,9 @@ use tokio::net::TcpListener;
 use super::{Server, ServerBuilder};
 use crate::{
     base::Result,
-    transport::http::{Endpoint, HttpService, ListenAddress, address, auth::Verifier, listener},
+    transport::http::{
+        Endpoint, HttpService, ListenAddress, address, auth::Verifier, listener::Listener,
+    },
 };
 
 #[cfg(feature = "oauth")]
@@ -72,13 +74,16 @@ impl Server {
         &self,
         address: A,
     ) -> impl Future<Output = Result<()>> + Send + use<A> {
-        let (server, address) = (self.clone(), address::resolvable(address));
+        let server = self.clone();
+        let address = address::resolvable(address);
         async move {
             // What would stop the start is found before anything listens.
             let endpoint = Endpoint::new(server.http())?;
             let serving = async {
                 server.transport().prepare().await?;
-                listener::bind(endpoint, &address).await
+                let listener = Listener::bind(&endpoint, &address).await?;
+                listener.announce(&server.info().name);
+                endpoint.serve(listener).await
             };
             server.until_signalled(Box::pin(serving)).await
         }
@@ -93,9 +98,9 @@ impl Server {
         let server = self.clone();
         async move {
             let endpoint = Endpoint::new(server.http())?;
-            endpoint.check_exposure(listener.local_addr()?)?;
+            let listener = Listener::new(&endpoint, listener)?;
             server.transport().prepare().await?;
-            listener::listen(endpoint, listener).await
+            endpoint.serve(listener).await
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A server as a process: its command line, and the signals that end it.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, sync::Arc};
 
 use super::Server;
 use crate::base::{BoxFuture, Result, stderr};
@@ -57,8 +57,10 @@ impl Server {
             // Boxed, so that a server on stdio does not carry the commands in its future.
             Box::pin(command).await
         };
-        Box::pin(async {
+        let trace = Arc::clone(&self.transport().trace);
+        Box::pin(async move {
             let outcome = work.await;
+            trace.flush();
             stderr::flush();
             outcome
         })

@@ -49,6 +49,7 @@ impl TransportContext {
     /// Sends what is queued for the other replicas and for the log, before this process ends.
     pub(crate) async fn flush(&self) {
         self.hub.flush().await;
+        self.trace.flush();
         stderr::flush();
     }
 }

@@ -93,6 +93,16 @@ async fn ring(
     events.emit(Rung { build: build.name.clone() }).await
 }
 
+/// Log large messages, each after the last could have been sent.
+#[tool]
+async fn flood(count: u16, ctx: RequestContext) {
+    for _ in 0..count {
+        ctx.log(LogLevel::Info, "x".repeat(256 << 10));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    eprintln!("flooded");
+}
+
 /// End the process.
 #[tool]
 fn crash() {
@@ -108,7 +118,7 @@ fn pid() -> String {
 #[mcp_runtime::main]
 async fn main() -> Result<()> {
     let name = build_name()?;
-    let mut server = server![which, wait, work, ask, edit, page, rung, ring, crash, pid];
+    let mut server = server![which, wait, work, ask, edit, page, rung, ring, flood, crash, pid];
     match name.as_str() {
         "first" => {}
         "stored" | "stored again" => server = server.store_url("sqlite:store.db"),

@@ -1,6 +1,10 @@
 //! `--reload` on stdio.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    io::{Read, Write},
+    process::{Command, Stdio},
+};
 
 use mcp_runtime::Revision;
 use serde_json::{Value, json};
@@ -257,4 +261,55 @@ fn a_first_start_that_fails_ends_the_process() {
     let output = command.env_clear().arg("--reload").output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success() && stderr.contains("the server needs `--url`"), "{stderr}");
+}
+
+#[test]
+fn without_a_store_a_stream_gets_what_the_old_build_emits_after_the_gap() {
+    let (server, mut wire) = start(STATELESS);
+    wire.begin("events/stream", json!({ "name": "rung" }));
+    next(&mut wire, "notifications/events/active");
+    let params =
+        json!({ "name": "ring", "arguments": { "gate": "gate" }, "_meta": { "progressToken": 1 } });
+    wire.begin("tools/call", params);
+    next(&mut wire, "notifications/progress");
+    server.rebuild("second");
+    let gap = next(&mut wire, "notifications/events/active")["params"].take();
+    assert_eq!(gap["truncated"], true);
+
+    fs::write(server.path("gate"), "").unwrap();
+    let late = next(&mut wire, "notifications/events/event")["params"].take();
+    assert_eq!(late["data"]["build"], "first");
+    assert_eq!(late["cursor"], gap["cursor"]);
+}
+
+/// Starts a server whose replies will not fit the pipe to its client.
+fn with_unread_replies(grace_ms: &str) -> std::process::Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_process"));
+    command.arg("--reload").env("GRACE_MS", grace_ms).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    let request =
+        tests::request(STATELESS, &json!({}), "x".repeat(4 << 20), "tools/list", json!({}));
+    writeln!(child.stdin.take().unwrap(), "{request}").unwrap();
+    child
+}
+
+/// The reader takes at least twice the grace, in pauses of a thirtieth of it.
+#[test]
+fn a_slow_but_steady_reader_gets_every_reply_after_the_end_of_input() {
+    let mut child = with_unread_replies("3000");
+    let mut stdout = child.stdout.take().unwrap();
+    let mut output = String::new();
+    while (&mut stdout).take(64 << 10).read_to_string(&mut output).unwrap() > 0 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(output.len() > 4 << 20 && output.ends_with("}\n"));
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn sigterm_does_not_wait_out_the_grace_for_a_client_that_does_not_read() {
+    let mut child = with_unread_replies("3600000");
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    assert!(signal("TERM", &child.id().to_string()));
+    assert_eq!(child.wait().unwrap().code(), Some(1));
 }

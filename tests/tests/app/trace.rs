@@ -139,3 +139,18 @@ fn a_full_disk_stops_the_trace_and_not_the_server() {
     }
     assert!(server.says("has stopped").contains("No space left"));
 }
+
+#[test]
+fn a_pipe_that_is_not_read_holds_up_no_call_and_then_stops_the_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let _unread = fs::File::options().read(true).write(true).open(&pipe).unwrap();
+    let (server, mut wire) =
+        Running::start(PROGRAM, &["--trace", pipe.to_str().unwrap()], STATELESS);
+    for _ in 0..36 {
+        let params = json!({ "name": "which", "_meta": { "padding": "x".repeat(1 << 20) } });
+        assert_eq!(wire.result("tools/call", params)["content"][0]["text"], "first");
+    }
+    assert!(server.says("has stopped").contains("too far behind"));
+}

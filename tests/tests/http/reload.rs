@@ -120,3 +120,16 @@ async fn a_worker_with_a_running_call_does_not_outlive_a_server_that_is_killed()
     let _waiting = begin_waiting(&client).await;
     server.kill();
 }
+
+/// The proxy holds the worker back, so the worker's own bounds apply: it drops log messages that the
+/// client has no room for. A proxy that queued would pass on every one.
+#[tokio::test]
+async fn a_client_that_does_not_read_holds_the_worker_back() {
+    let (server, client) = start(STATELESS).await;
+    let params = json!({ "arguments": { "count": 300 }, "_meta": { "io.modelcontextprotocol/logLevel": "info" } });
+    let unread = client.call_with("flood", params).await;
+    server.says("flooded");
+    let messages = unread.messages().await;
+    assert!(messages.len() < 200, "{} messages waited", messages.len());
+    assert!(messages.last().unwrap()["result"].is_object());
+}

@@ -1,6 +1,7 @@
 //! The file of every message, both ways. A transport records each message as it passes, which does
 //! nothing until the file is open.
 
+mod pipe;
 mod secrets;
 
 use std::{
@@ -34,7 +35,7 @@ pub(crate) struct Trace {
 struct Output {
     path: PathBuf,
     /// `None` once a write has failed.
-    file: Lock<Option<File>>,
+    file: Lock<Option<Box<dyn Write + Send>>>,
 }
 
 impl Trace {
@@ -59,9 +60,24 @@ impl Trace {
         if ends_within_line(&path).unwrap_or(false) {
             _ = (&file).write_all(b"\n");
         }
+        let file: Box<dyn Write + Send> = if file.metadata()?.is_file() {
+            Box::new(file)
+        } else {
+            let path = path.clone();
+            Box::new(pipe::QueuedPipe::new(file, move |error| report_stop(&path, error))?)
+        };
         self.output.get_or_init(|| Output { path, file: Lock::new(Some(file)) });
         *wanted = None;
         Ok(())
+    }
+
+    /// Waits briefly for what a pipe has yet to take, before the process ends.
+    pub(crate) fn flush(&self) {
+        if let Some(output) = self.output.get()
+            && let Some(file) = &mut *output.file.lock()
+        {
+            let _ = file.flush();
+        }
     }
 
     /// `message` need not be JSON, nor UTF-8.
@@ -89,10 +105,14 @@ impl Output {
             format!("{{\"time\":{},\"direction\":\"{direction}\",{content}}}\n", clock::now());
         if let Err(error) = file.write_all(line.as_bytes()) {
             *slot = None;
-            let path = self.path.display();
-            stderr::write_soon(format!("the trace in `{path}` has stopped: {error}\n").as_bytes());
+            report_stop(&self.path, &error);
         }
     }
+}
+
+fn report_stop(path: &Path, error: &io::Error) {
+    let path = path.display();
+    stderr::write_soon(format!("the trace in `{path}` has stopped: {error}\n").as_bytes());
 }
 
 /// The last member of a line.

@@ -25,11 +25,11 @@ use crate::{
 /// Proxies close a connection that is silent for about a minute.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PIECE: usize = 256 * 1024;
-const EVENT_START: &[u8] = b"event: message\ndata: ";
+pub(crate) const EVENT_START: &[u8] = b"event: message\ndata: ";
 const COMMENT: &[u8] = b":\n\n";
 
 /// Gives the JSON of one message after another.
-pub(super) trait MessageSource: Send {
+pub(crate) trait MessageSource: Send {
     fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>>;
 }
 
@@ -87,21 +87,15 @@ pub(super) fn event(json: &[u8]) -> Vec<u8> {
     [EVENT_START, json, b"\n\n"].concat()
 }
 
-/// The message in an [`event`], or `None` for a comment.
-#[cfg(all(feature = "cli", unix))]
-pub(super) fn message_of(event: &[u8]) -> Option<&[u8]> {
-    event.strip_prefix(EVENT_START)?.strip_suffix(b"\n\n")
-}
-
 /// Makes the bodies for one caller.
 #[derive(Clone, Copy)]
-pub(super) struct Bodies<'a> {
-    pub(super) server: &'a TransportContext,
-    pub(super) holder: &'a Holder,
+pub(crate) struct Bodies<'a> {
+    pub(crate) server: &'a TransportContext,
+    pub(crate) holder: &'a Holder,
 }
 
 impl Bodies<'_> {
-    pub(super) fn whole(self, bytes: Vec<u8>) -> HttpBody {
+    pub(crate) fn whole(self, bytes: Vec<u8>) -> HttpBody {
         match bytes.len() {
             ..=SMALL_MESSAGE => HttpBody::small(bytes),
             length if length <= PIECE => {
@@ -113,7 +107,7 @@ impl Bodies<'_> {
     }
 
     /// Without a first message it opens with a comment, which takes the headers through a proxy.
-    pub(super) fn events(
+    pub(crate) fn events(
         self,
         first: Option<&[u8]>,
         rest: impl MessageSource + 'static,
@@ -186,7 +180,7 @@ impl Unsent {
 
 impl HttpBody {
     /// A body that is not counted, because the server wrote it for no client in particular.
-    pub(super) fn small(bytes: impl Into<Bytes>) -> Self {
+    pub(crate) fn small(bytes: impl Into<Bytes>) -> Self {
         Self(BodyKind::Whole(Some(bytes.into()).filter(|bytes| !bytes.is_empty())))
     }
 }

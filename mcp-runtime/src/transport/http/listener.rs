@@ -5,6 +5,7 @@ use std::{
     convert::Infallible,
     future::poll_fn,
     io,
+    net::{Ipv6Addr, SocketAddr},
     pin::pin,
     sync::Arc,
     task::{Context, Poll},
@@ -21,9 +22,7 @@ use tokio::{
 };
 
 use super::{
-    Endpoint, HttpBody, Refusal,
-    received::Received,
-    respond,
+    Endpoint, HttpBody, Refusal, respond,
     socket::{Phase, TimedSocket},
 };
 use crate::base::{Allowance, BoxFuture, Error, Lock, Result, stderr};
@@ -31,69 +30,135 @@ use crate::base::{Allowance, BoxFuture, Error, Lock, Result, stderr};
 /// How long a client may go on sending after the last response of its connection.
 const LINGER: Duration = Duration::from_secs(5);
 
-/// Listens on `address`, and says so on stderr. `localhost` is both loopback addresses, because a
-/// client may resolve it to either.
-///
-/// The future is erased, so that it is compiled once for all callers.
-#[inline(never)]
-pub(crate) fn bind(endpoint: Endpoint, address: &str) -> BoxFuture<'_, Result<()>> {
-    Box::pin(bind_and_serve(endpoint, address))
+/// What answers the requests that come to a listener.
+pub(crate) trait Router: Send + Sync + 'static {
+    /// The endpoint whose limits and shutdown the listener follows.
+    fn endpoint(&self) -> &Endpoint;
+
+    fn respond(
+        self: &Arc<Self>,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Response<HttpBody>> + Send;
 }
 
-async fn bind_and_serve(endpoint: Endpoint, address: &str) -> Result<()> {
-    let port = address.strip_prefix("localhost:");
-    let address = port.map_or_else(|| address.to_owned(), |port| format!("127.0.0.1:{port}"));
-    let refused = |error| Error::fault(format!("cannot listen on `{address}`: {error}"));
-    let resolved: Vec<_> = lookup_host(&address).await.map_err(refused)?.collect();
-    for address in &resolved {
-        endpoint.check_exposure(*address)?;
-    }
-    let listener = TcpListener::bind(&resolved[..]).await.map_err(refused)?;
-    let (name, address) = (&endpoint.server.info.name, listener.local_addr()?);
-    let second = match port {
-        Some(_) => Some(TcpListener::bind((std::net::Ipv6Addr::LOCALHOST, address.port())).await),
-        None => None,
-    };
-    stderr::write_now(format_args!("{name} serves MCP at http://{address}/mcp"));
-    // Any other error means that the machine has no IPv6.
-    if matches!(&second, Some(Err(error)) if error.kind() == io::ErrorKind::AddrInUse) {
-        tracing::warn!(
-            "another program has this port on `::1`, and gets some clients of `localhost`"
-        );
-    }
-    serve_listeners(endpoint, listener, second.and_then(Result::ok)).await
+/// The sockets at one address.
+pub(crate) struct Listener {
+    pub(crate) address: SocketAddr,
+    sockets: Vec<TcpListener>,
 }
 
-/// Serves until the server is stopped.
-pub(crate) async fn listen(endpoint: Endpoint, listener: TcpListener) -> Result<()> {
-    serve_listeners(endpoint, listener, None).await
+impl Listener {
+    /// `localhost` is both loopback addresses, because a client may resolve it to either.
+    pub(crate) async fn bind(endpoint: &Endpoint, address: &str) -> Result<Self> {
+        let port = address.strip_prefix("localhost:");
+        let address = port.map_or_else(|| address.to_owned(), |port| format!("127.0.0.1:{port}"));
+        let refused = |error| Error::fault(format!("cannot listen on `{address}`: {error}"));
+        let resolved: Vec<_> = lookup_host(&address).await.map_err(refused)?.collect();
+        for address in &resolved {
+            endpoint.check_exposure(*address)?;
+        }
+        let first = TcpListener::bind(&resolved[..]).await.map_err(refused)?;
+        let mut listener = Self::new(endpoint, first)?;
+        if port.is_some() {
+            match TcpListener::bind((Ipv6Addr::LOCALHOST, listener.address.port())).await {
+                Ok(second) => listener.sockets.push(second),
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => tracing::warn!(
+                    "another program has this port on `::1`, and gets some clients of `localhost`"
+                ),
+                // The machine has no IPv6.
+                Err(_) => {}
+            }
+        }
+        Ok(listener)
+    }
+
+    pub(crate) fn new(endpoint: &Endpoint, socket: TcpListener) -> Result<Self> {
+        let address = socket.local_addr()?;
+        endpoint.check_exposure(address)?;
+        endpoint.allow_host(address);
+        Ok(Self { address, sockets: vec![socket] })
+    }
+
+    pub(crate) fn announce(&self, name: &str) {
+        stderr::write_now(format_args!("{name} serves MCP at http://{}/mcp", self.address));
+    }
 }
 
-async fn serve_listeners(
-    endpoint: Endpoint,
-    first: TcpListener,
-    second: Option<TcpListener>,
-) -> Result<()> {
-    let address = first.local_addr()?;
-    if !address.ip().is_unspecified() {
-        endpoint.own_host.get_or_init(|| address.to_string());
+impl Endpoint {
+    /// Refuses an address at which anyone on the network could use every tool. The check of `Host`
+    /// does not prevent that: only a browser is bound to send a true one.
+    fn check_exposure(&self, address: SocketAddr) -> Result<()> {
+        if address.ip().to_canonical().is_loopback()
+            || self.settings.verifier.is_some()
+            || self.settings.no_login.get() == Some(&true)
+        {
+            return Ok(());
+        }
+        Err(Error::fault(format!(
+            "this server has no login, so anyone who can reach {address} could use it: set up OAuth \
+             or a verifier, or allow that with `--no-login`, `MCP_NO_LOGIN=1` or `.without_login()`"
+        )))
     }
-    let endpoint = Arc::new(endpoint);
-    let server = &endpoint.server;
-    endpoint.start();
+
+    /// Allows the address at which clients connect as a `Host`. The first one counts.
+    pub(crate) fn allow_host(&self, address: SocketAddr) {
+        if !address.ip().is_unspecified() {
+            self.own_host.get_or_init(|| address.to_string());
+        }
+    }
+
+    /// Serves until the server is stopped.
+    ///
+    /// The future is erased, so that it is compiled once for all callers.
+    #[inline(never)]
+    pub(crate) fn serve(self, listener: Listener) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async {
+            self.server.start();
+            listen(Arc::new(self), listener).await;
+            Ok(())
+        })
+    }
+}
+
+impl Router for Endpoint {
+    fn endpoint(&self) -> &Endpoint {
+        self
+    }
+
+    async fn respond(self: &Arc<Self>, request: Request<Incoming>) -> Response<HttpBody> {
+        match request.uri().path() {
+            "/mcp" | "/mcp/" => self.answer(request).await,
+            // A load balancer asks by address, and has no token.
+            "/health" => respond::typed("text/plain", HttpBody::small("ok\n")),
+            _ => {
+                #[cfg(feature = "oauth")]
+                if let Some(response) = super::metadata::answer(self, &request) {
+                    return response;
+                }
+                let message = "the MCP endpoint is `/mcp`, and a client must speak Streamable HTTP \
+                               to it: there is no HTTP+SSE transport";
+                Refusal::new(StatusCode::NOT_FOUND, message).response(self)
+            }
+        }
+    }
+}
+
+/// Gives `router` every request, until the server is stopped.
+pub(crate) async fn listen(router: Arc<impl Router>, listener: Listener) {
+    let server = &router.endpoint().server;
     tokio::select! {
         () = server.lifecycle.stopping() => {}
-        () = accept([first].into_iter().chain(second).collect(), &endpoint) => {}
+        () = accept(listener.sockets, &router) => {}
     }
     if timeout(server.limits.shutdown_grace, server.lifecycle.idle()).await.is_err() {
         tracing::warn!("the server stopped before all of its work was done");
     }
     server.flush().await;
-    Ok(())
 }
 
 /// At the limit of connections, further ones wait in the system's backlog.
-async fn accept(listeners: Vec<TcpListener>, endpoint: &Arc<Endpoint>) {
+async fn accept(listeners: Vec<TcpListener>, router: &Arc<impl Router>) {
+    let endpoint = router.endpoint();
     let server = &endpoint.server;
     // The reserve of running requests is of use only to those who can connect.
     let allowance = Allowance { limit: server.limits.connections };
@@ -109,9 +174,10 @@ async fn accept(listeners: Vec<TcpListener>, endpoint: &Arc<Endpoint>) {
         };
         match poll_fn(next).await {
             Ok((mut stream, _)) => {
-                let (endpoint, busy) = (Arc::clone(endpoint), server.lifecycle.busy());
+                let router = Arc::clone(router);
+                let busy = server.lifecycle.busy();
                 tokio::spawn(async move {
-                    let is_orderly = serve(&mut stream, &endpoint).await;
+                    let is_orderly = serve(&mut stream, &router).await;
                     drop(busy);
                     if is_orderly {
                         let _ = timeout(LINGER, discard_input(&stream)).await;
@@ -129,15 +195,15 @@ async fn accept(listeners: Vec<TcpListener>, endpoint: &Arc<Endpoint>) {
 }
 
 /// Returns whether the connection ended in order.
-async fn serve(stream: &mut TcpStream, endpoint: &Endpoint) -> bool {
-    let server = &endpoint.server;
+async fn serve(stream: &mut TcpStream, router: &Arc<impl Router>) -> bool {
+    let server = &router.endpoint().server;
     let _ = stream.set_nodelay(true);
     let limits = &*server.limits;
     let phase = &Lock::new(Phase::Headers(tokio::time::Instant::now() + limits.read_timeout));
     let service = service_fn(|request: Request<Incoming>| {
         *phase.lock() = Phase::Serving;
         async move {
-            let response = take(endpoint, request.map(Received::Streamed)).await;
+            let response = router.respond(request).await;
             *phase.lock() = Phase::Idle;
             Ok::<_, Infallible>(response)
         }
@@ -168,32 +234,6 @@ async fn discard_input(stream: &TcpStream) -> io::Result<()> {
             Ok(0) => return Ok(()),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
             _ => tokio::task::coop::consume_budget().await,
-        }
-    }
-}
-
-async fn take(endpoint: &Endpoint, request: Request<Received>) -> Response<HttpBody> {
-    #[cfg(all(feature = "cli", unix))]
-    if let Some(relay) = &endpoint.relay {
-        let forwarded = Box::pin(super::relay::forward(endpoint, relay, request)).await;
-        return forwarded.unwrap_or_else(|refusal| refusal.response(endpoint));
-    }
-    route(endpoint, request).await
-}
-
-pub(super) async fn route(endpoint: &Endpoint, request: Request<Received>) -> Response<HttpBody> {
-    match request.uri().path() {
-        "/mcp" | "/mcp/" => endpoint.answer(request).await,
-        // A load balancer asks by address, and has no token.
-        "/health" => respond::typed("text/plain", HttpBody::small("ok\n")),
-        _ => {
-            #[cfg(feature = "oauth")]
-            if let Some(response) = super::metadata::answer(endpoint, &request) {
-                return response;
-            }
-            let message = "the MCP endpoint is `/mcp`, and a client must speak Streamable HTTP to it: \
-                           there is no HTTP+SSE transport";
-            Refusal::new(StatusCode::NOT_FOUND, message).response(endpoint)
         }
     }
 }

@@ -6,18 +6,15 @@
 pub(crate) mod address;
 pub(crate) mod auth;
 mod bearer;
-mod body;
+pub(crate) mod body;
 mod choice;
 mod guard;
 pub(crate) mod listener;
 #[cfg(feature = "oauth")]
 mod metadata;
 mod mirror;
-mod post;
-mod received;
-#[cfg(all(feature = "cli", unix))]
-pub(crate) mod relay;
-mod respond;
+pub(crate) mod post;
+pub(crate) mod respond;
 mod running;
 mod session;
 mod settings;
@@ -28,7 +25,6 @@ use std::{
     any::Any,
     convert::Infallible,
     fmt,
-    net::SocketAddr,
     sync::{Arc, OnceLock},
     task::{Context, Poll},
 };
@@ -79,9 +75,6 @@ pub(crate) struct Endpoint {
     registry: Arc<Registry>,
     /// The address that is listened on, which is allowed as a host.
     own_host: OnceLock<String>,
-    /// Where a listener's requests go, if other processes serve them.
-    #[cfg(all(feature = "cli", unix))]
-    relay: Option<tokio::sync::mpsc::Sender<relay::Relayed>>,
     /// The requests that are running.
     requests: Arc<Quota>,
 }
@@ -100,40 +93,7 @@ impl Endpoint {
         }
         server.trace.open()?;
         let requests = Quota::new(server.limits.connections);
-        Ok(Self {
-            server,
-            settings,
-            store,
-            registry,
-            own_host: OnceLock::new(),
-            #[cfg(all(feature = "cli", unix))]
-            relay: None,
-            requests,
-        })
-    }
-
-    /// Refuses an address at which anyone on the network could use every tool. The check of `Host`
-    /// does not prevent that: only a browser is bound to send a true one.
-    pub(crate) fn check_exposure(&self, address: SocketAddr) -> Result<()> {
-        if address.ip().to_canonical().is_loopback()
-            || self.settings.verifier.is_some()
-            || self.settings.no_login.get() == Some(&true)
-        {
-            return Ok(());
-        }
-        Err(Error::fault(format!(
-            "this server has no login, so anyone who can reach {address} could use it: set up OAuth \
-             or a verifier, or allow that with `--no-login`, `MCP_NO_LOGIN=1` or `.without_login()`"
-        )))
-    }
-
-    /// Starts what runs beside the requests, unless other processes serve those.
-    fn start(&self) {
-        #[cfg(all(feature = "cli", unix))]
-        if self.relay.is_some() {
-            return;
-        }
-        self.server.start();
+        Ok(Self { server, settings, store, registry, own_host: OnceLock::new(), requests })
     }
 
     async fn answer<B: Body<Error: fmt::Display>>(

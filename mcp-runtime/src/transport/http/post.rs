@@ -137,7 +137,7 @@ fn check_content_type(headers: &HeaderMap) -> Result<(), Refusal> {
 
 type BodyAndPermit = (Vec<u8>, Option<Permit>);
 
-pub(super) async fn read_in_time<B: Body<Error: fmt::Display>>(
+pub(crate) async fn read_in_time<B: Body<Error: fmt::Display>>(
     endpoint: &Endpoint,
     holder: &Holder,
     body: Pin<&mut B>,

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(super) const JSON: &str = "application/json";
-pub(super) const EVENTS: &str = "text/event-stream";
+pub(crate) const EVENTS: &str = "text/event-stream";
 
 /// The forms of response that a client takes.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl AcceptedForms {
 }
 
 /// An answer that no job gives.
-pub(super) struct Refusal(Box<RefusalParts>);
+pub(crate) struct Refusal(Box<RefusalParts>);
 
 struct RefusalParts {
     status: Option<StatusCode>,
@@ -108,7 +108,7 @@ impl Refusal {
         self
     }
 
-    pub(super) fn response(self, endpoint: &Endpoint) -> Response<HttpBody> {
+    pub(crate) fn response(self, endpoint: &Endpoint) -> Response<HttpBody> {
         let RefusalParts { status, id, error, header, holder } = *self.0;
         // What the decoder and the header checks say may quote the body.
         let is_plain = status.is_some() || error.is_unavailable();
@@ -131,7 +131,7 @@ pub(super) fn empty(status: StatusCode) -> Response<HttpBody> {
     response
 }
 
-pub(super) fn typed(content_type: &'static str, body: HttpBody) -> Response<HttpBody> {
+pub(crate) fn typed(content_type: &'static str, body: HttpBody) -> Response<HttpBody> {
     let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

@@ -47,14 +47,14 @@ pub(super) fn with_member(object: &str, key: &str, value: &str) -> String {
 
 /// A message of a worker's.
 #[derive(Default)]
-pub(super) struct Sent<'a> {
+pub(super) struct WorkerMessage<'a> {
     id: Option<&'a str>,
     method: Option<&'a str>,
     params: Option<&'a str>,
     result: Option<&'a str>,
 }
 
-impl<'a> Sent<'a> {
+impl<'a> WorkerMessage<'a> {
     /// The members of a batch, or the one message.
     pub(super) fn all_in(text: &'a str) -> Vec<Self> {
         match json::parse::<Vec<&RawValue>>(text) {
@@ -91,26 +91,37 @@ impl<'a> Sent<'a> {
         RequestId::parse(json::member(self.param("_meta")?, meta_key::SUBSCRIPTION)?)
     }
 
+    fn has_method(&self, method: &str) -> bool {
+        self.method.and_then(json::string).as_deref() == Some(method)
+    }
+
     fn param(&self, key: &str) -> Option<&'a str> {
         json::member(self.params?, key)
     }
 }
 
 /// A request that stays open. Each new worker is sent it again, and the client sees one stream.
-pub(super) struct Stream {
+pub(super) struct CarriedStream {
     request: String,
     is_listen: bool,
     is_acknowledged: bool,
+    /// The last worker that told of a gap. It does not have the logs of those before it.
+    gap_at: Option<WorkerId>,
 }
 
-impl Stream {
+impl CarriedStream {
     pub(super) fn of(request: &RpcRequest) -> Option<Self> {
         let is_listen = match request.method_name() {
             "subscriptions/listen" => true,
             "events/stream" => false,
             _ => return None,
         };
-        Some(Self { request: request.text().to_owned(), is_listen, is_acknowledged: false })
+        Some(Self {
+            request: request.text().to_owned(),
+            is_listen,
+            is_acknowledged: false,
+            gap_at: None,
+        })
     }
 
     /// The request that goes on from where the stream is.
@@ -118,11 +129,16 @@ impl Stream {
         &self.request
     }
 
-    /// What the client gets for a notification. An earlier worker still tells of what its calls and
-    /// tasks change, but its cursors would lead a stream of events astray.
-    pub(super) fn pass_on(&mut self, text: &str, sent: &Sent<'_>, is_latest: bool) -> Vec<Vec<u8>> {
-        let is_acknowledgement = sent.method.and_then(json::string).as_deref()
-            == Some("notifications/subscriptions/acknowledged");
+    /// What the client gets for a notification `from` a worker, when `latest` was sent the request
+    /// last. An earlier worker still tells of what its calls and tasks change and emit.
+    pub(super) fn pass_on(
+        &mut self,
+        text: &str,
+        sent: &WorkerMessage<'_>,
+        from: WorkerId,
+        latest: WorkerId,
+    ) -> Vec<Vec<u8>> {
+        let is_acknowledgement = sent.has_method("notifications/subscriptions/acknowledged");
         if is_acknowledgement && std::mem::replace(&mut self.is_acknowledged, true) {
             let param = |key| sent.param(key).and_then(|text| json::parse(text).ok());
             let [granted, meta]: [Value; 2] =
@@ -132,13 +148,26 @@ impl Stream {
                 .map(|(_, method)| encode::message(None, method, &json!({ "_meta": meta })))
                 .collect();
         }
-        if !self.is_listen && !is_latest {
-            return Vec::new();
+        if self.is_listen {
+            return vec![text.into()];
         }
-        let cursor = sent.param("cursor").filter(|cursor| !self.is_listen && *cursor != "null");
-        if let (Some(cursor), Some(params)) = (cursor, json::member(&self.request, "params")) {
+        let params = json::member(&self.request, "params").unwrap_or_default();
+        if from != latest {
+            let is_only_here =
+                sent.has_method("notifications/events/event") && self.gap_at > Some(from);
+            // Its own cursor would lead the client astray, in a log that is about to be gone.
+            let cursor = json::member(params, "cursor").unwrap_or("null");
+            let event = with_member(sent.params.unwrap_or_default(), "cursor", cursor);
+            return Vec::from_iter(
+                is_only_here.then(|| with_member(text, "params", &event).into()),
+            );
+        }
+        if let Some(cursor) = sent.param("cursor").filter(|cursor| *cursor != "null") {
             let params = with_member(params, "cursor", cursor);
             self.request = with_member(&self.request, "params", &params);
+        }
+        if sent.param("truncated") == Some("true") {
+            self.gap_at = Some(from);
         }
         vec![text.into()]
     }
@@ -156,7 +185,7 @@ impl TaskOwners {
         Self { by_id: HashMap::new(), ttl }
     }
 
-    pub(super) fn note(&mut self, from: WorkerId, sent: &Sent<'_>) {
+    pub(super) fn note(&mut self, from: WorkerId, sent: &WorkerMessage<'_>) {
         /// A client that has seen a task's end may still ask once more.
         const AFTER_END: Duration = Duration::from_secs(10);
 

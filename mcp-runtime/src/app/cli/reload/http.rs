@@ -1,283 +1,387 @@
-//! The front for HTTP. This process has the connections, and a worker does all the rest: guards,
-//! authorization and sessions too. Each exchange has a number, which its frames carry.
+//! The proxy for HTTP. This process has the clients' connections, and a worker does all the rest:
+//! guards, authorization and sessions too. Each request reaches its worker on a connection of its
+//! own, so a slow client holds that worker back, and one that leaves is seen to leave.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
 
-use http::{HeaderMap, Method, StatusCode};
-use tokio::sync::mpsc::{UnboundedSender, channel};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use tokio::{
+    net::TcpStream,
+    sync::{OnceCell, mpsc, watch},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
 
 use super::{
-    Front,
-    carried::{self, Sent, Stream, TaskOwners},
-    lost, no_worker,
-    pool::{Pool, WorkerId},
+    LOST, NO_WORKER,
+    carried::{self, CarriedStream, TaskOwners, WorkerMessage},
+    http_client::{Buffered, Worker, WorkerBody, send},
+    pool::{Pool, PoolEvent, WorkerId},
+    refusal,
 };
 use crate::{
     app::Server,
-    base::{Error, Result},
-    protocol::{Incoming, RequestId, RpcReply, RpcResponse, decode},
+    base::{Error, Holder, Lock, Result},
+    protocol::{Incoming, RequestId, decode, trace::Direction},
     transport::{
         TransportContext,
         http::{
-            Endpoint, address, listener,
-            relay::{
-                Relayed,
-                frame::{self, Piece, RelayedRequest},
-            },
+            Endpoint, HttpBody, address,
+            body::{Bodies, MessageSource},
+            listener::{self, Listener, Router},
+            post, respond,
         },
     },
 };
 
+/// The wait before a worker is tried again, in which the pool can notice that it has ended.
+const RETRY: Duration = Duration::from_millis(100);
+
 pub(super) async fn serve(server: &Server, address: String) -> Result<()> {
-    let (sender, requests) = channel(64);
-    let endpoint = Endpoint::new(server.http())?.relaying_to(sender);
-    let Some(pool) = Pool::start(server).await? else { return Ok(()) };
-    let limits = &server.transport().limits;
-    let mut front = HttpFront {
-        server: Arc::clone(server.transport()),
-        exchanges: HashMap::new(),
-        numbers: Numbers::default(),
-        settings: HashMap::new(),
-        tasks: TaskOwners::new(limits.task_ttl),
-    };
-    let relay = async move {
-        super::relay(server, pool, &mut front, requests, limits.shutdown_grace).await;
-        // Ends the streams that are left.
-        drop(front);
-        Ok(())
-    };
-    let address = address::resolvable(address);
-    tokio::try_join!(listener::bind(endpoint, &address), relay).map(drop)
+    let transport = server.transport();
+    let endpoint = Endpoint::new(server.http())?;
+    let listener = Listener::bind(&endpoint, &address::resolvable(address)).await?;
+    let mut pool = Pool::new(server, Some(listener.address), transport.limits.shutdown_grace)?;
+    pool.start().await?;
+    listener.announce(&transport.info.name);
+    let proxy = Arc::new(HttpProxy {
+        server: Arc::clone(transport),
+        endpoint,
+        current: watch::Sender::new(Current::Awaited),
+        workers: Lock::default(),
+        settings: Lock::default(),
+        tasks: Lock::new(TaskOwners::new(transport.limits.task_ttl)),
+    });
+    tokio::join!(listener::listen(Arc::clone(&proxy), listener), proxy.follow(pool));
+    Ok(())
 }
 
-struct HttpFront {
+struct HttpProxy {
     server: Arc<TransportContext>,
-    exchanges: HashMap<u64, Exchange>,
-    numbers: Numbers,
+    endpoint: Endpoint,
+    current: watch::Sender<Current>,
+    workers: Lock<HashMap<WorkerId, Arc<Worker>>>,
     /// The requests to send a new worker, by session and [`carried::setting`].
-    settings: HashMap<(Vec<u8>, String), RelayedRequest>,
-    tasks: TaskOwners,
+    settings: Lock<HashMap<(HeaderValue, String), Buffered>>,
+    tasks: Lock<TaskOwners>,
 }
 
-/// Numbers the exchanges, and the requests that are repeated, whose responses nobody reads.
-#[derive(Default)]
-struct Numbers(u64);
+/// Who takes new requests.
+#[derive(Clone)]
+enum Current {
+    Worker(Arc<Worker>),
+    Awaited,
+    Nobody,
+}
 
-impl Numbers {
-    fn next(&mut self) -> u64 {
-        self.0 += 1;
-        self.0
+/// A request, and what the proxy must know of it.
+struct Exchange {
+    request: Buffered,
+    /// The JSON-RPC request that is owed a reply.
+    owed: Option<RequestId>,
+    /// It is kept under this name if it succeeds.
+    setting: Option<String>,
+    stream: Option<CarriedStream>,
+}
+
+impl Router for HttpProxy {
+    fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    async fn respond(
+        self: &Arc<Self>,
+        request: Request<hyper::body::Incoming>,
+    ) -> Response<HttpBody> {
+        let (mut parts, body) = request.into_parts();
+        let read = post::read_in_time(&self.endpoint, &Holder::NOBODY, pin!(body)).await;
+        let (body, _room) = match read {
+            Ok(read) => read,
+            Err(refusal) => return refusal.response(&self.endpoint),
+        };
+        // These are about the client's connection, and a body that is read by now.
+        for name in [header::CONTENT_LENGTH, header::EXPECT, header::TRANSFER_ENCODING] {
+            parts.headers.remove(name);
+        }
+        parts.headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        self.forward(Request::from_parts(parts, body)).await
     }
 }
 
-struct Exchange {
-    /// The worker that was sent it last.
-    worker: WorkerId,
-    kind: Kind,
-    /// The JSON-RPC request that is owed a reply.
-    owed: Option<RequestId>,
-    response: UnboundedSender<Piece>,
-    has_head: bool,
-}
+impl HttpProxy {
+    /// Keeps track of the workers, until they have all ended.
+    async fn follow(&self, mut pool: Pool) {
+        while !pool.has_ended() {
+            match pool.next().await {
+                PoolEvent::Switched(id, Some(port)) => {
+                    let worker = Worker { id, port, prepared: OnceCell::new() };
+                    self.workers.lock().insert(id, Arc::new(worker));
+                }
+                PoolEvent::Lost(id) => {
+                    self.workers.lock().remove(&id);
+                    self.tasks.lock().forget(id);
+                }
+                PoolEvent::Tick => {
+                    self.tasks.lock().tidy();
+                    pool.retire(|id| !self.needs(id));
+                }
+                PoolEvent::Switched(_, None) | PoolEvent::Line(..) => {}
+            }
+            self.current.send_replace(match pool.current().and_then(|id| self.worker(id)) {
+                Some(worker) => Current::Worker(worker),
+                None if pool.is_between_workers() => Current::Awaited,
+                None => Current::Nobody,
+            });
+        }
+    }
 
-enum Kind {
-    Call,
-    /// It is kept under this name if it succeeds.
-    Setting(String, RelayedRequest),
-    Stream(Stream, RelayedRequest),
-    /// The `GET` on which a session hears of changes.
-    SessionStream(RelayedRequest),
+    fn needs(&self, id: WorkerId) -> bool {
+        let is_held = self.workers.lock().get(&id).is_some_and(|it| Arc::strong_count(it) > 1);
+        is_held || self.tasks.lock().has_any_on(id)
+    }
+
+    fn worker(&self, id: WorkerId) -> Option<Arc<Worker>> {
+        self.workers.lock().get(&id).cloned()
+    }
+
+    /// Connects to `wanted` if that is still there, and else to the current worker.
+    async fn connect(&self, wanted: Option<WorkerId>) -> Option<(Arc<Worker>, TcpStream)> {
+        let mut current = self.current.subscribe();
+        for _ in 0..50 {
+            let now = current.wait_for(|now| !matches!(now, Current::Awaited)).await.ok()?.clone();
+            let worker = match (wanted.and_then(|id| self.worker(id)), now) {
+                (Some(worker), _) | (None, Current::Worker(worker)) => worker,
+                (None, _) => return None,
+            };
+            worker.prepared.get_or_init(|| self.repeat_settings(&worker)).await;
+            match worker.connect().await {
+                Some(socket) => return Some((worker, socket)),
+                None => sleep(RETRY).await,
+            }
+        }
+        None
+    }
+
+    async fn repeat_settings(&self, worker: &Worker) {
+        let settings: Vec<_> = self.settings.lock().values().cloned().collect();
+        for request in &settings {
+            worker.tell(request).await;
+        }
+    }
+
+    /// For what concerns a request or a session, wherever that is.
+    async fn tell_others(&self, than: &Worker, request: &Buffered) {
+        let workers: Vec<_> = self.workers.lock().values().cloned().collect();
+        for worker in workers.iter().filter(|worker| worker.id != than.id) {
+            worker.tell(request).await;
+        }
+    }
+
+    async fn forward(self: &Arc<Self>, request: Buffered) -> Response<HttpBody> {
+        let is_mcp = request.uri().path().starts_with("/mcp");
+        let trace = |direction, body: &[u8]| {
+            if is_mcp && !body.is_empty() {
+                self.server.trace.record(direction, body);
+            }
+        };
+        trace(Direction::In, request.body());
+        let message = decode::message(request.body().clone(), self.server.limits.nesting);
+        let is_for_all = matches!(message, Incoming::Cancel(_) | Incoming::Answer(_));
+        let mut exchange = Exchange { request, owed: None, setting: None, stream: None };
+        let mut owner = None;
+        if let Incoming::Request(message) = message {
+            owner = self.tasks.lock().owner(&message);
+            exchange.setting = carried::setting(&message).filter(|name| name != "initialize");
+            exchange.stream = CarriedStream::of(&message);
+            exchange.owed = Some(message.id);
+        }
+
+        let Some((worker, socket)) = self.connect(owner).await else {
+            return self.refuse(exchange.owed, NO_WORKER);
+        };
+        if is_for_all {
+            self.tell_others(&worker, &exchange.request).await;
+        }
+        let Ok(response) = send(socket, &exchange.request).await else {
+            return self.refuse(exchange.owed, LOST);
+        };
+        let (mut head, body) = response.into_parts();
+        head.headers.remove(header::CONNECTION);
+        head.headers.remove(header::TRANSFER_ENCODING);
+        let bodies = Bodies { server: &self.server, holder: &Holder::NOBODY };
+        let body = WorkerBody::new(body);
+        if head.headers.get(header::CONTENT_TYPE).is_some_and(|name| name == respond::EVENTS) {
+            head.headers.remove(header::CONTENT_LENGTH);
+            let (client, messages) = mpsc::channel(1);
+            tokio::spawn(Arc::clone(self).relay(exchange, worker, body, client));
+            return Response::from_parts(head, bodies.events(None, messages));
+        }
+        let Ok(whole) = body.whole().await else { return self.refuse(exchange.owed, LOST) };
+        if exchange.request.method() == Method::DELETE && head.status.is_success() {
+            self.keep("ended".to_owned(), &exchange.request, &worker).await;
+        }
+        self.note(&mut exchange, &worker, &String::from_utf8_lossy(&whole)).await;
+        trace(Direction::Out, &whole);
+        Response::from_parts(head, bodies.whole(whole))
+    }
+
+    fn refuse(&self, id: Option<RequestId>, why: &str) -> Response<HttpBody> {
+        // A client takes any other status to be the transport's failure, and hides the message.
+        let status = if id.is_some() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        let reply = refusal(&self.server.info, id, Error::unavailable(why));
+        self.server.trace.record(Direction::Out, &reply);
+        let body = Bodies { server: &self.server, holder: &Holder::NOBODY }.whole(reply);
+        let mut response = respond::typed("application/json", body);
+        *response.status_mut() = status;
+        response
+    }
+
+    /// Notes the task that a worker's message is about, or the setting that it confirms.
+    async fn note(&self, exchange: &mut Exchange, worker: &Worker, text: &str) {
+        for message in WorkerMessage::all_in(text) {
+            self.tasks.lock().note(worker.id, &message);
+            exchange.owed.take_if(|_| message.replies_to().is_some());
+            if let Some(name) = exchange.setting.take_if(|_| message.is_result()) {
+                self.keep(name, &exchange.request, worker).await;
+            }
+        }
+    }
+
+    /// Keeps a setting that `worker` has made, and gives it to the others.
+    async fn keep(&self, name: String, request: &Buffered, worker: &Worker) {
+        let Some(session) = request.headers().get("mcp-session-id") else { return };
+        {
+            let mut settings = self.settings.lock();
+            if request.method() == Method::DELETE {
+                settings.retain(|(known, _), _| known != session);
+            }
+            let key = (session.clone(), name);
+            if settings.contains_key(&key) || settings.len() < self.server.limits.sessions {
+                settings.insert(key, request.clone());
+            }
+        }
+        self.tell_others(worker, request).await;
+    }
+
+    /// Passes on a response that is a stream of events, at the client's pace.
+    async fn relay(
+        self: Arc<Self>,
+        exchange: Exchange,
+        worker: Arc<Worker>,
+        body: WorkerBody,
+        client: mpsc::Sender<Vec<u8>>,
+    ) {
+        let is_lasting = exchange.stream.is_some() || exchange.request.method() == Method::GET;
+        let relay = async {
+            if is_lasting {
+                self.relay_stream(exchange, worker, body, &client).await
+            } else {
+                self.relay_call(exchange, &worker, body, &client).await
+            }
+        };
+        tokio::select! {
+            _ = relay => {}
+            () = client.closed() => {}
+        }
+    }
+
+    async fn relay_call(
+        &self,
+        mut exchange: Exchange,
+        worker: &Worker,
+        mut body: WorkerBody,
+        client: &mpsc::Sender<Vec<u8>>,
+    ) -> Option<()> {
+        while let Ok(message) = body.next_message().await {
+            let message = message?;
+            self.note(&mut exchange, worker, &message).await;
+            client.send(message.into()).await.ok()?;
+        }
+        let lost = refusal(&self.server.info, Some(exchange.owed?), Error::unavailable(LOST));
+        client.send(lost).await.ok()
+    }
+
+    /// Opens the stream again on each new worker, and goes on reading those of the earlier ones.
+    async fn relay_stream(
+        &self,
+        mut exchange: Exchange,
+        mut worker: Arc<Worker>,
+        body: WorkerBody,
+        client: &mpsc::Sender<Vec<u8>>,
+    ) -> Option<()> {
+        let (sender, mut received) = mpsc::channel(1);
+        let mut readers = JoinSet::new();
+        readers.spawn(body.read_into(sender.clone(), worker.id));
+        let mut current = self.current.subscribe();
+        loop {
+            let latest = worker.id;
+            let is_newer = |now: &Current| matches!(now, Current::Worker(it) if it.id != latest);
+            let switched = async { drop(current.wait_for(is_newer).await) };
+            let next = tokio::select! {
+                next = received.recv() => next,
+                () = switched => None,
+            };
+            match next {
+                Some((from, Ok(Some(text)))) => {
+                    for message in exchange.pass_on(&text, from, latest) {
+                        client.send(message).await.ok()?;
+                    }
+                    continue;
+                }
+                Some((from, _)) if from != latest => continue,
+                Some((_, Ok(None))) => return None,
+                Some((_, Err(_))) => sleep(RETRY).await,
+                None => {}
+            }
+            let body;
+            (worker, body) = self.reopen(&mut exchange).await?;
+            while readers.try_join_next().is_some() {}
+            readers.spawn(body.read_into(sender.clone(), worker.id));
+            for message in carried::list_changes().filter(|_| exchange.stream.is_none()) {
+                client.send(message).await.ok()?;
+            }
+        }
+    }
+
+    /// `None` if the server stops or refuses. The client will then open the stream again, and see why.
+    async fn reopen(&self, exchange: &mut Exchange) -> Option<(Arc<Worker>, WorkerBody)> {
+        if let Some(stream) = &exchange.stream {
+            *exchange.request.body_mut() = stream.request().into();
+        }
+        loop {
+            if let Some((worker, socket)) = self.connect(None).await
+                && let Ok(response) = send(socket, &exchange.request).await
+            {
+                let is_open = response.status().is_success();
+                let body = WorkerBody::new(response.into_body());
+                return is_open.then_some((worker, body));
+            }
+            timeout(RETRY, self.server.lifecycle.stopping()).await.err()?;
+        }
+    }
 }
 
 impl Exchange {
-    fn is_stream(&self) -> bool {
-        matches!(self.kind, Kind::Stream(..) | Kind::SessionStream(_))
-    }
-
-    fn send(&self, messages: impl IntoIterator<Item = Vec<u8>>) {
-        for message in messages {
-            let _ = self.response.send(Piece::Message(message));
+    /// What the client of a stream gets for a worker's message.
+    fn pass_on(&mut self, text: &str, from: WorkerId, latest: WorkerId) -> Vec<Vec<u8>> {
+        match (&mut self.stream, WorkerMessage::all_in(text).first()) {
+            (Some(stream), Some(message)) if message.replies_to().is_none() => {
+                stream.pass_on(text, message, from, latest)
+            }
+            (Some(_), _) if from != latest => Vec::new(),
+            _ => vec![text.into()],
         }
     }
 }
 
-impl HttpFront {
-    /// Ends a response that no worker will.
-    fn fail(
-        &self,
-        response: &UnboundedSender<Piece>,
-        has_head: bool,
-        id: Option<RequestId>,
-        error: Error,
-    ) {
-        if !has_head {
-            // A client takes any other status to be the transport's failure, and hides the message.
-            let status =
-                if id.is_some() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-            let _ = response.send(Piece::json_head(status));
-        } else if id.is_none() {
-            return;
-        }
-        let mut reply = Vec::new();
-        RpcResponse::One(RpcReply::refusal(id, error)).write(&self.server.info, &mut reply);
-        let _ = response.send(Piece::Message(reply));
-    }
-
-    /// Keeps the setting that an exchange has made, if it is one.
-    fn keep(&mut self, pool: &Pool, id: u64) {
-        let Some(Exchange { kind: Kind::Setting(name, request), worker, .. }) =
-            self.exchanges.get(&id)
-        else {
-            return;
-        };
-        let Some(session) = request.session() else { return };
-        if let Some(current) = pool.current().filter(|current| current != worker) {
-            pool.send(current, &request.to_frame(self.numbers.next()));
-        }
-        if request.method == Method::DELETE {
-            self.settings.retain(|(known, _), _| known != session);
-        }
-        let key = (session.to_owned(), name.clone());
-        if self.settings.remove(&key).is_some() || self.settings.len() < self.server.limits.sessions
-        {
-            self.settings.insert(key, request.clone());
-        }
-    }
-
-    fn take_head(&mut self, pool: &Pool, id: u64, status: StatusCode, headers: HeaderMap) {
-        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
-        let is_success = status.is_success();
-        if !std::mem::replace(&mut exchange.has_head, true) {
-            let _ = exchange.response.send(Piece::Head(status, headers));
-            if is_success
-                && matches!(&exchange.kind, Kind::Setting(_, request) if request.method == Method::DELETE)
-            {
-                self.keep(pool, id);
-            }
-        } else if !is_success {
-            // The client will open the stream again, and then see why not.
-            self.exchanges.remove(&id);
-            pool.send_to_all(&frame::end(id));
-        } else if matches!(exchange.kind, Kind::SessionStream(_)) {
-            exchange.send(carried::list_changes());
-        }
-    }
-
-    fn take_message(&mut self, pool: &Pool, from: WorkerId, id: u64, message: Vec<u8>) {
-        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
-        let is_latest = exchange.worker == from;
-        let text = str::from_utf8(&message).unwrap_or_default();
-        let all = Sent::all_in(text);
-        all.iter().for_each(|sent| self.tasks.note(from, sent));
-        let is_reply = all.iter().any(|sent| sent.replies_to().is_some());
-        let is_result = all.iter().any(Sent::is_result);
-        match (&mut exchange.kind, all.first()) {
-            _ if is_reply && !is_latest => return,
-            (Kind::Stream(stream, _), Some(sent)) if !is_reply => {
-                let messages = stream.pass_on(text, sent, is_latest);
-                return exchange.send(messages);
-            }
-            _ => {}
-        }
-        exchange.owed.take_if(|_| is_reply);
-        let _ = exchange.response.send(Piece::Message(message));
-        if is_result {
-            self.keep(pool, id);
-        }
-    }
-}
-
-impl Front for HttpFront {
-    type Input = Relayed;
-
-    fn receive(&mut self, pool: &Pool, Relayed { request, response }: Relayed) {
-        let (mut worker, mut owed, mut setting, mut stream) = (pool.current(), None, None, None);
-        match decode::message(request.body.clone(), self.server.limits.nesting) {
-            Incoming::Request(message) => {
-                worker = self.tasks.owner(&message).or(worker);
-                setting = carried::setting(&message).filter(|name| name != "initialize");
-                (stream, owed) = (Stream::of(&message), Some(message.id));
-            }
-            Incoming::Cancel(_) | Incoming::Answer(_) => {
-                pool.send_to_earlier(&request.to_frame(self.numbers.next()));
-            }
-            _ if request.method == Method::DELETE => {
-                pool.send_to_earlier(&request.to_frame(self.numbers.next()));
-                setting = Some("ended".to_owned());
-            }
-            Incoming::Ignored | Incoming::Batch(_) | Incoming::Invalid(..) => {}
-        }
-        let Some(worker) = worker else { return self.fail(&response, false, owed, no_worker()) };
-        let id = self.numbers.next();
-        pool.send(worker, &request.to_frame(id));
-        let kind = match (setting, stream) {
-            (Some(name), _) => Kind::Setting(name, request),
-            (_, Some(stream)) => Kind::Stream(stream, request),
-            _ if request.method == Method::GET && request.session().is_some() => {
-                Kind::SessionStream(request)
-            }
-            _ => Kind::Call,
-        };
-        self.exchanges.insert(id, Exchange { worker, kind, owed, response, has_head: false });
-    }
-
-    fn pass_on(&mut self, pool: &Pool, from: WorkerId, line: &str) {
-        let Some((id, piece)) = Piece::from_frame(line) else { return };
-        let is_latest = self.exchanges.get(&id).is_some_and(|exchange| exchange.worker == from);
-        match piece {
-            Some(Piece::Head(status, headers)) if is_latest => {
-                self.take_head(pool, id, status, headers);
-            }
-            Some(Piece::Message(message))
-                if is_latest || self.exchanges.get(&id).is_some_and(|it| it.has_head) =>
-            {
-                self.take_message(pool, from, id, message);
-            }
-            None if is_latest => {
-                let ended = self.exchanges.remove(&id);
-                if ended.is_some_and(|exchange| exchange.is_stream()) {
-                    pool.send_to_earlier(&frame::end(id));
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn switch_to(&mut self, pool: &Pool, worker: WorkerId) {
-        self.settings
-            .values()
-            .for_each(|request| pool.send(worker, &request.to_frame(self.numbers.next())));
-        for (id, exchange) in &mut self.exchanges {
-            let request = match &mut exchange.kind {
-                Kind::Call | Kind::Setting(..) => continue,
-                Kind::SessionStream(request) => request,
-                Kind::Stream(stream, request) => {
-                    request.body = stream.request().into();
-                    request
-                }
-            };
-            exchange.worker = worker;
-            pool.send(worker, &request.to_frame(*id));
-        }
-    }
-
-    fn lose(&mut self, worker: WorkerId) {
-        let calls = self.exchanges.extract_if(|_, it| it.worker == worker && !it.is_stream());
-        for (_, Exchange { response, has_head, owed, .. }) in calls.collect::<Vec<_>>() {
-            self.fail(&response, has_head, owed, lost());
-        }
-        self.tasks.forget(worker);
-    }
-
-    fn tidy(&mut self, pool: &Pool) {
-        for (id, _) in self.exchanges.extract_if(|_, exchange| exchange.response.is_closed()) {
-            pool.send_to_all(&frame::end(id));
-        }
-        self.tasks.tidy();
-    }
-
-    fn needs(&self, worker: WorkerId) -> bool {
-        self.exchanges.values().any(|exchange| exchange.worker == worker)
-            || self.tasks.has_any_on(worker)
+impl MessageSource for mpsc::Receiver<Vec<u8>> {
+    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
+        self.poll_recv(cx)
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use tokio::sync::{
     mpsc::{UnboundedSender, unbounded_channel},
-    oneshot,
+    watch,
 };
 
 use crate::{
@@ -18,31 +18,29 @@ use crate::{
     transport::stdio::lines::{Line, LineReader, retry},
 };
 
-/// Writes lines without blocking. The stream is closed when each clone is dropped and all is written.
-#[derive(Clone)]
+/// Writes lines without blocking. The stream is closed when this is dropped and all is written.
 pub(super) struct Sink {
     lines: UnboundedSender<(Vec<u8>, Permit)>,
     backlog: Arc<Quota>,
 }
 
 impl Sink {
-    /// What is not yet written counts against `backlog`. The future ends when the stream is closed.
+    /// What is not yet written counts against `backlog`. The receiver hears of each write, and of
+    /// the stream's closing.
     pub(super) fn new(
         mut stream: File,
         backlog: &Arc<Quota>,
-    ) -> io::Result<(Self, oneshot::Receiver<()>)> {
-        let ((lines, mut queue), (closing, closed)) =
-            (unbounded_channel::<(Vec<u8>, _)>(), oneshot::channel());
+    ) -> io::Result<(Self, watch::Receiver<()>)> {
+        let (lines, mut queue) = unbounded_channel::<(Vec<u8>, _)>();
+        let (progress, writes) = watch::channel(());
         let write = move || {
-            let _closing = closing;
             // A reader that has left is noticed by its own end.
-            while queue
-                .blocking_recv()
-                .is_some_and(|(line, _permit)| write_all(&mut stream, &line).is_ok())
+            while let Some((line, _permit)) = queue.blocking_recv()
+                && write_all(&mut stream, &line, &progress).is_ok()
             {}
         };
         spawn("mcp-reload-writer", Box::new(write))?;
-        Ok((Self { lines, backlog: Arc::clone(backlog) }, closed))
+        Ok((Self { lines, backlog: Arc::clone(backlog) }, writes))
     }
 
     pub(super) fn send(&self, line: &[u8]) {
@@ -55,11 +53,17 @@ fn spawn(name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     thread::Builder::new().name(name.into()).spawn(work).map(drop)
 }
 
-fn write_all(stream: &mut File, mut rest: &[u8]) -> io::Result<()> {
+fn write_all(stream: &mut File, mut rest: &[u8], progress: &watch::Sender<()>) -> io::Result<()> {
+    /// A write returns only when all of it is taken, so a slow reader shows only in small ones.
+    const PIECE: usize = 16 * 1024;
+
     while !rest.is_empty() {
-        match stream.write(rest) {
+        match stream.write(&rest[..rest.len().min(PIECE)]) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(length) => rest = &rest[length..],
+            Ok(length) => {
+                rest = &rest[length..];
+                progress.send_replace(());
+            }
             Err(error) => retry(error)?,
         }
     }
@@ -74,7 +78,8 @@ pub(super) fn read_lines(
     backlog: &Arc<Quota>,
     mut take: Box<dyn FnMut(Option<Line>) -> bool + Send>,
 ) -> io::Result<()> {
-    let (mut reader, backlog) = (LineReader::new(Box::new(source), longest), Arc::clone(backlog));
+    let mut reader = LineReader::new(Box::new(source), longest);
+    let backlog = Arc::clone(backlog);
     let read = move || {
         while matches!(reader.fill(), Ok(true)) {
             while let Some(line) = reader.next() {

@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     fmt, io,
+    net::SocketAddr,
     process::ExitStatus,
     sync::Arc,
     time::{Duration, Instant},
@@ -16,10 +17,12 @@ use tokio::{
 use super::{
     process::{Launcher, Output, Process},
     program::{Build, Program},
+    worker::Inheritance,
 };
 use crate::{
     app::Server,
     base::{Error, Quota, Result, crypto, stderr},
+    transport::TransportContext,
 };
 
 /// How often the program's file and the workers are looked at.
@@ -31,13 +34,13 @@ const SLOW_START: Duration = Duration::from_secs(3);
 /// A build that has ended this often gives way to the one before it.
 const MOST_ENDINGS: u32 = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct WorkerId(u64);
 
 pub(super) enum PoolEvent {
     Line(WorkerId, String),
-    /// This worker is now the current one.
-    Switched(WorkerId),
+    /// This worker is now the current one. If it serves HTTP, it has a port.
+    Switched(WorkerId, Option<u16>),
     /// This worker will write no more.
     Lost(WorkerId),
     Tick,
@@ -58,7 +61,10 @@ enum Serving {
 }
 
 pub(super) struct Pool {
-    name: String,
+    server: Arc<TransportContext>,
+    /// How long the workers have to end, once the server has stopped.
+    grace: Duration,
+    stopped: Option<Instant>,
     program: Program,
     launcher: Launcher,
     outputs: Receiver<(WorkerId, Output)>,
@@ -77,17 +83,28 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// Gives the pool when its first worker is ready, or `None` if the server stops first.
-    pub(super) async fn start(server: &Server) -> Result<Option<Self>> {
-        let (transport, (sender, outputs)) = (server.transport(), channel(64));
+    /// Starts the first worker. Clients of HTTP connect at `address`.
+    pub(super) fn new(
+        server: &Server,
+        address: Option<SocketAddr>,
+        grace: Duration,
+    ) -> Result<Self> {
+        let transport = server.transport();
         transport.trace.open()?;
+        let (sender, outputs) = channel(64);
         let backlog = || Quota::new(transport.limits.bytes_in_flight);
-        let key =
-            [(); 2].map(|()| format!("{:032x}", u128::from_ne_bytes(crypto::random()))).concat();
+        let inheritance = Inheritance { key: random_key(), address };
         let mut pool = Self {
-            name: server.info().name.clone(),
+            server: Arc::clone(transport),
+            grace,
+            stopped: None,
             program: Program::of_this_process()?,
-            launcher: Launcher { key, outputs: sender, inbound: backlog(), outbound: backlog() },
+            launcher: Launcher {
+                inheritance,
+                outputs: sender,
+                inbound: backlog(),
+                outbound: backlog(),
+            },
             outputs,
             workers: HashMap::new(),
             spawned: 0,
@@ -104,16 +121,21 @@ impl Pool {
         first.map_err(|error| {
             Error::fault(format!("cannot start `{}`: {error}", pool.program.path().display()))
         })?;
-        while pool.good.is_none() {
-            if pool.workers.is_empty() {
+        Ok(pool)
+    }
+
+    /// Waits for the first worker, which the next event announces, or for the server to stop.
+    pub(super) async fn start(&mut self) -> Result<()> {
+        while !self.is_closed {
+            if self.workers.is_empty() {
                 return Err(Error::fault("the server did not start"));
             }
-            tokio::select! {
-                _ = pool.next() => {}
-                () = transport.lifecycle.stopping() => return Ok(None),
+            if let event @ PoolEvent::Switched(..) = self.next().await {
+                self.events.push_front(event);
+                break;
             }
         }
-        Ok(Some(pool))
+        Ok(())
     }
 
     pub(super) fn current(&self) -> Option<WorkerId> {
@@ -130,10 +152,6 @@ impl Pool {
                 self.serving,
                 Serving::Worker(_) | Serving::Paused { has_failed: true, .. }
             )
-    }
-
-    pub(super) fn is_closed(&self) -> bool {
-        self.is_closed
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -153,15 +171,8 @@ impl Pool {
 
     /// For what concerns one request, wherever that runs.
     pub(super) fn send_to_all(&self, line: &[u8]) {
-        self.current().inspect(|current| self.send(*current, line));
-        self.send_to_earlier(line);
-    }
-
-    pub(super) fn send_to_earlier(&self, line: &[u8]) {
-        for (id, process) in &self.workers {
-            if process.is_ready() && self.current() != Some(*id) {
-                self.send(*id, line);
-            }
+        for (id, _) in self.workers.iter().filter(|(_, process)| process.is_ready()) {
+            self.send(*id, line);
         }
     }
 
@@ -181,10 +192,6 @@ impl Pool {
         self.workers.values_mut().for_each(|process| process.input = None);
     }
 
-    pub(super) fn kill(&mut self) {
-        self.workers.values_mut().for_each(Process::kill);
-    }
-
     /// Nothing is lost if its future is dropped.
     pub(super) async fn next(&mut self) -> PoolEvent {
         loop {
@@ -194,10 +201,18 @@ impl Pool {
             tokio::select! {
                 Some((id, output)) = self.outputs.recv() => match output {
                     Output::Line(line) => return PoolEvent::Line(id, line),
-                    Output::Ready => self.welcome(id),
+                    Output::Ready(port) => self.welcome(id, port),
                     Output::End => self.lose(id),
                 },
+                () = self.server.lifecycle.stopping(), if self.stopped.is_none() => {
+                    self.stopped = Some(Instant::now());
+                    self.close();
+                    return PoolEvent::Tick;
+                }
                 _ = self.clock.tick() => {
+                    if self.stopped.is_some_and(|since| since.elapsed() > self.grace) {
+                        self.workers.values_mut().for_each(Process::kill);
+                    }
                     self.reap();
                     if !self.is_closed {
                         self.follow_program();
@@ -211,12 +226,13 @@ impl Pool {
     }
 
     fn say(&self, news: impl fmt::Display) {
-        stderr::write_soon(format!("{}: {news}\n", self.name).as_bytes());
+        stderr::write_soon(format!("{}: {news}\n", self.server.info.name).as_bytes());
     }
 
     fn spawn(&mut self, build: Arc<Build>) -> io::Result<WorkerId> {
         self.spawned += 1;
-        let (id, from) = (WorkerId(self.spawned), self.program.runnable(&build)?);
+        let id = WorkerId(self.spawned);
+        let from = self.program.runnable(&build)?;
         self.workers.insert(id, self.launcher.spawn(id, build, from)?);
         Ok(id)
     }
@@ -227,9 +243,9 @@ impl Pool {
         }
         match self.program.open().and_then(|build| self.spawn(Arc::new(build))) {
             Ok(new) => {
-                let (before, restarted) = (self.workers.len(), self.serving);
+                let before = self.workers.len();
                 self.workers.retain(|id, process| {
-                    process.is_ready() || *id == new || restarted == Serving::Starting(*id)
+                    process.is_ready() || *id == new || self.serving == Serving::Starting(*id)
                 });
                 if self.workers.len() < before {
                     self.say("a build that was still starting is given up for a newer one");
@@ -263,12 +279,13 @@ impl Pool {
     }
 
     /// Makes a worker that is ready the current one, unless a later build has overtaken it.
-    fn welcome(&mut self, id: WorkerId) {
+    fn welcome(&mut self, id: WorkerId, port: Option<u16>) {
         let Some(process) = self.workers.get_mut(&id) else { return };
         process.starting_from = None;
         let build = Arc::clone(&process.build);
         if self.good.as_ref().is_none_or(|good| good.number < build.number) {
-            (self.earlier, self.endings) = (self.good.replace(build), 0);
+            self.earlier = self.good.replace(build);
+            self.endings = 0;
             if self.earlier.is_some() {
                 self.say("reloaded");
             }
@@ -276,12 +293,13 @@ impl Pool {
             return;
         }
         self.serving = Serving::Worker(id);
-        self.events.push_back(PoolEvent::Switched(id));
+        self.events.push_back(PoolEvent::Switched(id, port));
     }
 
     fn lose(&mut self, id: WorkerId) {
         let Some(process) = self.workers.get_mut(&id) else { return };
-        (process.has_output, process.input) = (false, None);
+        process.has_output = false;
+        process.input = None;
         if self.serving == Serving::Worker(id) {
             self.serving = Serving::Ending(id);
         }
@@ -316,7 +334,9 @@ impl Pool {
             self.say(format_args!(
                 "the program keeps ending ({why}), so the build before it serves"
             ));
-            (self.good, self.endings, has_failed) = (self.earlier.take(), 0, false);
+            self.good = self.earlier.take();
+            self.endings = 0;
+            has_failed = false;
         } else {
             self.say(format_args!("the program ended ({why}), and is started again"));
         }
@@ -334,4 +354,8 @@ impl Pool {
             }
         }
     }
+}
+
+fn random_key() -> String {
+    [(); 2].map(|()| format!("{:032x}", u128::from_ne_bytes(crypto::random()))).concat()
 }

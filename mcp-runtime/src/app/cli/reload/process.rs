@@ -14,7 +14,7 @@ use super::{
     pipes::{Sink, read_lines},
     pool::WorkerId,
     program::{Build, Runnable},
-    worker,
+    worker::{self, Inheritance},
 };
 use crate::{
     base::{Quota, stderr},
@@ -23,15 +23,15 @@ use crate::{
 
 /// What a worker's stdout gives.
 pub(super) enum Output {
-    Ready,
+    /// With the port of a worker that serves HTTP.
+    Ready(Option<u16>),
     Line(String),
     End,
 }
 
 /// What the workers of one pool share.
 pub(super) struct Launcher {
-    /// Seals `requestState`, so that one worker can go on with a call that another began.
-    pub(super) key: String,
+    pub(super) inheritance: Inheritance,
     pub(super) outputs: Sender<(WorkerId, Output)>,
     /// What waits to be written to workers.
     pub(super) inbound: Arc<Quota>,
@@ -66,17 +66,16 @@ impl Launcher {
         let child = Command::new(&from.path)
             .arg0(arguments.next().unwrap_or_default())
             .args(arguments)
-            .env(worker::VARIABLE, worker::inheritance(&self.key))
+            .env(worker::VARIABLE, self.inheritance.to_string())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Otherwise Ctrl-C would reach it too, and its end would look like a crash.
             .process_group(0)
             .spawn()?;
-        let starting_from = Some(from);
         let mut process = Process {
             build,
             input: None,
-            starting_from,
+            starting_from: Some(from),
             has_output: true,
             child,
             started: Some(Instant::now()),
@@ -86,7 +85,8 @@ impl Launcher {
         let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         process.input = Some(Sink::new(OwnedFd::from(stdin).into(), &self.inbound)?.0);
 
-        let (outputs, mut is_ready) = (self.outputs.clone(), false);
+        let outputs = self.outputs.clone();
+        let mut is_ready = false;
         let take = move |line| {
             let output = match line {
                 Some(Line::Whole(line)) if is_ready => match String::from_utf8(line) {
@@ -94,9 +94,11 @@ impl Launcher {
                     // It was cut short by the worker's end.
                     Err(_) => return true,
                 },
-                Some(line) if Line::start(&line) == worker::READY.as_bytes() => {
+                Some(Line::Whole(line)) if line.starts_with(worker::READY.as_bytes()) => {
                     is_ready = true;
-                    Output::Ready
+                    Output::Ready(
+                        String::from_utf8_lossy(&line[worker::READY.len()..]).parse().ok(),
+                    )
                 }
                 // The author's `main` has printed it.
                 Some(line) => {

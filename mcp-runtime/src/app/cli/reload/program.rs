@@ -77,7 +77,8 @@ impl Program {
         self.opened = self.seen;
         let file = File::open(&self.path)?;
         let stamp = Stamp::of(&file.metadata()?);
-        (self.opened, self.builds) = (Some(stamp), self.builds + 1);
+        self.opened = Some(stamp);
+        self.builds += 1;
         Ok(Build { number: self.builds, file, stamp })
     }
 

@@ -1,25 +1,26 @@
-//! The front for one client on stdio. Its lines pass as they are, and a request is known by its id.
+//! The proxy for one client on stdio. Its lines pass as they are, and a request is known by its id.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use tokio::{sync::mpsc::channel, time::timeout};
+use tokio::{
+    sync::mpsc::{Receiver, channel},
+    time::{sleep, timeout},
+};
 
 use super::{
-    Front,
-    carried::{self, Sent, Stream, TaskOwners},
-    lost, no_worker,
+    LOST, NO_WORKER,
+    carried::{self, CarriedStream, TaskOwners, WorkerMessage},
     pipes::{Sink, read_lines},
-    pool::{Pool, WorkerId},
+    pool::{Pool, PoolEvent, WorkerId},
+    refusal,
 };
 use crate::{
     app::Server,
-    base::{Error, Result},
-    protocol::{
-        Incoming, RequestId, RpcReply, RpcRequest, RpcResponse, decode, json, trace::Direction,
-    },
+    base::{Error, Limits, Result},
+    protocol::{Incoming, RequestId, RpcRequest, decode, json, trace::Direction},
     transport::{
         TransportContext,
         stdio::{GRACE_AFTER_SIGNAL, descriptors, lines::Line},
@@ -30,15 +31,22 @@ use crate::{
 const REPEATED: &str = "mcp-runtime/reload";
 
 pub(super) async fn serve(server: &Server) -> Result<()> {
-    let (input, output) = (descriptors::take_stdin()?, descriptors::take_stdout()?);
-    let Some(pool) = Pool::start(server).await? else { return Ok(()) };
-    let (limits, (inbound, outbound)) = (&server.transport().limits, pool.backlogs());
-    let (closed, (sender, lines)) = (descriptors::closed(&output)?, channel(64));
+    let transport = server.transport();
+    let limits = &transport.limits;
+    let grace = limits.shutdown_grace.min(GRACE_AFTER_SIGNAL);
+    let input = descriptors::take_stdin()?;
+    let output = descriptors::take_stdout()?;
+    let closed = descriptors::closed(&output)?;
+    let mut pool = Pool::new(server, None, grace)?;
+    pool.start().await?;
+
+    let (inbound, outbound) = pool.backlogs();
+    let (sender, lines) = channel(64);
     let take = move |line: Option<_>| line.is_some_and(|line| sender.blocking_send(line).is_ok());
     read_lines(input, limits.message_bytes, inbound, Box::new(take))?;
-    let (output, written) = Sink::new(output, outbound)?;
-    let mut front = StdioFront {
-        server: Arc::clone(server.transport()),
+    let (output, mut writes) = Sink::new(output, outbound)?;
+    let proxy = StdioProxy {
+        server: Arc::clone(transport),
         output,
         calls: HashMap::new(),
         streams: HashMap::new(),
@@ -46,23 +54,37 @@ pub(super) async fn serve(server: &Server) -> Result<()> {
         settings: Vec::new(),
         tasks: TaskOwners::new(limits.task_ttl),
     };
-    let grace = limits.shutdown_grace.min(GRACE_AFTER_SIGNAL);
-    tokio::select! {
-        () = super::relay(server, pool, &mut front, lines, grace) => {}
-        () = closed => return Ok(()),
-    }
-    drop(front);
+    // As without reload, the client gets every reply for as long as it keeps reading.
+    let served = async {
+        proxy.relay(pool, lines).await;
+        loop {
+            match timeout(limits.shutdown_grace, writes.changed()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(_closed)) => return true,
+                Err(_elapsed) => return false,
+            }
+        }
+    };
+    let out_of_time = async {
+        transport.lifecycle.stopping().await;
+        sleep(grace + GRACE_AFTER_SIGNAL).await;
+    };
+    let is_written = tokio::select! {
+        is_written = served => is_written,
+        () = closed => true,
+        () = out_of_time => false,
+    };
     let given_up = "some replies were given up, because the client did not read them";
-    timeout(limits.shutdown_grace, written).await.map(drop).map_err(|_| Error::fault(given_up))
+    if is_written { Ok(()) } else { Err(Error::fault(given_up)) }
 }
 
-struct StdioFront {
+struct StdioProxy {
     server: Arc<TransportContext>,
     output: Sink,
     /// The requests that are owed a reply, each with the setting that it makes if it succeeds.
     calls: HashMap<(WorkerId, RequestId), Option<(String, String)>>,
     /// Each with the worker that was sent it last.
-    streams: HashMap<RequestId, (WorkerId, Stream)>,
+    streams: HashMap<RequestId, (WorkerId, CarriedStream)>,
     /// The streams that earlier workers still have, and whose end the client is not to see.
     superseded: HashSet<(WorkerId, RequestId)>,
     /// The requests to send a new worker, in order, each with its [`carried::setting`].
@@ -70,20 +92,44 @@ struct StdioFront {
     tasks: TaskOwners,
 }
 
-impl StdioFront {
+impl StdioProxy {
+    /// Relays until the input ends or the server stops, and then until the workers have ended.
+    async fn relay(mut self, mut pool: Pool, mut lines: Receiver<Line>) {
+        let mut has_input = true;
+        while !pool.has_ended() {
+            tokio::select! {
+                line = lines.recv(), if has_input && !pool.is_between_workers() => {
+                    if let Some(line) = line {
+                        self.receive(&pool, &line);
+                    } else {
+                        has_input = false;
+                        pool.close();
+                    }
+                }
+                event = pool.next() => match event {
+                    PoolEvent::Line(from, line) => self.pass_on(&pool, from, &line),
+                    PoolEvent::Switched(worker, _) => self.switch_to(&pool, worker),
+                    PoolEvent::Lost(worker) => self.lose(worker),
+                    PoolEvent::Tick => {
+                        self.tasks.tidy();
+                        pool.retire(|worker| !self.needs(worker));
+                    }
+                },
+            }
+        }
+    }
+
     fn write(&self, message: &[u8]) {
         self.server.trace.record(Direction::Out, message);
         self.output.send(message);
     }
 
     fn refuse(&self, id: Option<RequestId>, error: Error) {
-        let mut reply = Vec::new();
-        RpcResponse::One(RpcReply::refusal(id, error)).write(&self.server.info, &mut reply);
-        self.write(&reply);
+        self.write(&refusal(&self.server.info, id, error));
     }
 
     fn begin(&mut self, worker: WorkerId, request: RpcRequest) {
-        if let Some(stream) = Stream::of(&request) {
+        if let Some(stream) = CarriedStream::of(&request) {
             self.streams.insert(request.id, (worker, stream));
         } else {
             let setting = carried::setting(&request).map(|name| {
@@ -99,7 +145,13 @@ impl StdioFront {
     }
 
     /// Notes a reply, and says whether the client is to get it.
-    fn settle(&mut self, pool: &Pool, from: WorkerId, id: RequestId, sent: &Sent<'_>) -> bool {
+    fn settle(
+        &mut self,
+        pool: &Pool,
+        from: WorkerId,
+        id: RequestId,
+        sent: &WorkerMessage<'_>,
+    ) -> bool {
         let call = (from, id);
         if let Some(setting) = self.calls.remove(&call) {
             if let Some((name, request)) = setting.filter(|_| sent.is_result()) {
@@ -121,17 +173,13 @@ impl StdioFront {
         }
         !self.superseded.remove(&call) && call.1 != RequestId::Text(REPEATED.into())
     }
-}
 
-impl Front for StdioFront {
-    type Input = Line;
-
-    fn receive(&mut self, pool: &Pool, line: Line) {
+    fn receive(&mut self, pool: &Pool, line: &Line) {
         self.server.trace.record(Direction::In, line.start());
-        let (nesting, longest) = (self.server.limits.nesting, self.server.limits.message_bytes);
-        let message = match &line {
+        let Limits { nesting, message_bytes, .. } = *self.server.limits;
+        let message = match line {
             Line::Whole(bytes) => decode::message(bytes.clone(), nesting),
-            Line::Oversized { head, tail } => decode::oversized(head, tail, longest),
+            Line::Oversized { head, tail } => decode::oversized(head, tail, message_bytes),
         };
         let mut worker = pool.current();
         let messages = match message {
@@ -150,16 +198,20 @@ impl Front for StdioFront {
         for message in messages {
             match (message, worker) {
                 (Incoming::Request(request), Some(worker)) => self.begin(worker, request),
-                (Incoming::Request(request), None) => self.refuse(Some(request.id), no_worker()),
+                (Incoming::Request(request), None) => {
+                    self.refuse(Some(request.id), Error::unavailable(NO_WORKER))
+                }
                 (Incoming::Cancel(id), _) => self.cancel(&id),
                 _ => {}
             }
         }
-        worker.inspect(|worker| pool.send(*worker, line.start()));
+        if let Some(worker) = worker {
+            pool.send(worker, line.start());
+        }
     }
 
     fn pass_on(&mut self, pool: &Pool, from: WorkerId, line: &str) {
-        let all = Sent::all_in(line);
+        let all = WorkerMessage::all_in(line);
         // A line that is no message was cut short by its worker's end.
         let mut is_for_client = !all.is_empty();
         for sent in all {
@@ -168,7 +220,7 @@ impl Front for StdioFront {
                 is_for_client &= self.settle(pool, from, id, &sent);
             } else if let Some(id) = sent.subscription() {
                 let Some((worker, stream)) = self.streams.get_mut(&id) else { return };
-                let messages = stream.pass_on(line, &sent, *worker == from);
+                let messages = stream.pass_on(line, &sent, from, *worker);
                 return messages.iter().for_each(|message| self.write(message));
             }
         }
@@ -191,15 +243,14 @@ impl Front for StdioFront {
     fn lose(&mut self, worker: WorkerId) {
         let owed: Vec<_> =
             self.calls.extract_if(|(running_on, _), _| *running_on == worker).collect();
-        owed.into_iter().for_each(|((_, id), _)| self.refuse(Some(id), lost()));
+        for ((_, id), _) in owed {
+            self.refuse(Some(id), Error::unavailable(LOST));
+        }
         self.superseded.retain(|(earlier, _)| *earlier != worker);
         self.tasks.forget(worker);
     }
 
-    fn tidy(&mut self, _: &Pool) {
-        self.tasks.tidy();
-    }
-
+    /// Whether the client still waits for something that only `worker` has.
     fn needs(&self, worker: WorkerId) -> bool {
         self.calls.keys().any(|(running_on, _)| *running_on == worker)
             || self.tasks.has_any_on(worker)

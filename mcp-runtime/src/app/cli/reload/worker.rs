@@ -1,6 +1,8 @@
-//! A process that serves for the one that started it, over its stdin and stdout.
+//! A process that serves for the one that started it.
 
-use std::{fs::File, io::Write, os::unix::process::parent_id, process, sync::Arc};
+use std::{
+    fmt, fs::File, io::Write, net::SocketAddr, os::unix::process::parent_id, process, sync::Arc,
+};
 
 use crate::{
     app::Server,
@@ -9,43 +11,72 @@ use crate::{
 };
 
 pub(super) const VARIABLE: &str = "MCP_RELOAD_WORKER";
-/// The line with which a worker says that its state is made. The number is that of the format of
-/// what follows, which two builds must share.
-pub(super) const READY: &str = "mcp-runtime: ready to serve, format 1";
+/// The start of the line with which a worker says that its state is made. Its port follows, if it
+/// serves HTTP. The number is that of the format, which two builds must share.
+pub(super) const READY: &str = "mcp-runtime: ready to serve, format 2:";
 
-/// The value of [`VARIABLE`] for a child of this process.
-pub(super) fn inheritance(key: &str) -> String {
-    format!("{} {key}", process::id())
+/// What a pool tells its workers, in [`VARIABLE`].
+pub(super) struct Inheritance {
+    /// Seals `requestState`, so that one worker can go on with a call that another began.
+    pub(super) key: String,
+    /// Where HTTP clients connect.
+    pub(super) address: Option<SocketAddr>,
 }
 
-/// The key that a pool's workers share, if this process is one. A program that a worker starts has
-/// the variable too, and is not.
-pub(crate) fn inherited_key() -> Option<String> {
-    let value = variable(VARIABLE)?;
-    let (parent, key) = value.split_once(' ')?;
-    (parent.parse() == Ok(parent_id())).then(|| key.to_owned())
+impl Inheritance {
+    /// `None` unless this process is a worker. A program that a worker starts has the variable too,
+    /// and is none.
+    pub(super) fn of_this_process() -> Option<Self> {
+        let value = variable(VARIABLE)?;
+        let mut words = value.strip_prefix(&format!("{} ", parent_id()))?.split(' ');
+        let key = words.next()?.to_owned();
+        Some(Self { key, address: words.next().and_then(|address| address.parse().ok()) })
+    }
+}
+
+impl fmt::Display for Inheritance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", process::id(), self.key)?;
+        self.address.map_or(Ok(()), |address| write!(f, " {address}"))
+    }
 }
 
 /// Gives stdin and stdout, once the server is ready.
-pub(super) async fn prepare(server: &Server) -> Result<(File, File)> {
-    let (input, mut output) = (descriptors::take_stdin()?, descriptors::take_stdout()?);
+async fn prepare(server: &Server, port: impl fmt::Display) -> Result<(File, File)> {
+    let input = descriptors::take_stdin()?;
+    let mut output = descriptors::take_stdout()?;
     tokio::select! {
         prepared = server.transport().prepare() => prepared?,
         () = descriptors::closed(&output)? => {}
     }
     // `main` may have printed half a line.
-    writeln!(output, "\n{READY}")?;
+    writeln!(output, "\n{READY}{port}")?;
     Ok((input, output))
 }
 
 pub(super) async fn serve_stdio(server: &Server) -> Result<()> {
-    let (input, output) = prepare(server).await?;
-    let closed = descriptors::closed(&output)?;
-    stdio::serve_lines(
-        Arc::clone(server.transport()),
-        Box::new(input),
-        Box::new(output),
-        Box::pin(closed),
-    )
-    .await
+    let (input, output) = prepare(server, "").await?;
+    let closed = Box::pin(descriptors::closed(&output)?);
+    let transport = Arc::clone(server.transport());
+    stdio::serve_lines(transport, Box::new(input), Box::new(output), closed).await
+}
+
+/// Serves on a port of loopback, until stdin ends and the work is done, or the pool is gone.
+#[cfg(feature = "http")]
+pub(super) async fn serve_http(server: &Server, public: SocketAddr) -> Result<()> {
+    use crate::transport::http::{Endpoint, listener::Listener};
+
+    let endpoint = Endpoint::new(server.http())?;
+    endpoint.allow_host(public);
+    let listener = Listener::bind(&endpoint, "127.0.0.1:0").await?;
+    let (mut input, output) = prepare(server, listener.address.port()).await?;
+    let server = server.clone();
+    std::thread::Builder::new().name("mcp-reload-reader".into()).spawn(move || {
+        let _ = std::io::copy(&mut input, &mut std::io::sink());
+        server.shutdown();
+    })?;
+    tokio::select! {
+        served = endpoint.serve(listener) => served,
+        () = descriptors::closed(&output)? => Ok(()),
+    }
 }
