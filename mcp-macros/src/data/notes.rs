@@ -1,14 +1,14 @@
 //! Tells the runtime what serde knows of a type and schemars does not say: the order of the fields,
-//! aliases, what `null` means, and which fields belong to a flattened `Option`.
+//! aliases, what `null` means, which defaults are constant, and which fields belong to a flattened `Option`.
 //!
 //! Each note is a schemars transform that does nothing unless the runtime asks for the schema, so the
 //! type's own impls behave as they would without it.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, Data, DeriveInput, Fields, Variant, ext::IdentExt, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Field, Fields, Variant, ext::IdentExt, parse_quote};
 
-use super::mentions;
+use super::{is_derived, mentions};
 
 pub(super) fn add(item: &mut DeriveInput) {
     // The schema of such a type is not made from its fields.
@@ -18,7 +18,16 @@ pub(super) fn add(item: &mut DeriveInput) {
     let (is_untagged, has_tag) =
         (mentions(&item.attrs, &["untagged"]), mentions(&item.attrs, &["tag"]));
     match &mut item.data {
-        Data::Struct(data) => note_fields(&mut data.fields, &mut item.attrs),
+        Data::Struct(data) => {
+            let shared = match DefaultSource::of(&item.attrs) {
+                // A `Default` that is written by hand may compute anything.
+                Some(DefaultSource::Trait) if !is_derived(&item.attrs, "Default") => {
+                    Some(DefaultSource::Function)
+                }
+                source => source,
+            };
+            note_fields(&mut data.fields, &mut item.attrs, shared);
+        }
         Data::Enum(data) => {
             for variant in &mut data.variants {
                 let aliases = aliases(&variant.attrs);
@@ -32,7 +41,7 @@ pub(super) fn add(item: &mut DeriveInput) {
                     }
                 }
                 if !mentions(&variant.attrs, &["with", "schema_with", "deserialize_with"]) {
-                    note_fields(&mut variant.fields, &mut variant.attrs);
+                    note_fields(&mut variant.fields, &mut variant.attrs, None);
                 }
             }
         }
@@ -40,15 +49,58 @@ pub(super) fn add(item: &mut DeriveInput) {
     }
 }
 
+/// What `#[serde(default)]` calls.
+#[derive(Clone, Copy)]
+enum DefaultSource {
+    Trait,
+    Function,
+}
+
+impl DefaultSource {
+    fn of(attributes: &[Attribute]) -> Option<Self> {
+        if !values(attributes, "default").is_empty() {
+            return Some(Self::Function);
+        }
+        let serde = attributes.iter().filter(|it| it.path().is_ident("serde")).cloned();
+        mentions(&serde.collect::<Vec<_>>(), &["default"]).then_some(Self::Trait)
+    }
+}
+
+/// The runtime's `DefaultKind` for a field. `shared` is the default of its whole struct.
+fn default_kind(field: &Field, shared: Option<DefaultSource>) -> Option<TokenStream> {
+    let of = &field.ty;
+    let is_one_way = has_own_reader(&field.attrs) && values(&field.attrs, "with").is_empty();
+    let computed = if is_one_way { quote!(Opaque) } else { quote!(Computed) };
+    let kind = quote!(::mcp_runtime::__private::DefaultKind);
+    match DefaultSource::of(&field.attrs).or(shared) {
+        Some(DefaultSource::Function) => Some(quote!(#kind::#computed)),
+        Some(DefaultSource::Trait) => Some(quote!({
+            #[allow(unused_imports)]
+            use ::mcp_runtime::__private::methods::*;
+            if ::mcp_runtime::__private::Inspect::<#of>::KIND.has_constant_default()
+                || ::mcp_runtime::__private::Inspect::<#of>::IS_OPTIONAL
+            {
+                #kind::Constant
+            } else {
+                #kind::#computed
+            }
+        })),
+        None if mentions(&field.attrs, &["default"]) => None,
+        None => mentions(&field.attrs, &["extend"]).then(|| quote!(#kind::Documented)),
+    }
+}
+
 /// `outer` are the attributes of the struct or the variant.
-fn note_fields(fields: &mut Fields, outer: &mut Vec<Attribute>) {
+fn note_fields(fields: &mut Fields, outer: &mut Vec<Attribute>, shared: Option<DefaultSource>) {
     let Fields::Named(fields) = fields else { return };
     for field in &mut fields.named {
         let (of, aliases) = (&field.ty, aliases(&field.attrs));
         if !mentions(&field.attrs, &["flatten"]) {
             let is_custom = has_own_reader(&field.attrs);
             let note = quote!(FieldType::<#of>::NEW.note(#is_custom, &[#(#aliases),*]));
+            let default = default_kind(field, shared);
             field.attrs.push(transform(&note));
+            field.attrs.extend(default.map(|kind| transform(&quote!(note_default(#kind)))));
         } else if !mentions(&field.attrs, &["with", "schema_with", "skip", "skip_deserializing"]) {
             let conditions =
                 field.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));

@@ -6,7 +6,10 @@ use mcp_runtime_core::{
 };
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprRange, Lit, LitStr, RangeLimits, spanned::Spanned};
+use syn::{
+    Expr, ExprRange, Lit, LitStr, RangeLimits, Token, UnOp, punctuated::Punctuated,
+    spanned::Spanned,
+};
 
 use super::{argument::Parameter, table::ArgKey};
 use crate::{
@@ -146,6 +149,37 @@ fn is_named_constant(expr: &Expr) -> bool {
         .is_some_and(|last| !last.ident.to_string().contains(char::is_lowercase))
 }
 
+/// Whether the expression is made of literals, constants and constructors, and so has one value.
+fn is_constant(expr: &Expr) -> bool {
+    let is_constructor = |callee: &Expr| {
+        let Expr::Path(callee) = callee else { return false };
+        let last = callee.path.segments.last();
+        last.is_some_and(|last| last.ident.to_string().starts_with(char::is_uppercase))
+    };
+    match expr {
+        Expr::Lit(_) | Expr::Path(_) => true,
+        Expr::Group(inner) => is_constant(&inner.expr),
+        Expr::Paren(inner) => is_constant(&inner.expr),
+        Expr::Cast(inner) => is_constant(&inner.expr),
+        // `*` reads a `LazyLock`.
+        Expr::Unary(inner) => !matches!(inner.op, UnOp::Deref(_)) && is_constant(&inner.expr),
+        Expr::Binary(both) => is_constant(&both.left) && is_constant(&both.right),
+        Expr::Array(array) => array.elems.iter().all(is_constant),
+        Expr::Tuple(tuple) => tuple.elems.iter().all(is_constant),
+        Expr::Struct(it) => it.rest.is_none() && it.fields.iter().all(|it| is_constant(&it.expr)),
+        Expr::Call(call) => is_constructor(&call.func) && call.args.iter().all(is_constant),
+        Expr::MethodCall(call) => {
+            literal(&call.receiver).is_some()
+                && ["into", "to_owned", "to_string"].iter().any(|name| call.method == name)
+        }
+        Expr::Macro(call) if call.mac.path.is_ident("vec") => {
+            let items = call.mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
+            items.is_ok_and(|items| items.iter().all(is_constant))
+        }
+        _ => false,
+    }
+}
+
 impl Constraints {
     pub(super) fn check(&self, parameter: &Parameter, errors: &mut Errors) {
         let type_name = parameter.type_name();
@@ -253,9 +287,13 @@ impl Constraints {
         self.pattern.iter().for_each(|(pattern, _)| keyword("pattern", quote!(#pattern)));
         match (self.literal_default(), &self.default) {
             (Some(json), _) => calls.push(quote!(default_literal(#json))),
-            (None, Some(_)) => {
-                calls.push(quote!(default_computed((&__mcp::Advertise(#computed())).json())));
+            (None, Some(default)) if is_constant(default) => {
+                calls.push(quote!(default_constant((&__mcp::Advertise(#computed())).json())));
             }
+            (None, Some(_)) => calls.push(quote!(default_computed(move || {
+                let __mcp_default = __mcp::Advertise(#computed());
+                ((&__mcp_default).json(), __mcp_default.0)
+            }))),
             (None, None) => {}
         }
         calls

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     base::{Error, Result},
     schema::{
-        SchemaStyle, ShownSchema, Written, WrittenFields, add_description, admit_null,
+        Nulls, SchemaStyle, ShownSchema, Written, WrittenFields, add_description, admit_null,
         advertised_input, choice_line, enforced_input, in_declared_order, notes,
     },
 };
@@ -16,6 +16,8 @@ use crate::{
 #[derive(Clone, Default)]
 pub(super) struct InputSchema {
     style: SchemaStyle,
+    /// Whether what is optional admits `null`.
+    has_nulls: bool,
     pub(super) properties: Vec<(String, ShownSchema)>,
     pub(super) required: Vec<String>,
     additional_properties: Option<Value>,
@@ -24,8 +26,11 @@ pub(super) struct InputSchema {
 
 impl Serialize for InputSchema {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let properties: Vec<_> =
-            self.properties.iter().map(|(name, it)| (name, it.listed(self.style))).collect();
+        let properties: Vec<_> = self
+            .properties
+            .iter()
+            .map(|(name, it)| (name, it.listed(self.style, self.nulls(Some(name)))))
+            .collect();
         let mut map = to.serialize_map(None)?;
         map.serialize_entry("type", "object")?;
         map.serialize_entry(
@@ -36,7 +41,7 @@ impl Serialize for InputSchema {
             map.serialize_entry("required", &self.required)?;
         }
         if let Some(others) = &self.additional_properties {
-            let listed = advertised_input(others, self.style);
+            let listed = advertised_input(others, self.style, self.nulls(None));
             map.serialize_entry("additionalProperties", &Written(&listed))?;
         }
         if !self.definitions.is_empty() {
@@ -47,22 +52,31 @@ impl Serialize for InputSchema {
 }
 
 impl InputSchema {
-    pub(super) fn new(style: SchemaStyle) -> Self {
-        Self { style, ..Self::default() }
+    /// `may_write` if it is of a tool that is not `read_only`.
+    pub(super) fn new(style: SchemaStyle, may_write: bool) -> Self {
+        Self { style, has_nulls: may_write && style != SchemaStyle::Untouched, ..Self::default() }
+    }
+
+    /// Where the argument `name` admits `null`. Without a name, the values of a flattened map.
+    fn nulls(&self, name: Option<&String>) -> Nulls {
+        match name {
+            _ if !self.has_nulls => Nulls::Nowhere,
+            Some(name) if !self.required.contains(name) => Nulls::Throughout,
+            _ => Nulls::InOptionalFields,
+        }
     }
 
     /// The whole schema, with every rule as a keyword.
     pub(super) fn enforced(&self) -> Value {
-        let properties = self
-            .properties
-            .iter()
-            .map(|(name, schema)| (name.clone(), enforced_input(schema, self.style)));
+        let properties = self.properties.iter().map(|(name, schema)| {
+            (name.clone(), enforced_input(schema, self.style, self.nulls(Some(name))))
+        });
         let mut whole = json!({ "type": "object", "properties": properties.collect::<Object>() });
         if !self.required.is_empty() {
             whole["required"] = self.required.clone().into();
         }
         if let Some(others) = &self.additional_properties {
-            whole["additionalProperties"] = enforced_input(others, self.style);
+            whole["additionalProperties"] = enforced_input(others, self.style, self.nulls(None));
         }
         if !self.definitions.is_empty() {
             whole["$defs"] = self.definitions.clone().into();
@@ -185,7 +199,9 @@ fn widen(known: &mut Value, other: &Value) {
         choices.extend(added);
         if let Some(known) = known.as_object_mut() {
             notes::gather_choice_aliases(known, std::slice::from_ref(other));
-            other["description"].as_str().into_iter().for_each(|more| add_description(known, more));
+            if let Some(more) = other["description"].as_str() {
+                add_description(known, more);
+            }
         }
     } else {
         *known = notes::lifted(json!({ "anyOf": [known.take(), other] }));

@@ -1,6 +1,6 @@
 //! A function's parameters: a trait decides whether each is an argument or an extractor.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId, type_name};
 
 use mcp_runtime_core::wire::Object;
 use schemars::JsonSchema;
@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::{Arguments, callback::Completer};
 use crate::{
     base::Result,
+    protocol::writer,
     request::{FromContext, Requirement},
     schema::{
-        Describe, Mismatch, Policy, Reading, Shape, describe, field_names, is_double_option,
+        Describe, Mismatch, Reading, Shape, describe, field_names, is_double_option, is_path,
         left_out,
     },
 };
@@ -43,9 +44,13 @@ pub(crate) struct ArgumentType {
     pub(crate) is_optional: bool,
     /// The keys that serde takes, if the type is a struct.
     pub(crate) field_names: fn() -> &'static [&'static str],
-    /// Checks that a JSON text is a value of the type.
-    pub(crate) accepts: fn(&str) -> Result<(), Mismatch>,
+    /// Whether the type is a `PathBuf`, alone or in a list.
+    pub(crate) is_path: bool,
+    pub(crate) accepts: Accepts,
 }
+
+/// Checks that a JSON text fits a shape, and is a value of a type.
+pub(crate) type Accepts = fn(&mut Reading, &Shape, &str) -> Result<(), Mismatch>;
 
 /// `M` keeps the two blanket impls apart, and is inferred.
 #[diagnostic::on_unimplemented(
@@ -74,7 +79,8 @@ impl<T: DeserializeOwned + JsonSchema + 'static> Parameter<AsArgument> for T {
                 },
                 is_optional: left_out::<T>().is_some(),
                 field_names: field_names::<T>,
-                accepts: |text| Reading::new(Policy::PLAIN).read::<T>(Shape::any(), text).map(drop),
+                is_path: is_path(type_name::<T>()),
+                accepts: |reading, shape, json| reading.read::<T>(shape, json).map(drop),
             })
         };
         Slot { source, take: |arguments| arguments.next(), left_out: left_out::<T> }
@@ -120,16 +126,28 @@ impl<T> Slot<T> {
         (self.take)(arguments)?.or_else(self.left_out).ok_or_else(|| arguments.missing())
     }
 
-    pub fn take_or(&self, arguments: &mut Arguments<'_>, default: fn() -> T) -> Result<T> {
-        Ok((self.take)(arguments)?.unwrap_or_else(default))
+    pub fn take_or(&self, arguments: &mut Arguments<'_>, default: fn() -> T) -> Result<T>
+    where
+        T: 'static,
+    {
+        Ok((self.take)(arguments)?.or_else(|| arguments.computed_default()).unwrap_or_else(default))
     }
 }
 
-pub(crate) enum Fallback {
+pub(crate) enum ArgumentDefault {
     /// JSON that is read as if the client had sent it.
     Literal(&'static str),
-    /// An expression in the shim, with its JSON if it has any.
-    Computed(Option<Value>),
+    /// An expression in the shim that always has one value, with its JSON if it has any.
+    Constant(Option<String>),
+    /// Any other expression. The shim evaluates it, unless this has done so for the same call.
+    Computed(Box<dyn Fn() -> ComputedDefault + Send + Sync>),
+}
+
+/// The value that a default has for one call.
+pub(crate) struct ComputedDefault {
+    pub(crate) json: Option<String>,
+    /// Until the handler takes it.
+    pub(crate) value: Option<Box<dyn Any + Send>>,
 }
 
 /// A parameter as the author wrote it. It is checked when the server is built.
@@ -140,7 +158,7 @@ pub struct Declared {
     pub(crate) source: Source,
     pub(crate) title: Option<String>,
     pub(crate) description: Option<String>,
-    pub(crate) default: Option<Fallback>,
+    pub(crate) default: Option<ArgumentDefault>,
     /// JSON Schema keywords. A length is `minLength` or `maxLength` until the type is known.
     pub(crate) keywords: Object,
     pub(crate) header: Option<&'static str>,
@@ -173,7 +191,8 @@ impl Declared {
             schema: SchemaSource::Json(schema),
             is_optional: !is_required,
             field_names: || &[],
-            accepts: |_| Ok(()),
+            is_path: false,
+            accepts: Reading::check,
         };
         Self::new(name, Source::Client(of_type))
     }
@@ -194,12 +213,24 @@ impl Declared {
     }
 
     pub fn default_literal(mut self, json: &'static str) -> Self {
-        self.default = Some(Fallback::Literal(json));
+        self.default = Some(ArgumentDefault::Literal(json));
         self
     }
 
-    pub fn default_computed(mut self, shown: Option<Value>) -> Self {
-        self.default = Some(Fallback::Computed(shown));
+    pub fn default_constant(mut self, json: Option<String>) -> Self {
+        self.default = Some(ArgumentDefault::Constant(json));
+        self
+    }
+
+    /// `compute` gives the value, after its JSON.
+    pub fn default_computed<T: Send + 'static>(
+        mut self,
+        compute: impl Fn() -> (Option<String>, T) + Send + Sync + 'static,
+    ) -> Self {
+        self.default = Some(ArgumentDefault::Computed(Box::new(move || {
+            let (json, value) = compute();
+            ComputedDefault { json, value: Some(Box::new(value)) }
+        })));
         self
     }
 
@@ -261,22 +292,22 @@ from_default! {
     [] &str => Option<String> = |text: &str| Some(text.to_owned());
 }
 
-/// A default is advertised if its type can be serialized. Method lookup on `&Advertise` finds
+/// A default can be shown if its type can be serialized. Method lookup on `&Advertise` finds
 /// [`Shown`] first.
 pub struct Advertise<T>(pub T);
 
 pub trait Shown {
-    fn json(&self) -> Option<Value>;
+    fn json(&self) -> Option<String>;
 }
 
 impl<T: Serialize> Shown for Advertise<T> {
-    fn json(&self) -> Option<Value> {
-        as_written(&self.0)
+    fn json(&self) -> Option<String> {
+        writer::to_json(&self.0).ok()
     }
 }
 
 pub trait Unshown {
-    fn json(&self) -> Option<Value> {
+    fn json(&self) -> Option<String> {
         None
     }
 }

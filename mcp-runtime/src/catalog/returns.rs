@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use super::failure::{Failure, Returns};
 use crate::{
-    base::{Error, Result},
-    protocol::{Structured, ToolResult, json, writer},
+    base::Result,
+    protocol::{Structured, ToolResult, writer},
     schema::describe,
 };
 
@@ -217,25 +217,19 @@ pub trait Sends<T> {
 }
 
 macro_rules! as_json {
-    ($($kind:ident by $write:path),*) => {$(
+    ($($kind:ident),*) => {$(
         impl<T: Json> Sends<T> for $kind {
             const CLASS: Class = Class::Json(describe::<T>);
             const OPTIONAL: Class = Class::Json(describe::<Option<T>>);
 
             fn send(value: T) -> Result<Output> {
-                $write(&value).map(Output::Json)
+                writer::to_json(&value).map(Output::Json)
             }
         }
     )*};
 }
 
-as_json!(ToolKind by writer::to_json, ResourceKind by any_json);
-
-/// A resource has no schema that a `null` for a NaN would break.
-fn any_json(value: &impl Serialize) -> Result<String> {
-    json::one_line(value)
-        .map_err(|why| Error::internal(format!("the result has no JSON form: {why}")))
-}
+as_json!(ToolKind, ResourceKind);
 
 /// A prompt sends no JSON. This is here for its bound, which words the error.
 impl<T: FromPrompt> Sends<T> for PromptKind {

@@ -9,19 +9,21 @@ use super::{
     Definition,
     callback::Completer,
     input_schema::InputSchema,
-    parameter::{ArgumentType, Declared, Fallback, SchemaSource, Source},
+    parameter::{Accepts, ArgumentDefault, ArgumentType, Declared, SchemaSource, Source},
 };
 use crate::{
     base::{Error, Result},
-    protocol::json,
+    protocol::{ItemKind, json},
     request::{MirroredArgument, Requirement},
     schema::{
-        HEADER_KEYWORD, Policy, Reading, Schemas, Shape, Types, header_type, keep_choices, notes,
+        HEADER_KEYWORD, Policy, Reading, Recipient, Schemas, Shape, Types, header_type,
+        keep_choices, notes,
     },
 };
 
 #[derive(Default)]
 pub(crate) struct Signature {
+    pub(super) recipient: Recipient,
     pub(crate) arguments: Vec<Argument>,
     /// The flattened argument that takes every name that no other has.
     catch_all: Option<usize>,
@@ -39,16 +41,15 @@ pub(crate) struct Argument {
     pub(crate) name: String,
     pub(crate) shape: Arc<Shape>,
     pub(crate) is_required: bool,
-    /// The JSON that stands in for a value that is left out.
-    pub(crate) literal: Option<&'static str>,
-    /// The default, as the schema shows it.
-    pub(crate) default: Option<Value>,
+    pub(super) default: Option<ArgumentDefault>,
+    pub(super) accepts: Accepts,
     /// The names of the fields, if the argument is flattened.
     pub(crate) members: Option<Vec<String>>,
     /// Each name that is accepted and not listed, with the listed name that it stands for.
     pub(crate) aliases: Vec<(String, String)>,
     pub(crate) complete: Option<Completer>,
-    pub(crate) is_any_path: bool,
+    pub(super) is_path: bool,
+    pub(super) is_any_path: bool,
 }
 
 impl Signature {
@@ -56,7 +57,16 @@ impl Signature {
         definition: &mut Definition,
         schemas: &mut Schemas,
     ) -> Result<(Self, InputSchema, Vec<Requirement>)> {
-        let (mut signature, mut shown) = (Self::default(), InputSchema::new(schemas.style()));
+        let recipient = match definition.kind {
+            ItemKind::Tool if definition.tool.hints.read_only == Some(true) => {
+                Recipient::ReadOnlyTool
+            }
+            ItemKind::Tool => Recipient::Tool,
+            ItemKind::Resource => Recipient::UriVariable,
+            _ => Recipient::Other,
+        };
+        let mut signature = Self { recipient, ..Self::default() };
+        let mut shown = InputSchema::new(schemas.style(), recipient == Recipient::Tool);
         let mut requirements = Vec::new();
         let is_argument = |declared: &&Declared| matches!(declared.source, Source::Client(_));
         signature.arguments.reserve_exact(definition.parameters.iter().filter(is_argument).count());
@@ -121,21 +131,25 @@ impl Signature {
             keywords.iter().for_each(|(keyword, value)| show(keyword, value.clone()));
             Arc::new(schemas.constrain(&schema, keywords)?)
         };
-        let (literal, default) = match &declared.default {
-            Some(Fallback::Literal(text)) => {
-                let refuse = |mismatch| Error::fault(format!("bad default: {mismatch}"));
-                (of_type.accepts)(text).map_err(refuse)?;
-                (Some(*text), Some(json::parse(text)?))
+        let mut computed = None;
+        let default = match &declared.default {
+            Some(ArgumentDefault::Literal(json)) => {
+                let verdict =
+                    (of_type.accepts)(&mut Reading::new(Policy::PLAIN), Shape::any(), json);
+                verdict.map_err(|mismatch| Error::fault(format!("bad default: {mismatch}")))?;
+                Some(*json)
             }
-            Some(Fallback::Computed(shown)) => {
-                (None, shown.clone().filter(|value| !value.is_null()))
-            }
-            None => (None, None),
+            Some(ArgumentDefault::Constant(json)) => json.as_deref(),
+            Some(ArgumentDefault::Computed(compute)) => computed.insert(compute()).json.as_deref(),
+            None => None,
         };
-        if let Some(default) = &default {
-            let verdict = Reading::new(Policy::PLAIN).check(&shape, &default.to_string());
+        if let Some(default) = default.filter(|json| *json != "null") {
+            let verdict = Reading::new(Policy::PLAIN).check(&shape, default);
             verdict.map_err(|mismatch| Error::fault(mismatch.describe("default")))?;
-            show("default", default.clone());
+            // One that is computed may be a secret, and is stale by the time of a call.
+            if !matches!(declared.default, Some(ArgumentDefault::Computed(_))) {
+                show("default", json::parse(default)?);
+            }
         }
         if let Some(mut description) = declared.description {
             let replaced = schema.shown.get("description").and_then(Value::as_str);
@@ -177,11 +191,12 @@ impl Signature {
             name: declared.name,
             shape,
             is_required,
-            literal,
-            default,
+            default: declared.default,
+            accepts: of_type.accepts,
             members,
             aliases,
             complete: declared.complete,
+            is_path: of_type.is_path,
             is_any_path: declared.is_any_path,
         });
         Ok(())
@@ -223,6 +238,21 @@ impl Signature {
     pub(crate) fn declares(&self, key: &str) -> bool {
         let key = self.listed_name(key);
         self.names().chain(self.raw_names.iter().map(String::as_str)).any(|name| name == key)
+    }
+
+    /// Whether the handler may get a value for `name` although none was sent.
+    pub(crate) fn has_default_for(&self, name: &str) -> bool {
+        self.owner(name).map(|at| &self.arguments[at]).is_some_and(|argument| {
+            match &argument.default {
+                Some(ArgumentDefault::Constant(Some(json))) => json != "null",
+                Some(_) => true,
+                None => {
+                    argument.members.is_some()
+                        && argument.is_required
+                        && argument.shape.has_default_for(name)
+                }
+            }
+        })
     }
 
     /// The name that `key` is an alias of, or else `key`.

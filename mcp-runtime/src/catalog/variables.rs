@@ -1,12 +1,9 @@
 //! The variables of a URI as arguments.
 
-use mcp_runtime_core::{
-    template::{Captured, Target, UriTemplate},
-    uri::could_escape,
-};
+use mcp_runtime_core::template::{Captured, Target, UriTemplate};
 use serde_json::Value;
 
-use crate::{base::excerpt, schema::Mismatch};
+use crate::schema::Mismatch;
 
 /// The text of a variable, or its items. `as_list` splits it where the URI has commas.
 pub(super) fn value(
@@ -47,18 +44,11 @@ pub(super) fn may_hold_json(value: &Value) -> bool {
 /// Refuses a value with any text in it that could lead outside a directory.
 pub(super) fn screen(value: &Value) -> Result<(), Mismatch> {
     match value {
-        Value::String(text) => screen_text(text),
+        Value::String(text) => Mismatch::check_path(text),
         Value::Array(items) => items.iter().try_for_each(screen),
         Value::Object(members) => members
             .iter()
-            .try_for_each(|(key, member)| screen_text(key).and_then(|()| screen(member))),
+            .try_for_each(|(key, member)| Mismatch::check_path(key).and_then(|()| screen(member))),
         Value::Null | Value::Bool(_) | Value::Number(_) => Ok(()),
     }
-}
-
-fn screen_text(text: &str) -> Result<(), Mismatch> {
-    if could_escape(text) {
-        return Err(Mismatch::new(format!("{:?} could lead outside its directory", excerpt(text))));
-    }
-    Ok(())
 }

@@ -2,7 +2,10 @@
 
 use std::{borrow::Cow, cell::RefCell, fmt};
 
-use mcp_runtime_core::invalid::{quoted_list, suggestion};
+use mcp_runtime_core::{
+    invalid::{quoted_list, suggestion},
+    uri::could_escape,
+};
 use serde::de::{self, Expected, Unexpected};
 
 use crate::base::excerpt;
@@ -77,6 +80,24 @@ impl Mismatch {
         )
     }
 
+    /// Refuses text that could lead outside a directory.
+    pub(crate) fn check_path(text: &str) -> Result<(), Self> {
+        if could_escape(text) {
+            return Err(Self::new(format!("{:?} could lead outside its directory", excerpt(text))));
+        }
+        Ok(())
+    }
+
+    /// Whether the value was too large or too deep to be read.
+    pub(crate) fn is_over_limit(&self) -> bool {
+        self.objector() == Objector::Limit
+    }
+
+    /// Where the fault lies, such as `tags[2]`.
+    pub(crate) fn place(&self) -> &str {
+        self.path().trim_start_matches('.')
+    }
+
     pub(super) fn objector(&self) -> Objector {
         self.0.source
     }
@@ -110,7 +131,7 @@ impl Mismatch {
 
     /// A sentence about the `noun` at fault, such as "argument".
     pub(crate) fn describe(&self, noun: &str) -> String {
-        match self.path().trim_start_matches('.') {
+        match self.place() {
             "" => format!("invalid {noun}: {}", self.problem()),
             path => format!("invalid {noun} `{}`: {}", excerpt(path), self.problem()),
         }
@@ -126,27 +147,66 @@ impl fmt::Display for Mismatch {
 impl std::error::Error for Mismatch {}
 
 thread_local! {
-    /// While an [`ErrorWatch`] lives: the first objection of a type to a value, if there was one.
-    #[expect(clippy::option_option, reason = "not watching, and nothing seen yet")]
-    static WATCHED: RefCell<Option<Option<String>>> = const { RefCell::new(None) };
+    /// What types have objected to, while an [`ErrorWatch`] lives.
+    static WATCHED: RefCell<Option<Objections>> = const { RefCell::new(None) };
 }
 
-/// Notices an error that serde throws away.
-///
-/// Serde makes a flattened `Option` a `None` whatever goes wrong in it, such as a bad date. The error
-/// is never returned, so the only place to see it is where it is made.
+/// An error that a type's `Deserialize` has made.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Objection {
+    MissingField(&'static str),
+    /// No variant of an untagged enum fits.
+    NoVariant,
+    Value(String),
+}
+
+/// How often each objection was made.
+#[derive(Default)]
+pub(super) struct Objections(pub(super) Vec<(Objection, usize)>);
+
+impl Objections {
+    pub(super) fn count(&self, wanted: &Objection) -> usize {
+        self.0.iter().find(|(known, _)| known == wanted).map_or(0, |(_, count)| *count)
+    }
+
+    fn add(&mut self, mut objection: Objection) {
+        /// A message may quote its value, so a client decides how many different ones there are.
+        const MOST_MESSAGES: usize = 32;
+        if matches!(objection, Objection::Value(_))
+            && self.0.len() >= MOST_MESSAGES
+            && self.count(&objection) == 0
+        {
+            objection = Objection::Value("its type refuses it".to_owned());
+        }
+        match self.0.iter_mut().find(|(known, _)| *known == objection) {
+            Some((_, count)) => *count += 1,
+            None => self.0.push((objection, 1)),
+        }
+    }
+}
+
+/// Notices the errors that serde throws away. They are never returned, so the only place to see
+/// them is where they are made.
 pub(super) struct ErrorWatch(());
 
 impl ErrorWatch {
     pub(super) fn start() -> Self {
-        WATCHED.set(Some(None));
+        WATCHED.set(Some(Objections::default()));
         Self(())
     }
 
-    pub(super) fn finish(self) -> Option<Mismatch> {
-        let problem = WATCHED.take().flatten();
+    pub(super) fn finish(self) -> Objections {
+        let seen = WATCHED.take().unwrap_or_default();
         drop(self);
-        problem.map(|problem| Mismatch::by(Objector::Type, problem))
+        seen
+    }
+
+    fn note(objection: impl FnOnce() -> Objection) {
+        WATCHED.with_borrow_mut(|watched| {
+            if let Some(seen) = watched {
+                seen.add(objection());
+            }
+        });
     }
 }
 
@@ -158,7 +218,14 @@ impl Drop for ErrorWatch {
 
 impl de::Error for Mismatch {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        objection(&message.to_string())
+        let problem = excerpt(&message.to_string());
+        if problem.starts_with("data did not match any variant") {
+            ErrorWatch::note(|| Objection::NoVariant);
+        } else if !problem.starts_with("no variant of enum ") {
+            // That one is how serde finds that a flattened enum was left out.
+            ErrorWatch::note(|| Objection::Value(problem.clone()));
+        }
+        Self::by(Objector::Type, problem)
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -166,24 +233,13 @@ impl de::Error for Mismatch {
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        objection(&format!("invalid value: {}, expected {expected}", brief(found)))
+        Self::custom(format_args!("invalid value: {}, expected {expected}", brief(found)))
     }
 
     fn missing_field(field: &'static str) -> Self {
+        ErrorWatch::note(|| Objection::MissingField(field));
         Self::by(Objector::Type, ["missing field `", field, "`"].concat())
     }
-}
-
-fn objection(message: &str) -> Mismatch {
-    // This is how serde finds that a flattened enum was left out.
-    let is_absence = message.starts_with("no variant of enum ");
-    let problem = excerpt(message);
-    WATCHED.with_borrow_mut(|watched| {
-        if let (Some(first @ None), false) = (watched, is_absence) {
-            *first = Some(problem.clone());
-        }
-    });
-    Mismatch::by(Objector::Type, problem)
 }
 
 /// What was found, in JSON's words and at a cost that does not grow with it.

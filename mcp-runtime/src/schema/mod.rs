@@ -15,13 +15,15 @@ mod write;
 
 use mcp_runtime_core::wire::Object;
 pub(crate) use mismatch::Mismatch;
-pub(crate) use read::{Policy, Reading, UnknownKeys, field_names, is_double_option, left_out};
+pub(crate) use read::{
+    Policy, Reading, Recipient, UnknownKeys, field_names, is_double_option, is_path, left_out,
+};
 use serde_json::Value;
 pub(crate) use shape::{Shape, Types};
 pub use write::SchemaStyle;
 
 pub(crate) use write::{
-    Describe, HEADER_KEYWORD, OutputSchema, Schemas, ShownSchema, Written, WrittenFields,
+    Describe, HEADER_KEYWORD, Nulls, OutputSchema, Schemas, ShownSchema, Written, WrittenFields,
     add_description, admit_null, advertised_input, authors_description, choice_line, describe,
     enforced_input, form, header_type, in_declared_order, keep_choices,
 };

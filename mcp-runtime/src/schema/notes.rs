@@ -31,6 +31,22 @@ pub(super) enum NullMeaning {
     Clears,
 }
 
+/// Where the `default` in a field's schema comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DefaultKind {
+    /// If there is one, it may be computed.
+    #[default]
+    Unknown,
+    /// The `Default` of a standard type, or of an enum without fields.
+    Constant,
+    /// A function of the author's.
+    Computed,
+    /// A function too, but the field's `deserialize_with` may not give the value back from its JSON.
+    Opaque,
+    /// `#[schemars(extend("default" = …))]`, of which serde knows nothing.
+    Documented,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Notes {
     /// Sorts the fields of an object into the order in which they are declared.
@@ -40,6 +56,8 @@ pub(super) struct Notes {
     /// Each other name of a variant, with the name that is listed.
     pub(super) choice_aliases: Vec<(String, String)>,
     pub(super) null: NullMeaning,
+    #[serde(rename = "default_kind")]
+    pub(super) default: DefaultKind,
     /// For a field of a flattened `Option`, the fields that must come with it.
     pub(super) needs: Option<Vec<String>>,
 }
@@ -60,6 +78,33 @@ impl Notes {
             (<&mut Schema>::try_from(schema), serde_json::to_value(notes))
         {
             schema.insert(KEYWORD.to_owned(), notes);
+        }
+    }
+}
+
+/// Whether `schema` is `true`, with or without notes.
+pub(super) fn is_true(schema: &Value) -> bool {
+    let has_only_notes = |members: &Object| members.len() == 1 && members.contains_key(KEYWORD);
+    *schema == true || schema.as_object().is_some_and(has_only_notes)
+}
+
+/// Whether the field that has this schema has a default, shown or not.
+pub(crate) fn has_default(schema: &Value) -> bool {
+    schema.get("default").is_some()
+        || !matches!(Notes::of(schema).default, DefaultKind::Unknown | DefaultKind::Documented)
+}
+
+/// Takes the computed defaults out of the fields of `schema`. One may be a secret, and it is stale
+/// by the time of a call.
+pub(super) fn hide_computed_defaults(schema: &mut Object) {
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for field in fields.into_iter().flat_map(Object::values_mut) {
+        if field.get("default").is_none_or(Value::is_null) {
+            continue;
+        }
+        if !matches!(Notes::of(field).default, DefaultKind::Constant | DefaultKind::Documented) {
+            field.as_object_mut().and_then(|field| field.remove("default"));
+            Notes::edit(field, |notes| notes.default = DefaultKind::Computed);
         }
     }
 }
@@ -170,11 +215,17 @@ fn note_field(null: NullMeaning, aliases: &'static [&'static str]) -> impl FnMut
         let position = FIELDS_NOTED.replace(FIELDS_NOTED.get().map(|noted| noted + 1));
         noting(schema, |schema| {
             Notes::edit(schema, |notes| {
-                (notes.position, notes.null) = (position, null);
+                notes.position = position;
+                notes.null = null;
                 notes.aliases = aliases.iter().copied().map(String::from).collect();
             });
         });
     }
+}
+
+/// The transform for a field that has a default.
+pub fn note_default(kind: DefaultKind) -> impl FnMut(&mut Schema) {
+    move |schema| noting(schema, |schema| Notes::edit(schema, |notes| notes.default = kind))
 }
 
 /// The transform for a variant that has aliases. Its name is the value of a tag, or a key.
@@ -190,11 +241,9 @@ pub fn note_variant(aliases: &'static [&'static str]) -> impl FnMut(&mut Schema)
     move |schema| {
         noting(schema, |variant| {
             let key = variant["required"][0].as_str().unwrap_or_default().to_owned();
-            variant
-                .get_mut("properties")
-                .and_then(|all| all.get_mut(key))
-                .into_iter()
-                .for_each(note);
+            if let Some(named) = variant.get_mut("properties").and_then(|all| all.get_mut(key)) {
+                note(named);
+            }
         });
     }
 }

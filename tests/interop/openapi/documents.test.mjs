@@ -65,7 +65,9 @@ async function prism(t, name) {
 
 /** Prism cannot read a list in a form: it keeps the last of a repeated key, and says that it is no list. */
 function dropLists({ properties }) {
-  for (const [name, { type }] of Object.entries(properties)) if (type === "array") delete properties[name];
+  for (const [name, schema] of Object.entries(properties)) {
+    if ((schema.anyOf?.[0] ?? schema).type === "array") delete properties[name];
+  }
 }
 
 const bytes = (value) => Buffer.byteLength(JSON.stringify(value));

@@ -108,7 +108,7 @@ fn values_take_the_type_of_their_argument() {
     }
     for (words, expected) in [
         (
-            &["ratio=.5", "flag=true", "from=007"][..],
+            &["ratio=.5", "flag=true", "from=+7"][..],
             json!({ "ratio": 0.5, "flag": true, "from": 7 }),
         ),
         (&["label=12", "color=red"], json!({ "label": "12", "color": "red" })),

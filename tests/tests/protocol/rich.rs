@@ -61,7 +61,7 @@ struct Order {
 }
 
 /// Gives the order back.
-#[tool]
+#[tool(read_only)]
 async fn order(order: Order) -> Order {
     order
 }

@@ -20,7 +20,7 @@ mod tools;
 use std::{convert::Infallible, path::PathBuf};
 
 use anyhow::Context;
-use mcp_runtime::{MakeState, SchemaStyle, prelude::*};
+use mcp_runtime::{MakeState, prelude::*};
 
 use crate::db::Db;
 
@@ -51,9 +51,6 @@ fn app<D, U>(
             "The user's notes. Search before you add one, so as not to write it twice. To merge \
              notes, read skill://tidy-notes/SKILL.md first.",
         )
-        // A model in strict mode must send every argument. Without `null` it would send `""` for
-        // the text that `edit_note` is to keep, and so erase it.
-        .schema_style(SchemaStyle::Nullable)
         .state_with(db)
         .state_with(user)
         .build()

@@ -81,6 +81,9 @@ fn typed(text: &str, variants: &[Variant<'_>]) -> Option<String> {
         Some(text.to_owned())
     } else if admits(JsonKind::String) {
         Some(json::text(text))
+    } else if matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..]) {
+        // It may be meant as octal, which the server will say.
+        None
     } else {
         number(text).filter(|_| admits(JsonKind::Integer)).map(|number| number.to_string())
     }

@@ -41,6 +41,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether the type's `Default` is zero, empty or a variant, and so cannot hold a secret.
+    pub const fn has_constant_default(self) -> bool {
+        !matches!(self, Self::Struct | Self::Unknown)
+    }
+
     /// Whether the type could hold the integer `value`.
     pub const fn may_hold(self, value: i128) -> bool {
         match self {

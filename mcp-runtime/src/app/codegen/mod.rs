@@ -32,7 +32,9 @@ pub use crate::{
         },
     },
     features::questions::form::{Choice, Field, Sealed},
-    schema::notes::{FieldType, note_choice, note_flattened, note_variant},
+    schema::notes::{
+        DefaultKind, FieldType, note_choice, note_default, note_flattened, note_variant,
+    },
 };
 
 pub const HAS_RAW_SCHEMA: bool = cfg!(feature = "raw-schema");

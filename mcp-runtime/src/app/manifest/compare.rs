@@ -12,7 +12,7 @@ use super::{
     variants::{Conjunction, JsonKind, Variant},
 };
 
-use crate::schema::authors_description;
+use crate::schema::{authors_description, notes};
 
 /// Types that all refer to one another would otherwise be compared along every path between them.
 const MOST_STEPS: usize = 100_000;
@@ -53,6 +53,7 @@ pub(super) enum Flow {
     Logged,
 }
 
+#[derive(PartialEq)]
 pub(super) struct Finding {
     /// Like `.filter.tags[]`.
     pub(super) path: String,
@@ -151,6 +152,7 @@ impl Comparison {
         };
         let has_rivals = objects(old) > 1 || objects(new) > 1;
         let is_input = self.flow == Flow::In;
+        let known = self.findings.len();
         let (sent, received) =
             if is_input { (old.len(), new.len()) } else { (new.len(), old.len()) };
         for from in 0..sent {
@@ -166,7 +168,10 @@ impl Comparison {
             });
             if let Some((a, b, findings)) = closest {
                 (is_old_kept[a], is_new_known[b]) = (true, true);
-                self.findings.extend(findings);
+                // What is said of a whole union shows in each of its variants.
+                let fresh = findings.into_iter().filter(|it| !self.findings[known..].contains(it));
+                let fresh: Vec<_> = fresh.collect();
+                self.findings.extend(fresh);
             }
         }
         match (unmatched(old, &is_old_kept), unmatched(new, &is_new_known)) {
@@ -336,7 +341,7 @@ impl Comparison {
 
 /// Whether a field can be read where it is absent, although it is always written.
 fn has_fallback(field: &Conjunction<'_>) -> bool {
-    field.all("default").next().is_some()
+    field.parts.iter().any(|part| notes::has_default(part))
         || field.variants().into_iter().flatten().any(|variant| variant.kind == JsonKind::Null)
 }
 

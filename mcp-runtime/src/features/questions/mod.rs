@@ -67,9 +67,7 @@ impl CallHook for Questions {
                 }
             };
         }
-        Some(Box::pin(async {
-            confirm::confirm(call.context(), template, &call.arguments()?).await
-        }))
+        Some(Box::pin(confirm::confirm(call, template)))
     }
 }
 

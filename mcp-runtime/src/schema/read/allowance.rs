@@ -40,6 +40,11 @@ impl Allowance {
         self.check_values()
     }
 
+    /// Lets go of the values that have been held since `earlier`.
+    pub(super) fn release_since(&mut self, earlier: Self) {
+        *self = Self { steps: self.steps, ..earlier };
+    }
+
     #[inline]
     fn check_values(&self) -> Result<()> {
         if self.buffered.saturating_add(self.kept) <= self.most_values {

@@ -54,7 +54,6 @@ impl<'a> ValueReader<'a> {
         const PRESUMED_VARIANTS: u64 = 4;
 
         load.is_buffered = true;
-        self.has_met_trials |= node.trials > 1;
         let is_object = matches!(token, Token::Object(_));
         if node.trials > 1 || is_object && (!node.is_untyped || load.is_blind) {
             load.copies = load.copies.saturating_add(load.visits);

@@ -9,7 +9,9 @@ mod allowance;
 mod array;
 mod buffering;
 mod check;
+mod defaults;
 mod deserialize;
+mod dropped;
 mod key;
 mod number;
 mod object;
@@ -17,6 +19,7 @@ mod probe;
 mod repair;
 mod rewrite;
 mod scan;
+mod survey;
 mod token;
 mod union;
 mod wording;
@@ -24,7 +27,8 @@ mod wording;
 use std::{cell::Cell, collections::BTreeMap};
 
 pub(super) use allowance::Allowance;
-pub(crate) use probe::{field_names, is_double_option, left_out};
+use dropped::Probe;
+pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
 use repair::{KeptText, Unpacked};
 use rewrite::CopyPurpose;
 use scan::{Blank, Scanner};
@@ -33,7 +37,6 @@ use serde_json::Value;
 
 use super::{
     Mismatch, Shape, Types,
-    mismatch::ErrorWatch,
     notes::NullMeaning,
     shape::{Branch, Node, NodeId},
 };
@@ -48,8 +51,23 @@ pub(crate) struct Policy {
     pub(crate) unknown_keys: UnknownKeys,
     /// Whether `null` makes an `Option<Option<T>>` a `Some(None)`. Otherwise it leaves it out.
     pub(crate) null_clears: bool,
+    /// Whether `null` leaves out an `Option` field that has a default. Otherwise it is `None`.
+    pub(crate) null_gives_default: bool,
+    pub(crate) recipient: Recipient,
     /// How many values and keys may be held in a tree at once.
     pub(crate) buffered_values: usize,
+}
+
+/// What the values are for, which decides how far a repair may guess.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Recipient {
+    /// A tool that may change something. Taking `""` for "no filter" could delete every row.
+    Tool,
+    ReadOnlyTool,
+    /// A URI's variable, in which a `PathBuf` must not lead outside its directory.
+    UriVariable,
+    #[default]
+    Other,
 }
 
 /// What becomes of a key that the schema does not list.
@@ -67,11 +85,28 @@ impl Policy {
         repairs: false,
         unknown_keys: UnknownKeys::LeftToType,
         null_clears: true,
+        null_gives_default: false,
+        recipient: Recipient::Other,
         buffered_values: Limits::BUFFERED_VALUES,
     };
 
     /// For what a person has typed.
     pub(crate) const FORM: Self = Self { repairs: true, ..Self::PLAIN };
+
+    /// Whether `""` and `"null"` may stand for nothing, and `[]` for a struct with nothing in it.
+    fn guesses_absence(self) -> bool {
+        self.repairs && self.recipient != Recipient::Tool
+    }
+
+    /// Whether `blank` text leaves out an optional value of `node`. Fails where that is a guess
+    /// that must not be made.
+    fn text_leaves_out(self, blank: &str, node: &Node) -> Result<bool> {
+        match self.recipient {
+            _ if node.takes_text(blank) => Ok(false),
+            Recipient::Tool => Err(wording::blank(node, blank)),
+            _ => Ok(self.repairs),
+        }
+    }
 }
 
 /// Reads the values of one request, which share an allowance. Each `json` must be well formed.
@@ -87,11 +122,11 @@ impl Reading {
 
     /// The value that `json` stands for.
     pub(crate) fn read<T: DeserializeOwned>(&mut self, shape: &Shape, json: &str) -> Result<T> {
-        let kept = KeptText::default();
-        let mut reader = ValueReader::new(self, shape, json, &kept);
-        let value = reader.deserialize();
-        self.allowance = reader.allowance;
-        value
+        let read: fn(&mut ValueReader<'_>) -> Result<T> = |reader| reader.deserialize();
+        if shape.may_drop_fields {
+            return self.read_watched(shape, json, read);
+        }
+        self.run(shape, json, read)
     }
 
     /// Whether `json` fits `shape`.
@@ -104,7 +139,14 @@ impl Reading {
         self.run(shape, json, |reader| reader.rewritten(CopyPurpose::Text))
     }
 
-    /// Like [`rewrite`](Self::rewrite), as a tree. A number that would lose digits there is a string.
+    /// Like [`rewrite`](Self::rewrite), with a fresh value for each field that is left out and
+    /// whose default is computed.
+    pub(crate) fn with_computed_defaults(&mut self, shape: &Shape, json: &str) -> Result<String> {
+        self.run(shape, json, |reader| reader.rewritten(CopyPurpose::Resolved))
+    }
+
+    /// Like [`rewrite`](Self::rewrite), as a tree, and with the constant defaults of fields. Bytes are
+    /// in base64, and a number that would lose digits is a string.
     pub(crate) fn tree(&mut self, shape: &Shape, json: &str) -> Result<Value> {
         self.tree_for(CopyPurpose::ExactTree, shape, json)
     }
@@ -121,11 +163,13 @@ impl Reading {
     }
 
     /// Whether `json` is a way to leave out an optional argument of this shape.
-    pub(crate) fn is_left_out(&self, shape: &Shape, json: &str) -> bool {
+    pub(crate) fn is_left_out(&self, shape: &Shape, json: &str) -> Result<bool> {
         match Scanner::new(json).blank() {
-            Some(Blank::Null) => !(shape.null == NullMeaning::Clears && self.policy.null_clears),
-            Some(text) => self.policy.repairs && !text.is_value_of(shape.root()),
-            None => false,
+            Some(Blank::Null) => {
+                Ok(!(shape.null == NullMeaning::Clears && self.policy.null_clears))
+            }
+            Some(Blank::Text(text)) => self.policy.text_leaves_out(text, shape.root()),
+            None => Ok(false),
         }
     }
 
@@ -189,7 +233,6 @@ enum Pass {
 }
 
 /// A place in the text of one value.
-#[expect(clippy::struct_excessive_bools, reason = "they are independent facts about the reading")]
 struct ValueReader<'a> {
     shape: &'a Shape,
     policy: Policy,
@@ -210,12 +253,7 @@ struct ValueReader<'a> {
     is_checked: bool,
     /// The formats of the strings that serde has buffered, to explain an error that it finds later.
     buffered_formats: Vec<&'a str>,
-    /// Whether a field of a flattened `Option` has been read.
-    has_read_group: bool,
-    /// Watches the rest of the value, once serde has buffered an object with a flattened `Option`.
-    watch: Option<ErrorWatch>,
-    /// Whether serde has buffered an untagged enum since this was last cleared.
-    has_met_trials: bool,
+    probe: Probe,
     /// Whether the schema has refused a value. A type may drop that error.
     has_refused: Cell<bool>,
 }
@@ -235,9 +273,7 @@ impl<'a> ValueReader<'a> {
             is_chosen_by_first_key: false,
             is_checked: false,
             buffered_formats: Vec::new(),
-            has_read_group: false,
-            watch: None,
-            has_met_trials: false,
+            probe: Probe::default(),
             has_refused: Cell::new(false),
         }
     }
@@ -250,6 +286,11 @@ impl<'a> ValueReader<'a> {
     #[inline]
     fn repairs(&self) -> bool {
         self.policy.repairs && self.pass != Pass::ExactTrial
+    }
+
+    #[inline]
+    fn guesses_absence(&self) -> bool {
+        self.policy.guesses_absence() && self.pass != Pass::ExactTrial
     }
 
     /// Pays for a token of this length, if it is read in a trial. The final pass reads each once.

@@ -5,19 +5,19 @@ use std::{borrow::Cow, collections::BTreeSet};
 use mcp_runtime_core::invalid::nearest;
 
 use super::{
-    Level, Pass, Result, UnknownKeys, ValueReader,
+    Level, Pass, Policy, Result, UnknownKeys, ValueReader,
     scan::{Blank, Scanner},
     wording::{self, BrokenRule, Measure},
 };
 use crate::schema::{
-    Mismatch,
+    Mismatch, Types,
     notes::NullMeaning,
     shape::{ANY, Branch, Node, NodeId, Property},
 };
 
 pub(super) struct ObjectReader<'a> {
     node: &'a Node,
-    branch: &'a Branch,
+    pub(super) branch: &'a Branch,
     start: Scanner<'a>,
     level: Level<'a>,
     /// The fields whose keys have come, and those of a flattened `Option` that came with a value.
@@ -42,6 +42,8 @@ pub(super) struct Member<'a> {
     pub(super) node: NodeId,
     pub(super) null: NullMeaning,
     pub(super) is_integer_key: bool,
+    /// `None` for a key that the schema does not list.
+    pub(super) field: Option<&'a Property>,
 }
 
 impl<'a> ObjectReader<'a> {
@@ -91,6 +93,11 @@ impl<'a> ObjectReader<'a> {
         Ok(None)
     }
 
+    /// Whether the closing brace has been passed.
+    pub(super) fn is_over(&self) -> bool {
+        self.level.is_over
+    }
+
     #[inline(never)]
     fn look_up(&mut self, reader: &mut ValueReader<'a>) -> Result<Option<Member<'a>>> {
         reader.scanner.peek();
@@ -112,14 +119,19 @@ impl<'a> ObjectReader<'a> {
         }
         if field.is_required {
             self.required_count += 1;
-        } else if reader.leaves_out(field) {
+        } else if reader.leaves_out(field)? {
             return Ok(None);
         }
         if field.needs.is_some() && reader.scanner.blank() != Some(Blank::Null) {
             self.filled.insert(at);
         }
-        let key = Cow::Borrowed(field.name.as_str());
-        Ok(Some(Member { key, node: field.node, null: field.null, is_integer_key: false }))
+        Ok(Some(Member {
+            key: Cow::Borrowed(field.name.as_str()),
+            node: field.node,
+            null: field.null,
+            is_integer_key: false,
+            field: Some(field),
+        }))
     }
 
     fn unlisted(
@@ -127,10 +139,13 @@ impl<'a> ObjectReader<'a> {
         reader: &mut ValueReader<'a>,
         key: Cow<'a, str>,
     ) -> Result<Option<Member<'a>>> {
-        let (branch, null) = (self.branch, NullMeaning::Absent);
+        let branch = self.branch;
+        let member = |key, node, is_integer_key| {
+            Some(Member { key, node, null: NullMeaning::Absent, is_integer_key, field: None })
+        };
         reader.pay_for_key(branch, &key)?;
         if let Some(node) = branch.unlisted(&key) {
-            return Ok(Some(Member { key, node, null, is_integer_key: branch.has_integer_keys }));
+            return Ok(member(key, node, branch.has_integer_keys));
         }
         self.node.branches.iter().try_for_each(|other| reader.pay_for_key(other, &key))?;
         let is_of_other_variant = self.node.lists(&key);
@@ -150,7 +165,7 @@ impl<'a> ObjectReader<'a> {
         {
             return Err(Mismatch::hidden_name(&key, names));
         }
-        Ok(Some(Member { key, node: ANY, null, is_integer_key: false }))
+        Ok(member(key, ANY, false))
     }
 
     #[inline]
@@ -168,7 +183,7 @@ impl<'a> ObjectReader<'a> {
         Ok(())
     }
 
-    fn finish(&self, reader: &mut ValueReader<'a>) -> Result<()> {
+    fn finish(&self, reader: &ValueReader<'a>) -> Result<()> {
         let branch = self.branch;
         if self.required_count < branch.required.len()
             || branch.has_groups && !self.missing().is_empty()
@@ -179,8 +194,6 @@ impl<'a> ObjectReader<'a> {
             let flaw = BrokenRule::Length(Measure::Entries, branch.entries, self.distinct.len());
             return Err(reader.refuse(|| flaw.explain("")));
         }
-        let is_optional_variant = !branch.is_fallback && self.node.has_fallback;
-        reader.has_read_group |= is_optional_variant || !self.filled.is_empty();
         Ok(())
     }
 
@@ -224,21 +237,29 @@ impl<'a> ObjectReader<'a> {
 impl ValueReader<'_> {
     /// Whether what comes next is a way to leave out this optional field.
     #[inline]
-    fn leaves_out(&mut self, field: &Property) -> bool {
-        match self.scanner.blank() {
-            Some(Blank::Null) if field.null == NullMeaning::Clears => !self.policy.null_clears,
+    fn leaves_out(&mut self, field: &Property) -> Result<bool> {
+        let Some(blank) = self.scanner.blank() else { return Ok(false) };
+        let Policy { null_clears, null_gives_default, .. } = self.policy;
+        let node = self.node(field.node);
+        let takes_null = node.types.meets(Types::NULL);
+        Ok(match blank {
+            Blank::Null if field.null == NullMeaning::Clears => !null_clears,
+            _ if self.pass == Pass::ExactTrial => false,
+            Blank::Null if field.null == NullMeaning::Custom && null_clears && takes_null => false,
             // A client that must send every field has no other way to leave one out.
-            Some(Blank::Null) if !self.policy.null_clears && self.pass != Pass::ExactTrial => {
-                field.has_default || !Blank::Null.is_value_of(self.node(field.node))
+            Blank::Null if null_gives_default => field.has_default() || !takes_null,
+            Blank::Null => self.policy.repairs && !takes_null,
+            Blank::Text(text) => {
+                let verdict = self.policy.text_leaves_out(text, node);
+                verdict.map_err(|mismatch| self.refuse(|| mismatch.under(&field.name)))?
             }
-            Some(blank) => self.repairs() && !blank.is_value_of(self.node(field.node)),
-            None => false,
-        }
+        })
     }
 
     /// Whether "nothing" comes next, in a spelling that the policy takes.
     pub(super) fn is_at_blank(&mut self) -> bool {
-        self.scanner.blank().is_some_and(|blank| blank == Blank::Null || self.policy.repairs)
+        let blank = self.scanner.blank();
+        blank.is_some_and(|blank| blank == Blank::Null || self.policy.guesses_absence())
     }
 
     /// Pays for looking in vain for `key` among the fields of `branch`, and for its patterns.
@@ -271,9 +292,5 @@ impl FieldSet {
     #[inline]
     fn contains(&self, at: usize) -> bool {
         if at < 64 { self.first & (1 << at) != 0 } else { self.rest.contains(&at) }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.first == 0 && self.rest.is_empty()
     }
 }

@@ -24,6 +24,11 @@ pub(crate) fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
     fields
 }
 
+/// Whether the type of this name is, or holds, a path of the standard library or of camino.
+pub(crate) fn is_path(type_name: &str) -> bool {
+    type_name.contains("std::path::Path") || type_name.contains("camino::Utf8Path")
+}
+
 /// Holds nothing but a `None`, in as many `Some`s as it is told.
 struct TypeProbe<'a> {
     somes: u8,

@@ -8,7 +8,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::de::IgnoredAny;
 
 use super::{
-    Pass, Result, ValueReader,
+    Pass, Recipient, Result, ValueReader,
     number::Numeral,
     scan::{Quoted, Scanner},
     token::{self, Token},
@@ -73,7 +73,8 @@ impl<'a> ValueReader<'a> {
         Ok(match text {
             "true" | "True" | "TRUE" => token::boolean(node, true),
             "false" | "False" | "FALSE" => token::boolean(node, false),
-            "null" => (takes(Types::NULL) && !node.takes_text(text)).then_some(Token::Null),
+            "null" => (self.guesses_absence() && takes(Types::NULL) && !node.takes_text(text))
+                .then_some(Token::Null),
             _ if text.starts_with('{') && takes(Types::OBJECT)
                 || text.starts_with('[') && takes(Types::ARRAY) =>
             {
@@ -84,22 +85,39 @@ impl<'a> ValueReader<'a> {
                 Some(self.open_container(id)?)
             }
             _ => match Numeral::from_text(text).filter(|_| takes(Types::NUMBER)) {
+                Some(numeral) if self.may_be_octal(node, text) => {
+                    return Err(self.refuse(|| wording::leading_zero(numeral.text)));
+                }
                 Some(numeral) => Some(self.open_number(node, numeral)?),
                 None => None,
             },
         })
     }
 
+    /// Whether a model has sent an integer such as `"0644"`, which may be meant in another base, or
+    /// as a code whose zeros matter.
+    fn may_be_octal(&self, node: &Node, number: &str) -> bool {
+        matches!(self.policy.recipient, Recipient::Tool | Recipient::ReadOnlyTool)
+            && !node.types.meets(Types::FRACTION)
+            && matches!(number.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..])
+    }
+
     /// PHP and Lua write an empty map as `[]`. If that comes next, this puts `{}` in its place.
-    pub(super) fn take_empty_array_for_object(&mut self, node: &Node) -> bool {
+    pub(super) fn take_empty_array_for_object(&mut self, node: &Node) -> Result<bool> {
         let mut after = self.scanner;
-        let is_taken =
-            self.repairs() && node.types.meets(Types::OBJECT) && after.eat(b'[') && after.eat(b']');
-        if is_taken {
-            self.resume.get_or_insert(after);
-            self.scanner = Scanner::new("{}");
+        if !(self.repairs()
+            && node.types.meets(Types::OBJECT)
+            && after.eat(b'[')
+            && after.eat(b']'))
+        {
+            return Ok(false);
         }
-        is_taken
+        if !self.guesses_absence() && node.taking(Types::OBJECT).any(|branch| branch.lists_keys) {
+            return Err(self.refuse(wording::empty_array));
+        }
+        self.resume.get_or_insert(after);
+        self.scanner = Scanner::new("{}");
+        Ok(true)
     }
 
     fn is_json(&mut self, text: &str) -> Result<bool> {

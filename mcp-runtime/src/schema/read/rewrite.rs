@@ -2,68 +2,219 @@
 
 use std::fmt::Write;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+
 use super::{
-    Result, ValueReader, array::ArrayReader, number::Amount, object::ObjectReader, token::Token,
+    Policy, Reading, Result, ValueReader, array::ArrayReader, defaults::ComputedDefaults,
+    number::Amount, object::ObjectReader, token::Token,
 };
-use crate::{protocol::json, schema::shape::NodeId};
+use crate::{
+    protocol::json,
+    schema::{
+        Types,
+        notes::{DefaultKind, NullMeaning},
+        shape::{Branch, NodeId, Property},
+    },
+};
 
 /// What the copy is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum CopyPurpose {
     Text,
-    /// A `Value`, whose nodes are counted first. A number that it would change is written as a string.
+    /// Text that is read again in place of what was sent. It has the computed defaults of fields.
+    Resolved,
+    /// A `Value`, whose nodes are counted first. It has the constant defaults of fields, bytes in
+    /// base64, and as a string any number that it would change.
     ExactTree,
     /// A `Value` in which such a number is the nearest `f64`.
     #[cfg(feature = "raw-schema")]
     RoundedTree,
 }
 
-impl ValueReader<'_> {
-    pub(super) fn rewritten(&mut self, target: CopyPurpose) -> Result<String> {
-        let mut out = String::new();
-        self.rewrite(self.shape.root, target, &mut out).map(|()| out)
+struct CleanCopy {
+    purpose: CopyPurpose,
+    text: String,
+    defaults: ComputedDefaults,
+}
+
+impl CleanCopy {
+    /// How many values of the allowance a value or a key takes.
+    fn weight(&self) -> usize {
+        usize::from(!matches!(self.purpose, CopyPurpose::Text | CopyPurpose::Resolved))
     }
 
-    fn rewrite(&mut self, id: NodeId, target: CopyPurpose, out: &mut String) -> Result<()> {
-        let weight = usize::from(target != CopyPurpose::Text);
-        self.allowance.keep(weight)?;
+    fn separate(&mut self) {
+        if !self.text.ends_with(['[', '{']) {
+            self.text.push(',');
+        }
+    }
+
+    fn key(&mut self, key: &str) {
+        self.separate();
+        self.text.extend([&json::text(key), ":"]);
+    }
+
+    fn base64(&mut self, bytes: &[u8]) {
+        self.text.push('"');
+        BASE64_STANDARD.encode_string(bytes, &mut self.text);
+        self.text.push('"');
+    }
+}
+
+impl<'a> ValueReader<'a> {
+    pub(super) fn rewritten(&mut self, purpose: CopyPurpose) -> Result<String> {
+        self.rewritten_as(self.shape.root, purpose)
+    }
+
+    fn rewritten_as(&mut self, id: NodeId, purpose: CopyPurpose) -> Result<String> {
+        let mut copy =
+            CleanCopy { purpose, text: String::new(), defaults: ComputedDefaults::default() };
+        self.rewrite(id, &mut copy).map(|()| copy.text)
+    }
+
+    fn rewrite(&mut self, id: NodeId, copy: &mut CleanCopy) -> Result<()> {
+        self.allowance.keep(copy.weight())?;
         self.allowance.spend(4)?;
+        let is_tree = copy.purpose == CopyPurpose::ExactTree;
         match self.open(id)? {
-            Token::Null => out.push_str("null"),
-            Token::Bool(value) => out.push_str(if value { "true" } else { "false" }),
+            Token::Null => copy.text.push_str("null"),
+            Token::Bool(value) => copy.text.push_str(if value { "true" } else { "false" }),
             Token::Number(numeral, branch) => {
                 let is_exact = branch.is_decimal || matches!(numeral.amount, Amount::Wide);
-                let mut quote = "";
-                if target == CopyPurpose::ExactTree && is_exact && numeral.is_too_fine_for_f64() {
-                    quote = if self.survives_as_f64(numeral)? { "" } else { "\"" };
-                }
-                let _ = write!(out, "{quote}{numeral}{quote}");
+                let is_quoted = is_tree
+                    && is_exact
+                    && numeral.is_too_fine_for_f64()
+                    && !self.survives_as_f64(numeral)?;
+                let quote = if is_quoted { "\"" } else { "" };
+                let _ = write!(copy.text, "{quote}{numeral}{quote}");
             }
-            Token::Text(text, _) => out.push_str(&json::text(&text)),
-            Token::Bytes(bytes) => {
-                self.allowance.keep(weight * bytes.len())?;
-                out.push_str(&json::text(&bytes));
+            Token::Text(text, _) => copy.text.push_str(&json::text(&text)),
+            Token::Bytes(bytes)
+                if copy.purpose == CopyPurpose::Text || bytes.is_empty() && !is_tree =>
+            {
+                copy.text.push_str(&json::text(&bytes));
             }
+            Token::Bytes(bytes) => copy.base64(&bytes),
+            Token::Array(branch) if is_tree && branch.is_bytes => copy.base64(&self.bytes(branch)?),
             Token::Array(branch) => {
-                let (mut items, mut comma) = (ArrayReader::open(self, branch)?, "");
-                out.push('[');
+                let mut items = ArrayReader::open(self, branch)?;
+                copy.text.push('[');
                 while let Some(id) = items.next(self)? {
-                    out.push_str(std::mem::replace(&mut comma, ","));
-                    self.rewrite(id, target, out).map_err(|mismatch| items.locate(mismatch))?;
+                    copy.separate();
+                    self.rewrite(id, copy).map_err(|mismatch| items.locate(mismatch))?;
                 }
-                out.push(']');
+                copy.text.push(']');
             }
-            Token::Object(branch) => {
-                let (mut members, mut comma) = (ObjectReader::open(self, id, branch)?, "");
-                out.push('{');
-                while let Some(member) = members.next(self)? {
-                    self.allowance.keep(weight)?;
-                    out.extend([std::mem::replace(&mut comma, ","), &json::text(&member.key), ":"]);
-                    self.rewrite(member.node, target, out).map_err(|it| it.under(&member.key))?;
-                }
-                out.push('}');
+            Token::Object(branch) => self.rewrite_object(id, branch, copy)?,
+        }
+        Ok(())
+    }
+
+    /// The bytes of the array of numbers that comes next.
+    fn bytes(&mut self, branch: &'a Branch) -> Result<Vec<u8>> {
+        let mut items = ArrayReader::open(self, branch)?;
+        let mut bytes = Vec::new();
+        while let Some(id) = items.next(self)? {
+            let item = self.open(id).map_err(|mismatch| items.locate(mismatch))?;
+            if let Token::Number(numeral, _) = item
+                && let Amount::Unsigned(byte) = numeral.amount
+            {
+                bytes.extend(u8::try_from(byte));
             }
         }
+        Ok(bytes)
+    }
+
+    fn rewrite_object(
+        &mut self,
+        id: NodeId,
+        branch: &'a Branch,
+        copy: &mut CleanCopy,
+    ) -> Result<()> {
+        let mut members = ObjectReader::open(self, id, branch)?;
+        let mut sent = Vec::new();
+        copy.text.push('{');
+        while let Some(member) = members.next(self)? {
+            self.allowance.keep(copy.weight())?;
+            copy.key(&member.key);
+            self.rewrite(member.node, copy).map_err(|it| it.under(&member.key))?;
+            sent.extend(member.field.map(|field| field.name.as_str()));
+        }
+        for (at, field) in branch.properties.iter().enumerate() {
+            let is_wanted = match copy.purpose {
+                CopyPurpose::Resolved => field.has_computed_default(),
+                CopyPurpose::ExactTree => field.default_kind == DefaultKind::Constant,
+                _ => false,
+            };
+            if is_wanted && self.takes_default(id, branch, field, &sent) {
+                self.add_default(id, branch, at, copy)?;
+            }
+        }
+        copy.text.push('}');
+        Ok(())
+    }
+
+    /// Whether serde will give `field` its default, and would do nothing else if that were sent.
+    fn takes_default(&self, id: NodeId, branch: &Branch, field: &Property, sent: &[&str]) -> bool {
+        let is_sent = |field: &Property| sent.contains(&field.name.as_str());
+        // A flattened `Option` that is left out has no fields.
+        let is_group_sent = match &field.needs {
+            Some(needs) => needs.iter().all(|at| is_sent(&branch.properties[*at])),
+            None if field.may_be_in_unnoted_group() => branch.properties.iter().all(|other| {
+                is_sent(other)
+                    || !other.may_be_in_unnoted_group()
+                    || other.default.is_some()
+                    || self.node(other.node).types.meets(Types::NULL)
+            }),
+            None => true,
+        };
+        // An earlier variant of an untagged enum may have been passed over for want of this field.
+        let requires = |other: &Branch| {
+            other.required.iter().any(|at| other.properties[*at].name == field.name)
+        };
+        let is_telling =
+            self.node(id).branches.iter().any(|it| it.trial < branch.trial && requires(it));
+        !is_sent(field) && is_group_sent && !is_telling
+    }
+
+    /// Adds a field with its default, if that has a JSON form that stands for it.
+    fn add_default(
+        &mut self,
+        id: NodeId,
+        branch: &Branch,
+        at: usize,
+        copy: &mut CleanCopy,
+    ) -> Result<()> {
+        let field = &branch.properties[at];
+        let (default, purpose) = match copy.purpose {
+            CopyPurpose::Resolved => {
+                let computed =
+                    copy.defaults.next(self.shape, id, branch, at, &mut self.allowance)?;
+                (computed, CopyPurpose::Text)
+            }
+            purpose => (field.default.clone(), purpose),
+        };
+        let Some(default) = default else { return Ok(()) };
+        // `null` is also how JSON writes an infinity, and how a value is cleared.
+        let is_null_none = field.default_kind == DefaultKind::Computed
+            && field.null == NullMeaning::Absent
+            && !self.node(field.node).types.meets(Types::FRACTION);
+        if &*default == "null" && !is_null_none {
+            return Ok(());
+        }
+        let mut reading = Reading::new(Policy::PLAIN);
+        let clean =
+            reading.run(self.shape, &default, |reader| reader.rewritten_as(field.node, purpose));
+        let clean = match clean {
+            Ok(clean) => clean,
+            // A default need not keep its field's rules. Such a one can be shown, but not sent.
+            Err(_) if purpose == CopyPurpose::ExactTree => default.into(),
+            Err(_) => return Ok(()),
+        };
+        self.allowance.keep(2 * copy.weight())?;
+        self.allowance.spend(20 + clean.len() as u64)?;
+        copy.key(&field.name);
+        copy.text.push_str(&clean);
         Ok(())
     }
 }

@@ -196,7 +196,7 @@ impl<'a> ValueReader<'a> {
         let branch = match (branches.next(), branches.next()) {
             (Some(only), None) => only,
             (Some(_), Some(_)) => self.choose(id, types)?,
-            _ if self.take_empty_array_for_object(node) => return self.open_container(id),
+            _ if self.take_empty_array_for_object(node)? => return self.open_container(id),
             _ => return Err(self.unexpected(node, self.scanner)),
         };
         self.check_listed_container(node, branch)?;

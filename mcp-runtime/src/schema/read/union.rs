@@ -79,7 +79,8 @@ impl<'a> ValueReader<'a> {
             let key = key.text()?;
             candidates.iter().try_for_each(|it| self.pay_for_key(it.branch, &key))?;
             let blank = ahead.blank().filter(|blank| *blank == Blank::Null || self.policy.repairs);
-            let is_filler = blank.is_some() && node.lists(&key);
+            let is_nothing = |blank| blank == Blank::Null || self.policy.guesses_absence();
+            let is_filler = blank.is_some_and(is_nothing) && node.lists(&key);
             let text = Quoted::of(ahead).map(Quoted::text_or_written);
             candidates.retain_mut(|candidate| {
                 let branch = candidate.branch;
@@ -175,11 +176,9 @@ impl<'a> ValueReader<'a> {
         check: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<bool> {
         let before: (Scanner<'a>, _, _, _) = (self.scanner, self.resume, self.depth, self.pass);
-        let had_read_group = self.has_read_group;
         self.pass = pass;
         let outcome = check(self);
         (self.scanner, self.resume, self.depth, self.pass) = before;
-        self.has_read_group = had_read_group;
         match outcome {
             Ok(()) => Ok(true),
             Err(mismatch) if mismatch.objector() == Objector::Limit => Err(mismatch),

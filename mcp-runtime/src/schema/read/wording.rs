@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     number::NumberRule,
+    repair,
     scan::{Quoted, Scanner},
 };
 use crate::{
@@ -112,6 +113,27 @@ pub(super) fn unexpected(node: &Node, expected: &str, start: Scanner<'_>) -> Mis
     ))
 }
 
+/// The error for `""` or `"null"` in place of an optional value that is not text.
+pub(super) fn blank(node: &Node, text: &str) -> Mismatch {
+    let expected = match repair::bytes_branch(node) {
+        Some(_) => "bytes, such as [] for none".to_owned(),
+        None => expectation(node),
+    };
+    Mismatch::new(format!("expected {expected}, found \"{text}\"; to give no value, leave it out"))
+}
+
+/// The error for `[]` in place of a struct.
+pub(super) fn empty_array() -> Mismatch {
+    Mismatch::new("expected an object, found []; to give no value, leave it out")
+}
+
+pub(super) fn leading_zero(text: &str) -> Mismatch {
+    let found = shown_text(text);
+    Mismatch::new(format!(
+        "expected an integer, found {found}; send it in base 10, with no leading zero"
+    ))
+}
+
 /// Whether `node` is an enum whose variants say more than a list of JSON types would.
 pub(super) fn has_forms(node: &Node) -> bool {
     let mut variants = node.branches.iter().filter(|branch| branch.types != Types::NULL);
@@ -187,7 +209,7 @@ pub(super) fn explain(
 }
 
 /// Serde does not say which of the values that it buffered is wrong, so this shows each form.
-pub(super) fn explain_buffered(mismatch: Mismatch, formats: &[&str]) -> Mismatch {
+fn explain_buffered(mismatch: Mismatch, formats: &[&str]) -> Mismatch {
     let forms: Vec<_> = formats.iter().map(|format| format::phrase(format)).collect();
     mismatch.reworded(|problem| match &forms[..] {
         [] => problem.to_owned(),

@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     base::{Error, Result},
-    schema::{definition, format, notes::Notes},
+    schema::{
+        Describe, definition, format,
+        notes::{self, Notes},
+    },
 };
 
 /// The variants of several enums that are flattened into one struct multiply.
@@ -31,14 +34,22 @@ impl Shape {
             nodes.push(compiler.node(&schemas)?);
         }
         let null = schemas.iter().map(|schema| Notes::of(schema).null).max().unwrap_or_default();
-        let has_trials = nodes.iter().any(|node| node.trials > 1);
-        Ok(Self {
-            steps_per_byte: steps_per_byte(&nodes, &nodes[root]),
-            nodes,
-            root,
-            null,
-            has_trials,
-        })
+        let steps_per_byte = steps_per_byte(&nodes, &nodes[root]);
+        let mut shape =
+            Self { nodes, root, null, may_drop_fields: false, describe: None, steps_per_byte };
+        let may_drop_fields = shape.fields().any(|field| field.may_be_dropped);
+        shape.may_drop_fields = may_drop_fields;
+        Ok(shape)
+    }
+
+    /// Notes which type the shape is of, so that the defaults of its fields can be computed.
+    pub(in crate::schema) fn of_type(mut self, describe: Option<Describe>) -> Self {
+        self.describe = describe.filter(|_| self.fields().any(Property::has_computed_default));
+        self
+    }
+
+    fn fields(&self) -> impl Iterator<Item = &Property> {
+        self.nodes.iter().flat_map(|node| &node.branches).flat_map(|branch| &branch.properties)
     }
 }
 
@@ -159,7 +170,7 @@ struct ShapeCompiler<'a> {
 impl<'a> ShapeCompiler<'a> {
     /// The node for the values that fit every one of `schemas`. It is compiled later.
     fn id(&mut self, mut schemas: Vec<&'a Value>) -> NodeId {
-        schemas.retain(|schema| **schema != true);
+        schemas.retain(|schema| !notes::is_true(schema));
         let mut addresses: Vec<_> = schemas.iter().copied().map(ptr::from_ref).collect();
         addresses.sort_unstable();
         addresses.dedup();
@@ -191,11 +202,18 @@ impl<'a> ShapeCompiler<'a> {
             branch.trial = trials.iter().position(|known| *known == variants).unwrap_or(0);
             branches.push(branch);
         }
+        let has_fallback = branches.iter().any(|branch| branch.is_fallback);
+        for branch in &mut branches {
+            let is_optional_variant = has_fallback && !branch.is_fallback;
+            for field in &mut branch.properties {
+                field.may_be_dropped =
+                    is_optional_variant || field.needs.is_some() || field.may_be_in_unnoted_group();
+            }
+        }
         Ok(Node {
             types: branches.iter().map(|branch| branch.types).fold(Types::NONE, Types::bitor),
             trials: trials.len().max(1) as u64,
             is_untyped: matches!(&branches[..], [only] if only.types == Types::ANY),
-            has_fallback: branches.iter().any(|branch| branch.is_fallback),
             branches,
         })
     }
@@ -308,7 +326,10 @@ impl<'a> ShapeCompiler<'a> {
                 written_key: format!("{}:", Value::from(*name)),
                 next_field: usize::MAX,
                 aliases: notes.aliases,
-                has_default: schemas.iter().any(|schema| !schema["default"].is_null()),
+                default: schemas.iter().find_map(|it| Some(it.get("default")?.to_string().into())),
+                default_kind: notes.default,
+                is_noted: notes.position.is_some(),
+                may_be_dropped: false,
                 node: if schemas.is_empty() { ANY } else { self.id(schemas) },
                 is_required: required.contains(name),
                 null: notes.null,

@@ -7,13 +7,16 @@ mod compile;
 mod pattern;
 mod types;
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 pub(super) use pattern::WeighedPattern;
 use serde_json::{Number, Value};
 pub(crate) use types::Types;
 
-use super::notes::NullMeaning;
+use super::{
+    Describe,
+    notes::{DefaultKind, NullMeaning},
+};
 
 /// The position of a [`Node`] in its [`Shape`].
 pub(super) type NodeId = usize;
@@ -26,8 +29,10 @@ pub(crate) struct Shape {
     pub(super) nodes: Vec<Node>,
     pub(super) root: NodeId,
     pub(super) null: NullMeaning,
-    /// Whether serde finds the variant of some value by trying each in turn.
-    pub(super) has_trials: bool,
+    /// Whether some field may belong to a flattened `Option`.
+    pub(super) may_drop_fields: bool,
+    /// Describes the type anew, if some field has a computed default.
+    pub(super) describe: Option<Describe>,
     /// The most work that a byte of text can cause, or `None` if that grows with the text.
     pub(super) steps_per_byte: Option<u64>,
 }
@@ -41,8 +46,6 @@ pub(super) struct Node {
     pub(super) trials: u64,
     /// Whether the schema says nothing of the value, as for a `serde_json::Value`.
     pub(super) is_untyped: bool,
-    /// Whether some branch stands for the `None` of a flattened enum.
-    pub(super) has_fallback: bool,
 }
 
 /// One way to fit a schema.
@@ -102,8 +105,13 @@ pub(super) struct Property {
     pub(super) aliases: Vec<String>,
     pub(super) node: NodeId,
     pub(super) is_required: bool,
-    /// Whether leaving it out gives something other than `null` does.
-    pub(super) has_default: bool,
+    /// The JSON of the default, as it was when the type was described.
+    pub(super) default: Option<Box<str>>,
+    pub(super) default_kind: DefaultKind,
+    /// Whether `#[data]` has described the field.
+    pub(super) is_noted: bool,
+    /// Whether the field may belong to a flattened `Option`.
+    pub(super) may_be_dropped: bool,
     pub(super) null: NullMeaning,
     /// For a field of a flattened `Option`, the positions of the fields that must come with it.
     pub(super) needs: Option<Vec<usize>>,
@@ -150,6 +158,35 @@ impl Shape {
 
     pub(crate) fn types(&self) -> Types {
         self.root().types
+    }
+
+    /// Whether some field, at any depth, has a default that is computed for each call.
+    pub(crate) fn has_computed_defaults(&self) -> bool {
+        self.describe.is_some()
+    }
+
+    /// Whether an object that leaves out `field` may have a value there all the same.
+    pub(crate) fn has_default_for(&self, field: &str) -> bool {
+        let fields = self.root().branches.iter().flat_map(|branch| &branch.properties);
+        fields.filter(|it| it.name == field && it.needs.is_none()).any(|field| {
+            let is_plain = self.nodes[field.node].types.meets(Types::NULL) || field.is_required;
+            field.has_default() || !is_plain
+        })
+    }
+
+    /// Whether serde tries variants in turn for some part of a value of the node `id`.
+    pub(super) fn has_trials_within(&self, id: NodeId) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![id];
+        while let Some(id) = pending.pop() {
+            let node = &self.nodes[id];
+            if node.trials > 1 {
+                return true;
+            }
+            let inner = node.branches.iter().flat_map(Branch::inner_nodes);
+            pending.extend(inner.filter(|id| seen.insert(*id)));
+        }
+        false
     }
 
     /// Whether every value is a number, if only in a string.
@@ -267,6 +304,30 @@ impl Branch {
 
     pub(super) fn item(&self, index: usize) -> NodeId {
         self.prefix.get(index).copied().unwrap_or(self.rest)
+    }
+
+    fn inner_nodes(&self) -> impl Iterator<Item = NodeId> {
+        let fields = self.properties.iter().map(|field| field.node);
+        let entries = self.keyed.iter().map(|(_, id)| *id).chain(self.others);
+        fields.chain(entries).chain(self.prefix.iter().copied()).chain([self.rest])
+    }
+}
+
+impl Property {
+    /// Whether leaving it out may give something other than `null` does.
+    pub(super) fn has_default(&self) -> bool {
+        self.default_kind == DefaultKind::Computed
+            || self.default.as_deref().is_some_and(|json| json != "null")
+    }
+
+    pub(super) fn has_computed_default(&self) -> bool {
+        matches!(self.default_kind, DefaultKind::Computed | DefaultKind::Unknown)
+            && self.has_default()
+    }
+
+    /// Without `#[data]` on the struct that flattens it, an `Option` shows only as optional fields.
+    pub(super) fn may_be_in_unnoted_group(&self) -> bool {
+        !self.is_required && self.needs.is_none() && !self.is_noted
     }
 }
 

@@ -16,8 +16,23 @@ use super::{SchemaStyle, Written, add_description, choice_line, ecma, portable, 
 /// The keyword that makes a client repeat an argument in a header.
 pub(crate) const HEADER_KEYWORD: &str = "x-mcp-header";
 
+/// Where an argument's schema is given a `null` that stands for leaving a value out. A client that
+/// must send every field then has something true to send, where it would otherwise send `""`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Nulls {
+    #[default]
+    Nowhere,
+    InOptionalFields,
+    /// In the optional fields, and in the argument itself.
+    Throughout,
+}
+
 /// The schema of an argument, fitted to clients as far as that leaves every rule a keyword.
-pub(crate) fn enforced_input(schema: &Value, style: SchemaStyle) -> Value {
+pub(crate) fn enforced_input(schema: &Value, style: SchemaStyle, nulls: Nulls) -> Value {
+    with_nulls(fitted(schema, style), nulls)
+}
+
+fn fitted(schema: &Value, style: SchemaStyle) -> Value {
     if style == SchemaStyle::Untouched {
         return schema.clone();
     }
@@ -29,8 +44,8 @@ pub(crate) fn enforced_input(schema: &Value, style: SchemaStyle) -> Value {
 }
 
 /// The schema of an argument, as it is listed.
-pub(crate) fn advertised_input(schema: &Value, style: SchemaStyle) -> Value {
-    everywhere(enforced_input(schema, style), |schema| {
+pub(crate) fn advertised_input(schema: &Value, style: SchemaStyle, nulls: Nulls) -> Value {
+    let listed = everywhere(fitted(schema, style), |schema| {
         if style != SchemaStyle::Untouched {
             move_numbers_into_description(schema);
             fit_patterns(schema);
@@ -38,7 +53,34 @@ pub(crate) fn advertised_input(schema: &Value, style: SchemaStyle) -> Value {
         if schema.contains_key(HEADER_KEYWORD) {
             fit_header(schema);
         }
-    })
+    });
+    with_nulls(listed, nulls)
+}
+
+fn with_nulls(mut schema: Value, nulls: Nulls) -> Value {
+    if nulls != Nulls::Nowhere {
+        schema = everywhere(schema, admit_null_in_optional_fields);
+    }
+    if nulls == Nulls::Throughout && !has_header(&schema) {
+        portable::admit_null(&mut schema);
+    }
+    schema
+}
+
+pub(super) fn admit_null_in_optional_fields(schema: &mut Object) {
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for (name, field) in fields.into_iter().flatten() {
+        if required.iter().all(|it| it != name) && !has_header(field) {
+            portable::admit_null(field);
+        }
+    }
+}
+
+/// A client looks for headers along `properties` alone, so no union may stand on the way to one.
+fn has_header(schema: &Value) -> bool {
+    let mut fields = schema["properties"].as_object().into_iter().flat_map(Object::values);
+    schema.get(HEADER_KEYWORD).is_some() || fields.any(has_header)
 }
 
 /// The schema of a result. It serializes as it is listed: no model reads it, but a client compiles it.
@@ -65,8 +107,13 @@ impl Serialize for OutputSchema {
     }
 }
 
-fn everywhere(mut schema: Value, change: impl Fn(&mut Object)) -> Value {
-    let change = |schema: &mut Schema| schema.as_object_mut().into_iter().for_each(&change);
+/// `schema` with `change` made to it, and to every schema within it.
+pub(super) fn everywhere(mut schema: Value, change: impl Fn(&mut Object)) -> Value {
+    let change = |schema: &mut Schema| {
+        if let Some(schema) = schema.as_object_mut() {
+            change(schema);
+        }
+    };
     if let Ok(schema) = <&mut Schema>::try_from(&mut schema) {
         RecursiveTransform(change).transform(schema);
     }

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use mcp_runtime_core::wire::Object;
-use schemars::{
-    Schema,
-    transform::{RecursiveTransform, Transform},
-};
 use serde_json::Value;
 
-use super::{Direction, SchemaStyle, Schemas, ShownSchema, TypeSchema, admit_null, portable};
+use super::{
+    Direction, SchemaStyle, Schemas, ShownSchema, TypeSchema, admit_null,
+    advertise::{admit_null_in_optional_fields, everywhere},
+    portable,
+};
 use crate::{
     base::Result,
     protocol::json,
     schema::{
         Shape,
-        notes::{Notes, NullMeaning},
+        notes::{KEYWORD, Notes, NullMeaning},
     },
 };
 
@@ -33,17 +33,16 @@ impl Schemas {
         }
         let mut original: Value = json::parse(text)?;
         if text.contains(r#""null""#) {
-            everywhere(&mut original, |schema| {
-                let is_null = |branch: &Value| branch["type"] == "null";
-                if schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()))
-                    || schema["anyOf"].as_array().is_some_and(|union| union.iter().any(is_null))
-                {
+            original = everywhere(original, |schema| {
+                let list =
+                    |keyword| schema.get(keyword).and_then(Value::as_array).into_iter().flatten();
+                if list("type").chain(list("anyOf").map(|it| &it["type"])).any(|it| it == "null") {
                     keep_null(schema);
                 }
             });
         }
         if original.get("type").or(original.get("anyOf")).is_none() {
-            keep_null(&mut original);
+            Notes::edit(&mut original, |notes| notes.null = NullMeaning::Clears);
         }
         let none = Object::new();
         let shape = Arc::new(Shape::compile(&original, &none)?);
@@ -52,7 +51,7 @@ impl Schemas {
             _ => portable::rewrite(&original, &none, Direction::Input).into(),
         };
         if fills_all {
-            everywhere(&mut shown, admit_null_in_optional_fields);
+            shown = everywhere(shown, admit_null_in_optional_fields);
         }
         if key.1 {
             admit_null(&mut shown);
@@ -63,25 +62,7 @@ impl Schemas {
     }
 }
 
-fn keep_null(schema: &mut Value) {
-    Notes::edit(schema, |notes| notes.null = NullMeaning::Clears);
-}
-
-fn admit_null_in_optional_fields(schema: &mut Value) {
-    let required = schema["required"].as_array().cloned().unwrap_or_default();
-    let fields = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
-    fields
-        .filter(|(name, _)| required.iter().all(|it| it != *name))
-        .for_each(|(_, it)| admit_null(it));
-}
-
-fn everywhere(schema: &mut Value, change: fn(&mut Value)) {
-    let change = |schema: &mut Schema| {
-        let mut value = std::mem::take(schema).to_value();
-        change(&mut value);
-        *schema = Schema::try_from(value).unwrap_or_default();
-    };
-    if let Ok(schema) = <&mut Schema>::try_from(schema) {
-        RecursiveTransform(change).transform(schema);
-    }
+fn keep_null(schema: &mut Object) {
+    let notes = Notes { null: NullMeaning::Clears, ..Notes::default() };
+    schema.insert(KEYWORD.to_owned(), serde_json::to_value(notes).unwrap_or_default());
 }

@@ -12,8 +12,9 @@ mod written;
 
 use std::{any::TypeId, collections::HashMap, sync::Arc};
 
+use advertise::everywhere;
 pub(crate) use advertise::{
-    HEADER_KEYWORD, OutputSchema, advertised_input, enforced_input, header_type,
+    HEADER_KEYWORD, Nulls, OutputSchema, advertised_input, enforced_input, header_type,
 };
 use mcp_runtime_core::wire::Object;
 use portable::Direction;
@@ -26,7 +27,7 @@ pub(crate) use written::{Written, WrittenFields, in_declared_order};
 
 use super::{
     Shape, definition,
-    notes::{Notes, NullMeaning, with_notes},
+    notes::{Notes, NullMeaning, hide_computed_defaults, with_notes},
 };
 use crate::base::Result;
 
@@ -35,11 +36,11 @@ use crate::base::Result;
 #[non_exhaustive]
 pub enum SchemaStyle {
     /// The subset of JSON Schema that every client and model API accepts: no `$ref`, no `const`,
-    /// no numeric `format`, and optional arguments simply left out of `required`.
+    /// no numeric `format`. The optional arguments of a tool that is not `read_only` admit `null`.
     #[default]
     Portable,
-    /// Like `Portable`, but an `Option` also admits `null`, for clients that must fill in every
-    /// argument.
+    /// Like `Portable`, but every `Option` admits `null`, and `null` never clears a value. It is for
+    /// clients that must fill in every argument.
     Nullable,
     /// As schemars writes them, with `$defs`.
     Untouched,
@@ -50,6 +51,17 @@ pub(crate) type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 pub(crate) fn describe<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     generator.subschema_for::<T>()
+}
+
+fn input_generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().for_deserialize().into_generator()
+}
+
+/// The shape of a type, with the defaults of its fields computed just now.
+pub(super) fn fresh_shape(describe: Describe) -> Option<Shape> {
+    let mut generator = input_generator();
+    let schema = with_notes(false, || describe(&mut generator)).to_value();
+    Shape::compile(&schema, generator.definitions()).ok()
 }
 
 /// The schema of an argument's type.
@@ -75,7 +87,7 @@ impl Schemas {
     pub(crate) fn new(style: SchemaStyle) -> Self {
         Self {
             style,
-            input: SchemaSettings::draft2020_12().for_deserialize().into_generator(),
+            input: input_generator(),
             output: SchemaSettings::draft2020_12().for_serialize().into_generator(),
             known: HashMap::new(),
             #[cfg(feature = "openapi")]
@@ -101,7 +113,7 @@ impl Schemas {
             Notes::edit(&mut original, |notes| notes.null = NullMeaning::Clears);
         }
         let definitions = self.input.definitions();
-        let shape = Arc::new(Shape::compile(&original, definitions)?);
+        let shape = Arc::new(Shape::compile(&original, definitions)?.of_type(Some(of)));
         let shown = match self.style {
             SchemaStyle::Untouched => original.as_object().cloned().unwrap_or_default(),
             SchemaStyle::Nullable => {
@@ -109,8 +121,8 @@ impl Schemas {
             }
             SchemaStyle::Portable => self.portable(&original),
         };
-        let schema =
-            Arc::new(TypeSchema { original, shown: ShownSchema::new(shown.into()), shape });
+        let shown = ShownSchema::new(everywhere(shown.into(), hide_computed_defaults));
+        let schema = Arc::new(TypeSchema { original, shown, shape });
         self.known.insert(id, Arc::clone(&schema));
         Ok(schema)
     }
@@ -121,13 +133,17 @@ impl Schemas {
 
     /// The shape of `schema` under further keywords.
     pub(crate) fn constrain(&self, schema: &TypeSchema, more: Object) -> Result<Shape> {
-        Shape::compile_all(&[&Value::Object(more), &schema.original], self.input.definitions())
+        let parts = [&Value::Object(more), &schema.original];
+        Ok(Shape::compile_all(&parts, self.input.definitions())?.of_type(schema.shape.describe))
     }
 
     /// `schema` with nothing behind a reference, so that its properties can be moved.
     pub(crate) fn inlined(&self, schema: &TypeSchema) -> ShownSchema {
         match self.style {
-            SchemaStyle::Untouched => ShownSchema::new(self.portable(&schema.original).into()),
+            SchemaStyle::Untouched => {
+                let inlined = self.portable(&schema.original).into();
+                ShownSchema::new(everywhere(inlined, hide_computed_defaults))
+            }
             _ => schema.shown.clone(),
         }
     }
@@ -156,7 +172,7 @@ impl Schemas {
         } else {
             schema.remove("title");
         }
-        let mut schema = Value::Object(schema);
+        let mut schema = everywhere(schema.into(), hide_computed_defaults);
         if is_wrapped {
             schema = serde_json::json!({
                 "type": "object", "properties": { "result": schema }, "required": ["result"],
@@ -174,8 +190,9 @@ fn reachable(schema: &Value, definitions: &Object, found: &mut Object) {
         Value::Object(members) => {
             let target = members.get("$ref").and_then(|name| definition(name, definitions));
             if let Some((name, target)) = target
-                && found.insert(name.clone(), target.clone()).is_none()
+                && !found.contains_key(name)
             {
+                found.insert(name.clone(), everywhere(target.clone(), hide_computed_defaults));
                 reachable(target, definitions, found);
             }
             members.values().for_each(|member| reachable(member, definitions, found));

@@ -110,8 +110,16 @@ fn offer_base64(schema: &mut Object) {
 
 /// Makes `schema` admit the values of `branch` too. What it says in words stays outside the union.
 fn add_branch(schema: &mut Object, branch: Value) {
-    const WORDS: [&str; 6] =
-        ["title", "description", "default", "examples", "deprecated", notes::KEYWORD];
+    const WORDS: [&str; 8] = [
+        "title",
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        notes::KEYWORD,
+    ];
     let (words, mut rules): (Object, Object) =
         std::mem::take(schema).into_iter().partition(|(keyword, _)| WORDS.contains(&&**keyword));
     *schema = words;

@@ -17,7 +17,15 @@ pub(super) fn add(schema: &mut Object) {
 /// The description of a listed schema, for a reader who is shown the rules in another way.
 pub(crate) fn authors_description(schema: &Value) -> Option<&str> {
     let description = schema["description"].as_str()?;
-    let written = description.strip_suffix(&rules(schema.as_object()?)).unwrap_or(description);
+    let mut keywords = schema.as_object()?.clone();
+    // A `null` that was added afterwards has moved the rules into a branch.
+    if let Some([Value::Object(only), null]) = schema["anyOf"].as_array().map(Vec::as_slice)
+        && null["type"] == "null"
+    {
+        keywords.extend(only.clone());
+    }
+    let without = |keywords| description.strip_suffix(&rules(keywords));
+    let written = without(&keywords).or(without(schema.as_object()?)).unwrap_or(description);
     Some(written.trim_end()).filter(|written| !written.is_empty())
 }
 

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value};
 
-use crate::schema::notes::{KEYWORD, Notes};
+use crate::schema::notes::{KEYWORD, Notes, is_true};
 
 /// Serializes a schema without the runtime's notes, and with each object's fields in the order in
 /// which they are declared. A model writes them in the order that it reads, and a `Map` sorts them.
@@ -13,9 +13,7 @@ impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let schema = match self.0 {
             Value::Array(items) => return to.collect_seq(items.iter().map(Written)),
-            Value::Object(schema) if schema.len() == 1 && schema.contains_key(KEYWORD) => {
-                return to.serialize_bool(true);
-            }
+            schema if is_true(schema) => return to.serialize_bool(true),
             Value::Object(schema) => schema,
             other => return other.serialize(to),
         };

@@ -51,20 +51,22 @@ async fn a_tool_lists_its_parameters_and_fields_but_no_credential() {
     );
     let edit = listed(&client, "editItem").await;
     assert_eq!(edit["annotations"], json!({ "readOnlyHint": false, "destructiveHint": true }));
-    let nullable = json!({ "anyOf": [text, { "type": "null" }] });
+    let or_null = |schema: &Value| json!({ "anyOf": [schema, { "type": "null" }] });
+    let nullable = or_null(&text);
+    let any = json!({ "description": "Any JSON value." });
+    let mut parent = or_null(&json!({ "type": "object", "additionalProperties": any }));
+    parent["description"] = "A nested Item, in the same form.".into();
+    let owner = json!({ "name": nullable, "age": or_null(&json!({ "type": "integer" })) });
     assert_eq!(
         edit["inputSchema"],
         json!({
             "type": "object",
             "required": ["id__path"],
             "properties": {
-                "id__path": text, "note__query": text, "note__header": text, "id": text, "note": nullable,
-                "size": { "type": "number" },
-                "parent": {
-                    "type": "object", "description": "A nested Item, in the same form.",
-                    "additionalProperties": { "description": "Any JSON value." },
-                },
-                "owner": { "type": "object", "properties": { "name": nullable, "age": { "type": "integer" } } },
+                "id__path": text, "note__query": nullable, "note__header": nullable, "id": nullable, "note": nullable,
+                "size": or_null(&json!({ "type": "number" })),
+                "parent": parent,
+                "owner": or_null(&json!({ "type": "object", "properties": owner })),
             },
         })
     );

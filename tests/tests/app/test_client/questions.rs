@@ -106,7 +106,7 @@ async fn a_task_is_followed_through_its_questions() -> Result<()> {
         let reply = request.accept(json!({ "name": "Ada" })).await?;
         assert_eq!((reply.text().as_str(), reply.was_task()), ("a shed for Ada", era == STATELESS));
         let asked: Vec<_> = client.take_questions().iter().map(Question::text).collect();
-        assert_eq!(asked, ["Build a shed?", "For whom?"]);
+        assert_eq!(asked, [r#"Build "a shed"?"#, "For whom?"]);
         assert!(client.call("build", json!({ "what": "x" })).decline().await?.is_error());
         assert_eq!(client.call("crash", ()).await.unwrap_err().code(), -32603);
     }

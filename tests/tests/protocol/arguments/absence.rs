@@ -30,7 +30,7 @@ enum Edit {
 }
 
 /// Edits an issue.
-#[tool]
+#[tool(read_only)]
 fn edit(
     owner: Change<String>,
     #[arg(range = 1..)] points: Change<u8>,
@@ -171,7 +171,7 @@ fn a_flattened_option_does_not_vanish_for_a_value_that_only_its_type_refuses() {
         .refusal("find", json!({ "word": "a", "first": 1, "last": 2, "since": "2026-02-30" }));
     assert_eq!(
         refusal,
-        r#"invalid argument: input is out of range; check what must be a date, such as "2026-03-04""#
+        r#"invalid argument `since`: expected a date, such as "2026-03-04", found "2026-02-30" (input is out of range)"#
     );
 }
 

@@ -27,7 +27,7 @@ fn a_pattern_is_listed_only_in_a_form_that_javascript_takes() {
         ("plain", json!(r"^\w{2,3}?[^\]]*$"), "ab", "a"),
     ] {
         let property = &schema["properties"][name];
-        assert_eq!(property["pattern"], listed);
+        assert_eq!(property["anyOf"][0]["pattern"], listed);
         assert!(property["description"].as_str().unwrap().starts_with("Must match `"));
         assert_eq!(wire.call("patterns", json!({ name: valid })).get("isError"), None);
         assert!(wire.refusal("patterns", json!({ name: invalid })).contains("must match"));
@@ -107,7 +107,7 @@ fn a_flattened_enum_takes_null_for_the_fields_of_its_other_variants() {
         assert_eq!(refusal, "invalid argument `r`: expected a number, found null");
     }
     assert!(jsonschema::is_valid(&styled(SchemaStyle::Nullable).input_schema("flat"), &every));
-    assert!(!jsonschema::is_valid(&wire().input_schema("flat"), &every));
+    assert!(jsonschema::is_valid(&wire().input_schema("flat"), &every));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn rules_and_defaults_are_said_in_the_description_too() {
     ] {
         assert_eq!(properties[name]["description"], description);
     }
-    assert_eq!(properties["limit"]["maximum"], 100);
+    assert_eq!(properties["limit"]["anyOf"][0]["maximum"], 100);
 }
 
 #[test]

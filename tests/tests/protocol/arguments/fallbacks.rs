@@ -33,13 +33,19 @@ struct Query {
 }
 
 /// Runs a query.
-#[tool]
+#[tool(read_only)]
 fn run(query: Query) -> String {
     format!("{:?} {:?} {:?} {:?}", query.limit, query.days, query.hint, query.timeout)
 }
 
+/// Saves a query.
+#[tool]
+fn save(query: Query) -> String {
+    format!("{:?}", query.timeout)
+}
+
 fn wire() -> Wire {
-    connect(server![run].build())
+    connect(server![run, save].build())
 }
 
 #[test]
@@ -73,7 +79,8 @@ fn null_gives_the_default_of_an_option_only_where_null_means_absent() {
     let sent = json!({ "query": { "timeout": null } });
     let mut nullable = connect(server![run].schema_style(SchemaStyle::Nullable).build());
     assert_eq!(nullable.text("run", sent.clone()), "None None None Some(30)");
-    assert_eq!(wire().text("run", sent), "None None None None");
+    assert_eq!(wire().text("run", sent.clone()), "None None None None");
+    assert_eq!(wire().text("save", sent), "Some(30)");
 }
 
 #[data]
@@ -115,7 +122,7 @@ fn a_bad_value_in_a_flattened_option_is_refused_beside_an_untagged_enum() {
     let mut wire = connect(server![history].build());
     for sent in [json!({ "since": "soon" }), json!({ "since": "soon", "at": "launch" })] {
         let refusal = wire.refusal("history", sent);
-        assert!(refusal.contains("check what must be a date"), "{refusal}");
+        assert!(refusal.contains("`since`: expected a date"), "{refusal}");
     }
 }
 

@@ -3,12 +3,16 @@
 mod absence;
 mod advertising;
 mod aliases;
+mod blanks;
 mod bounds;
+mod dropped;
 mod fallbacks;
+mod faults;
 mod numbers;
 mod parameters;
 mod properties;
 mod reading;
+mod resolved;
 mod schemas;
 mod shapes;
 mod text;

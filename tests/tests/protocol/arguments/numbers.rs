@@ -50,7 +50,7 @@ struct Bid {
 }
 
 /// Takes decimals.
-#[tool]
+#[tool(read_only)]
 fn bid(bid: Option<Bid>, #[arg(range = 0.5..10)] tip: Option<Decimal>) -> String {
     bid.map(|bid| bid.price).or(tip).map_or_else(|| "none".into(), |price| price.to_string())
 }

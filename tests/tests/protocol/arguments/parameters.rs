@@ -13,7 +13,7 @@ type MaybeCount = Option<u32>;
 type Ctx = RequestContext;
 
 /// Greets.
-#[tool]
+#[tool(read_only)]
 async fn aliased(greeting: Greeting, count: MaybeCount, ctx: Ctx) -> String {
     format!("{} {count:?} {}", *greeting, ctx.revision())
 }
@@ -39,7 +39,7 @@ fn defaults(
 }
 
 /// Has constraints.
-#[tool]
+#[tool(read_only)]
 fn constrained(
     #[arg(range = 1..10)] level: Option<i32>,
     #[arg(range = 0.0..1.0)] share: Option<f64>,
@@ -229,7 +229,10 @@ fn the_fields_of_a_flattened_struct_are_arguments() {
     for (arguments, message) in [
         (json!({ "query": "q" }), "`start`: missing; expected an integer"),
         (json!({ "query": "q", "start": 1, "rows": 51 }), "`rows`: must be at most 50, found 51"),
-        (json!({ "paging": {} }), "`paging`: unknown name (valid names: `query`, `start`, `rows`)"),
+        (
+            json!({ "query": "q", "start": 1, "paging": {} }),
+            "`paging`: unknown name (valid names: `query`, `start`, `rows`)",
+        ),
     ] {
         assert_eq!(wire.refusal("paged", arguments), format!("invalid argument {message}"));
     }

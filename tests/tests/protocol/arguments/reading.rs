@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Searches.
-#[tool]
+#[tool(read_only)]
 fn search(#[arg(default = 10, range = 1..=100)] limit: u32, body: Option<String>) -> String {
     json!([limit, body]).to_string()
 }

@@ -67,7 +67,7 @@ struct User {
 }
 
 /// Sends a parcel.
-#[tool]
+#[tool(read_only)]
 fn ship(
     /// Where it goes.
     to: Address,
@@ -77,13 +77,13 @@ fn ship(
 }
 
 /// Finds by a filter.
-#[tool]
+#[tool(read_only)]
 fn find(filter: Filter) -> String {
     json!(filter).to_string()
 }
 
 /// Takes one of everything.
-#[tool]
+#[tool(read_only)]
 fn various(
     tags: Option<Vec<String>>,
     n: u32,
@@ -97,7 +97,7 @@ fn various(
 }
 
 /// Files a ticket.
-#[tool]
+#[tool(read_only)]
 fn ticket(
     urgency: Urgency,
     /// The urgency after a week.
@@ -111,13 +111,13 @@ fn ticket(
 fn nothing() {}
 
 /// Acts on a file.
-#[tool]
+#[tool(read_only)]
 fn act(#[arg(flatten)] action: Action) -> String {
     json!(action).to_string()
 }
 
 /// Takes arguments named like keywords.
-#[tool]
+#[tool(read_only)]
 fn r#match(r#type: String, title: String, inner: Keywords) -> Value {
     json!([r#type, title, inner])
 }

@@ -12,7 +12,7 @@ use tests::wire::Wire;
 use crate::client::{Client, connect};
 
 /// Takes formats.
-#[tool]
+#[tool(read_only)]
 fn formats(
     at: Option<DateTime<Utc>>,
     local: Option<NaiveDateTime>,
@@ -31,7 +31,7 @@ enum Edit {
 }
 
 /// Edits a file.
-#[tool]
+#[tool(read_only)]
 fn edit(edit: Edit) -> String {
     json!(edit).to_string()
 }

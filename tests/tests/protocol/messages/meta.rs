@@ -161,6 +161,7 @@ fn an_extractor_of_the_authors_is_hidden_and_can_refuse() {
     let mut wire = Wire::new(&app(), HANDSHAKE);
     assert_eq!(wire.input_schema("tenant")["properties"], json!({}));
     assert_eq!(text_with(&mut wire, "tenant", json!({ "tenant": "acme" })), "acme");
-    assert_eq!(wire.refusal("tenant", json!({ "tenant": "acme" })), "no tenant");
+    assert_eq!(wire.refusal("tenant", json!({})), "no tenant");
+    assert!(wire.refusal("tenant", json!({ "tenant": "acme" })).contains("unknown name"));
     assert_eq!(wire.text("maybe_tenant", json!({})), "false");
 }

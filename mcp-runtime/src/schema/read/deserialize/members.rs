@@ -10,7 +10,6 @@ use serde::{
 use super::ValueDeserializer;
 use crate::schema::{
     Mismatch,
-    mismatch::ErrorWatch,
     read::{
         Result, ValueReader,
         buffering::Handling,
@@ -25,11 +24,6 @@ impl<'r, 'a> ValueDeserializer<'r, 'a> {
     pub(super) fn members(self, branch: &'a Branch) -> Result<ObjectAccess<'r, 'a>> {
         let Self { reader, node: id, load, .. } = self;
         let node = reader.node(id);
-        // In an untagged enum, dropping errors is how serde finds the variant.
-        let needs_watch = (branch.has_groups || node.has_fallback) && node.trials == 1;
-        if needs_watch && load.is_buffered && !reader.shape.has_trials {
-            reader.watch.get_or_insert_with(ErrorWatch::start);
-        }
         let has_rivals = node.trials > 1 && !reader.is_chosen_by_first_key;
         let members = ObjectReader::open(reader, id, branch)?;
         let buffered = reader.allowance.buffered;
@@ -42,8 +36,6 @@ impl<'r, 'a> ValueDeserializer<'r, 'a> {
             buffered,
             is_key_held: load.is_buffered,
             member: None,
-            needs_watch: needs_watch && !load.is_buffered,
-            watch: None,
         })
     }
 }
@@ -60,10 +52,6 @@ pub(super) struct ObjectAccess<'r, 'a> {
     is_key_held: bool,
     /// The member whose key has been read.
     member: Option<Member<'a>>,
-    /// Whether to watch for a dropped error after the last member, which is when serde reads the
-    /// flattened fields.
-    needs_watch: bool,
-    watch: Option<ErrorWatch>,
 }
 
 impl<'a> ObjectAccess<'_, 'a> {
@@ -72,27 +60,28 @@ impl<'a> ObjectAccess<'_, 'a> {
         if !self.is_key_held {
             self.reader.release(self.buffered);
         }
-        if self.needs_watch {
-            self.reader.has_met_trials = false;
-        }
         self.member = self.members.next(self.reader)?;
         match &self.member {
             Some(member) if self.load.is_buffered => {
                 self.reader.buffer_key(self.node, &member.key, self.load)
             }
-            None if self.needs_watch && self.reader.watch.is_none() => {
-                self.watch.get_or_insert_with(ErrorWatch::start);
-                Ok(())
-            }
             _ => Ok(()),
         }
     }
 
-    /// Stops the watch if the member that was just read into a `target` has an untagged enum that
-    /// serde has yet to try. It keeps a flattened member in a type of its own until the object ends.
-    #[cold]
-    fn note_trials(&mut self, target: &str) {
-        self.needs_watch = !(self.reader.has_met_trials && target.starts_with("serde"));
+    /// Shows the probe a field that serde keeps in a `target` of its own, to read it later.
+    fn probe(&mut self, target: &str) -> Result<()> {
+        let Some(field) = self.member.as_ref().and_then(|member| member.field) else {
+            return Ok(());
+        };
+        if !(field.may_be_dropped
+            && target.starts_with("serde")
+            && !target.starts_with("serde_json"))
+        {
+            return Ok(());
+        }
+        let verdict = self.reader.meet(self.node, self.members.branch, field);
+        verdict.map_err(|mismatch| self.locate(mismatch))
     }
 
     #[inline]
@@ -115,7 +104,7 @@ impl<'a> ObjectAccess<'_, 'a> {
             Some(member) => {
                 Err(Mismatch::new("one key more than its type takes").under(&member.key))
             }
-            None => self.reader.end_watch(self.watch.take()),
+            None => Ok(()),
         }
     }
 }
@@ -133,11 +122,10 @@ impl<'a> MapAccess<'a> for ObjectAccess<'_, 'a> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {
-        let value = self.value()?.read(seed).map_err(|mismatch| self.locate(mismatch));
-        if self.needs_watch {
-            self.note_trials(type_name::<S::Value>());
+        if self.reader.shape.may_drop_fields {
+            self.probe(type_name::<S::Value>())?;
         }
-        value
+        self.value()?.read(seed).map_err(|mismatch| self.locate(mismatch))
     }
 }
 

@@ -15,9 +15,11 @@ use serde::{
 };
 
 use super::{
-    Result, ValueReader,
+    Recipient, Result, ValueReader,
     buffering::Handling,
+    dropped,
     number::{Amount, Numeral},
+    probe::is_path,
     scan::Blank,
     token::Token,
     wording,
@@ -85,7 +87,9 @@ impl<'a> ValueDeserializer<'_, 'a> {
         let node = self.reader.node(self.node);
         let is_null = match self.reader.scanner.blank() {
             Some(Blank::Null) => true,
-            Some(Blank::Text(text @ "null")) => self.reader.repairs() && !node.takes_text(text),
+            Some(Blank::Text(text @ "null")) => {
+                self.reader.guesses_absence() && !node.takes_text(text)
+            }
             _ => false,
         };
         let is_taken = is_null && node.types.meets(Types::NULL);
@@ -101,6 +105,15 @@ impl<'a> ValueDeserializer<'_, 'a> {
         std::mem::take(&mut self.null) == NullMeaning::Clears && self.reader.scanner.peek() == b'n'
     }
 
+    /// Whether `null` comes next for an `Option<Option<T>>` that has no note, because its struct has
+    /// derives of the author's own.
+    #[inline]
+    fn clears_unnoted(&mut self, target: &str) -> bool {
+        self.reader.scanner.peek() == b'n'
+            && self.reader.policy.null_clears
+            && target.starts_with("core::option::Option<core::option::Option<")
+    }
+
     /// A number that is not an integer of 64 bits.
     fn loose(
         &mut self,
@@ -112,7 +125,10 @@ impl<'a> ValueDeserializer<'_, 'a> {
         if branch.is_decimal && numeral.is_too_fine_for_f64() {
             return Ok(LooseNumber::Digits(numeral.to_string()));
         }
-        if branch.types == Types::ANY || is_wide && is_for_number {
+        // When serde buffers, only the schema tells a `Number` from a float, which has a `format`.
+        let may_be_number =
+            is_for_number || branch.types.meets(Types::FRACTION) && branch.format.is_none();
+        if branch.types == Types::ANY || is_wide && may_be_number {
             let number: serde_json::Number = numeral.text.parse().map_err(Mismatch::custom)?;
             if !is_wide
                 || number.to_string() == numeral.text
@@ -210,6 +226,10 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
 
     /// The visitor takes whatever comes, which is how serde buffers and how a `Value` is built.
     fn deserialize_any<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
+        if self.reader.probe.take_spoiled() {
+            self.reader.scanner.skip();
+            return visitor.visit_bytes(dropped::SPOILED);
+        }
         if self.take_clearing() {
             return visitor.visit_some(self);
         }
@@ -231,11 +251,8 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
-        if !self.take_clearing() && self.take_null() {
-            visitor.visit_none()
-        } else {
-            visitor.visit_some(self)
-        }
+        let clears = self.take_clearing() || self.clears_unnoted(type_name::<V::Value>());
+        if !clears && self.take_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     /// Read from its digits, because by way of an `f64` it could be rounded twice.
@@ -260,7 +277,14 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     #[inline]
     fn deserialize_str<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         match self.open()? {
-            Token::Text(text, _) => visit_text(text, visitor),
+            Token::Text(text, _) => {
+                if self.reader.policy.recipient == Recipient::UriVariable
+                    && is_path(type_name::<V::Value>())
+                {
+                    Mismatch::check_path(&text)?;
+                }
+                visit_text(text, visitor)
+            }
             Token::Number(numeral, branch) if branch.is_decimal => {
                 visitor.visit_string(numeral.to_string())
             }

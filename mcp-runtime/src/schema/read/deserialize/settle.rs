@@ -1,8 +1,8 @@
-//! The end of a value: finds the errors that its type has dropped, and explains those that it gave.
+//! The end of a value: holds it to the schema if its type gave up, and explains the type's errors.
 
 use crate::schema::{
     Mismatch,
-    mismatch::{ErrorWatch, Objector},
+    mismatch::Objector,
     read::{Result, ValueReader, scan::Scanner, wording},
     shape::NodeId,
 };
@@ -12,20 +12,11 @@ impl<'a> ValueReader<'a> {
         if self.depth > 0 || self.scanner.peek() != 0 {
             return Err(wording::half_read());
         }
-        let watch = self.watch.take();
-        self.end_watch(watch)
-    }
-
-    /// Gives the error that made serde drop a flattened `Option`, if `watch` saw one.
-    pub(super) fn end_watch(&self, watch: Option<ErrorWatch>) -> Result<()> {
-        match watch.and_then(ErrorWatch::finish).filter(|_| self.has_read_group) {
-            Some(dropped) => Err(wording::explain_buffered(dropped, &self.buffered_formats)),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     #[inline]
-    pub(super) fn mark(&self) -> Mark<'a> {
+    pub(in crate::schema::read) fn mark(&self) -> Mark<'a> {
         Mark { scanner: self.scanner, depth: self.depth, is_checked: self.is_checked }
     }
 
@@ -41,11 +32,16 @@ impl<'a> ValueReader<'a> {
 
     #[cold]
     fn check_again(&mut self, id: NodeId, start: Mark<'a>) -> Result<()> {
-        (self.scanner, self.depth, self.is_checked) =
-            (start.scanner, start.depth, start.is_checked);
+        self.rewind(start);
+        self.check(id)
+    }
+
+    pub(in crate::schema::read) fn rewind(&mut self, start: Mark<'a>) {
+        self.scanner = start.scanner;
+        self.depth = start.depth;
+        self.is_checked = start.is_checked;
         self.resume = None;
         self.has_refused.set(false);
-        self.check(id)
     }
 
     /// Adds to an error of the type's own what the schema knows of the value at `start`.
@@ -65,7 +61,7 @@ impl<'a> ValueReader<'a> {
 
 /// Where the reader was before a value.
 #[derive(Clone, Copy)]
-pub(super) struct Mark<'a> {
+pub(in crate::schema::read) struct Mark<'a> {
     pub(super) scanner: Scanner<'a>,
     depth: usize,
     is_checked: bool,

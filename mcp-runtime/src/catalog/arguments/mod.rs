@@ -1,24 +1,31 @@
 //! From what a client sent to the values of a function's parameters.
 //!
 //! This sorts the names into parameters. Each value is then read straight from the message's text.
+//! `resolved` shows the values to middleware and `confirm` first, and `faults` words a refusal.
+
+mod faults;
+mod resolved;
 
 use std::{any::TypeId, borrow::Cow};
 
 use mcp_runtime_core::{
     rules::Address,
     template::{Captures, Place, UriTemplate},
-    wire::Object,
 };
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::{Item, signature::Signature, variables};
+use self::faults::Faults;
+use super::{Item, parameter::ArgumentDefault, signature::Signature, variables};
 use crate::{
     base::{Error, Result},
     protocol::{ItemKind, Quirk, json},
     request::RequestContext,
-    schema::{Mismatch, Policy, Reading, Shape, UnknownKeys},
+    schema::{Mismatch, Policy, Reading, Recipient, Shape, UnknownKeys},
 };
+
+/// The arguments that clients invent for a tool that has none, because their model API refuses an
+/// empty schema.
+const DUMMY_KEYS: [&str; 4] = ["random_string", "dummy", "_dummy", "_placeholder"];
 
 /// The arguments of one call, which the shim takes in the order of the parameters.
 pub struct Arguments<'a> {
@@ -29,6 +36,9 @@ pub struct Arguments<'a> {
     taken: usize,
 }
 
+/// One of the ways in which a [`Reading`] goes through a value.
+type Read<T> = fn(&mut Reading, &Shape, &str) -> Result<T, Mismatch>;
+
 /// What was sent for one parameter.
 #[derive(Clone)]
 struct SentValue<'a> {
@@ -37,6 +47,8 @@ struct SentValue<'a> {
     /// For a flattened parameter, an object of its members.
     json: Cow<'a, str>,
     is_all_null: bool,
+    /// Whether `json` has been repaired, and has the computed defaults of its fields.
+    is_resolved: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -50,6 +62,9 @@ impl<'a> Arguments<'a> {
         let request = &context.exchange().request;
         // In a prompt or a URI every value is text, so reading 7 from "7" is no repair.
         policy.repairs |= matches!(item.kind(), ItemKind::Resource | ItemKind::Prompt);
+        policy.recipient = item.signature.recipient;
+        policy.null_gives_default = !policy.null_clears || policy.recipient == Recipient::Tool;
+        let mut faults = Faults::default();
         let given = vec![None; item.signature.arguments.len()];
         let mut arguments = Self { item, context, reading: Reading::new(policy), given, taken: 0 };
         match item.address() {
@@ -62,11 +77,20 @@ impl<'a> Arguments<'a> {
                 #[cfg(feature = "raw-schema")]
                 arguments.validate()?;
                 for (key, value) in arguments.sent() {
-                    arguments.assign(key, Cow::Borrowed(value))?;
+                    if let Err(mismatch) = arguments.assign(key, Cow::Borrowed(value)) {
+                        faults.add(mismatch);
+                        if faults.is_full() {
+                            return Err(arguments.refuse_all(faults, 0));
+                        }
+                    }
                 }
             }
         }
-        arguments.check_none_is_missing()?;
+        arguments.find_missing(&mut faults);
+        if !faults.is_empty() {
+            return Err(arguments.refuse_all(faults, 0));
+        }
+        arguments.adopt_resolved()?;
         Ok(arguments)
     }
 
@@ -76,7 +100,8 @@ impl<'a> Arguments<'a> {
 
     /// The names and JSON texts of the arguments, without any that the client has added by mistake.
     fn sent(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        let (context, signature) = (self.context, self.signature());
+        let context = self.context;
+        let signature = self.signature();
         context.exchange().request.arguments().filter(move |(key, _)| {
             !context.client_has(Quirk::AddsArgument(key)) || signature.declares(key)
         })
@@ -94,14 +119,19 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
-    fn assign(&mut self, key: &'a str, json: Cow<'a, str>) -> Result<()> {
+    fn assign(&mut self, key: &'a str, json: Cow<'a, str>) -> Result<(), Mismatch> {
         let signature = self.signature();
         let Some(at) = signature.owner(key) else { return self.unknown(key) };
-        let (argument, is_null) = (&signature.arguments[at], json == "null");
+        let argument = &signature.arguments[at];
+        let is_null = json == "null";
         match &mut self.given[at] {
             slot if argument.members.is_some() => {
-                let given =
-                    slot.get_or_insert(SentValue { key, json: "{}".into(), is_all_null: true });
+                let given = slot.get_or_insert(SentValue {
+                    key,
+                    json: "{}".into(),
+                    is_all_null: true,
+                    is_resolved: false,
+                });
                 let object = given.json.to_mut();
                 object.pop();
                 let comma = if object.len() > 1 { "," } else { "" };
@@ -110,55 +140,32 @@ impl<'a> Arguments<'a> {
             }
             Some(first) if first.key != key || first.json != json => {
                 let aliases: Vec<_> = argument.aliases.iter().map(|(alias, _)| alias).collect();
-                return Err(self.refuse(&Mismatch::given_twice(&argument.name, &aliases)));
+                return Err(Mismatch::given_twice(&argument.name, &aliases));
             }
-            slot => *slot = Some(SentValue { key, json, is_all_null: is_null }),
+            slot => *slot = Some(SentValue { key, json, is_all_null: is_null, is_resolved: false }),
         }
         Ok(())
     }
 
-    fn unknown(&self, key: &str) -> Result<()> {
+    fn unknown(&self, key: &str) -> Result<(), Mismatch> {
         let signature = self.signature();
-        let mismatch = match self.reading.policy.unknown_keys {
+        let is_harmless = signature.recipient != Recipient::Tool || DUMMY_KEYS.contains(&key);
+        match self.reading.policy.unknown_keys {
             UnknownKeys::Ignored if signature.hidden_names.contains(&key) => {
-                Mismatch::hidden_name(key, signature.names())
+                Err(Mismatch::hidden_name(key, signature.names()))
             }
-            // Some clients invent an argument for a tool that has none.
-            UnknownKeys::Refused if !self.given.is_empty() => {
-                Mismatch::unknown_key(key, signature.names())
+            UnknownKeys::Refused if !(self.given.is_empty() && is_harmless) => {
+                Err(Mismatch::unknown_key(key, signature.names()))
             }
-            UnknownKeys::Refused | UnknownKeys::Ignored | UnknownKeys::LeftToType => return Ok(()),
-        };
-        Err(self.refuse(&mismatch))
-    }
-
-    /// Names every missing argument at once, whichever parameter it belongs to.
-    fn check_none_is_missing(&self) -> Result<()> {
-        let arguments = self.signature().arguments.iter().zip(&self.given);
-        if !arguments.clone().any(|(argument, given)| argument.is_required && given.is_none()) {
-            return Ok(());
+            UnknownKeys::Refused | UnknownKeys::Ignored | UnknownKeys::LeftToType => Ok(()),
         }
-        let mut missing = Vec::new();
-        for (argument, given) in arguments.filter(|(argument, _)| argument.is_required) {
-            let json = given.as_ref().map(|given| &*given.json);
-            match (&argument.members, json) {
-                (None, None) => {
-                    missing.push((argument.name.as_str(), argument.shape.expectation()));
-                }
-                (None, Some(_)) => {}
-                (Some(_), json) => {
-                    missing.extend(argument.shape.missing_fields(json.unwrap_or("{}")));
-                }
-            }
-        }
-        Mismatch::missing(missing.into_iter())
-            .map_or(Ok(()), |mismatch| Err(self.refuse(&mismatch)))
     }
 
     fn take_variables(&mut self, template: &'a UriTemplate, captures: &'a Captures) -> Result<()> {
-        let (signature, uri) = (self.signature(), self.uri().unwrap_or_default());
+        let signature = self.signature();
+        let uri = self.uri().unwrap_or_default();
         if let Some(stray) = &captures.stray {
-            self.unknown(stray)?;
+            self.unknown(stray).map_err(|mismatch| self.refuse(&mismatch))?;
         }
         let mut packed = Vec::new();
         for (position, variable) in template.variables().iter().enumerate() {
@@ -172,11 +179,12 @@ impl<'a> Arguments<'a> {
             let value = variables::value(captured, wants_list, || {
                 variables::as_list(template, uri, position)
             });
-            if variable.place == Place::Path && !argument.is_any_path {
+            if (variable.place == Place::Path || argument.is_path) && !argument.is_any_path {
                 variables::screen(&value).map_err(|mismatch| self.refuse(&mismatch.under(name)))?;
                 packed.extend(variables::may_hold_json(&value).then_some((at, name)));
             }
-            self.assign(name, Cow::Owned(value.to_string()))?;
+            self.assign(name, Cow::Owned(value.to_string()))
+                .map_err(|mismatch| self.refuse(&mismatch))?;
         }
         // A list or a struct may come as JSON, whose strings only show once it is unpacked.
         for (at, name) in packed {
@@ -206,49 +214,45 @@ impl<'a> Arguments<'a> {
     }
 
     /// What `read` makes of an argument or its literal default, or `None` if there is neither.
-    fn read_with<T>(
-        &mut self,
-        at: usize,
-        read: fn(&mut Reading, &Shape, &str) -> Result<T, Mismatch>,
-    ) -> Result<Option<T>> {
-        let (argument, is_left_out) = (&self.signature().arguments[at], self.is_left_out(at));
-        let empty = (argument.members.is_some() && argument.is_required).then_some("{}");
-        let sent = self.given[at].as_ref().filter(|_| !is_left_out).map(|given| &*given.json);
-        let Some(json) = sent.or(empty).or(argument.literal) else { return Ok(None) };
-        match read(&mut self.reading, &argument.shape, json) {
-            Ok(value) => Ok(Some(value)),
-            Err(mismatch) => Err(self.refuse_at(at, mismatch)),
+    fn read_with<T>(&mut self, at: usize, read: Read<T>) -> Result<Option<T>> {
+        self.try_read(at, read).map_err(|mismatch| self.refuse_from(at, mismatch))
+    }
+
+    fn try_read<T>(&mut self, at: usize, read: Read<T>) -> Result<Option<T>, Mismatch> {
+        let argument = &self.signature().arguments[at];
+        let is_left_out = self.is_left_out(at)?;
+        let sent = self.given[at].as_ref().filter(|_| !is_left_out);
+        let json = match (sent, &argument.default) {
+            (Some(sent), _) => &sent.json,
+            (None, Some(ArgumentDefault::Literal(json))) => *json,
+            (None, _) if argument.members.is_some() && argument.is_required => "{}",
+            (None, _) => return Ok(None),
+        };
+        let policy = self.reading.policy;
+        // A default is the author's own.
+        if sent.is_none() || argument.is_any_path {
+            self.reading.policy.recipient = Recipient::Other;
         }
+        // In a resolved value, `null` is what a default has given.
+        self.reading.policy.null_gives_default &= sent.is_none_or(|sent| !sent.is_resolved);
+        let value = read(&mut self.reading, &argument.shape, json);
+        self.reading.policy = policy;
+        value.map(Some)
     }
 
     /// Whether what was sent is a way to leave the argument out.
-    fn is_left_out(&mut self, at: usize) -> bool {
+    fn is_left_out(&mut self, at: usize) -> Result<bool, Mismatch> {
         let argument = &self.signature().arguments[at];
         let Some(given) = self.given[at].as_ref().filter(|_| !argument.is_required) else {
-            return false;
+            return Ok(false);
         };
         match argument.members {
             // This is how a client that must send every field leaves out a flattened `Option`.
             Some(_) => {
-                given.is_all_null && self.reading.check(&argument.shape, &given.json).is_err()
+                Ok(given.is_all_null && self.reading.check(&argument.shape, &given.json).is_err())
             }
             None => self.reading.is_left_out(&argument.shape, &given.json),
         }
-    }
-
-    /// Every argument, checked and repaired, with the defaults that have a JSON form.
-    pub(crate) fn into_object(mut self) -> Result<Object> {
-        let mut object = Object::new();
-        for (at, argument) in self.signature().arguments.iter().enumerate() {
-            match self.read_with(at, Reading::tree)?.or_else(|| argument.default.clone()) {
-                Some(Value::Object(members)) if argument.members.is_some() => {
-                    object.extend(members);
-                }
-                Some(value) => drop(object.insert(argument.name.clone(), value)),
-                None => {}
-            }
-        }
-        Ok(object)
     }
 
     /// All the arguments as one `T`, for the handler of an item that was made at run time.
@@ -278,23 +282,6 @@ impl<'a> Arguments<'a> {
         self.reading.read(Shape::any(), json).map_err(|mismatch| self.refuse(&mismatch))
     }
 
-    /// The error for the argument that was last taken, which was left out and must not be.
-    pub(crate) fn missing(&self) -> Error {
-        let at = self.taken - 1;
-        let expected = self.signature().arguments[at].shape.expectation();
-        self.refuse_at(at, Mismatch::new(format!("missing; expected {expected}")))
-    }
-
-    #[cold]
-    fn refuse_at(&self, at: usize, mismatch: Mismatch) -> Error {
-        let argument = &self.signature().arguments[at];
-        self.refuse(&if argument.members.is_some() {
-            mismatch
-        } else {
-            mismatch.under(&argument.name)
-        })
-    }
-
     fn uri(&self) -> Option<&'a str> {
         self.context
             .exchange()
@@ -302,13 +289,5 @@ impl<'a> Arguments<'a> {
             .subject()
             .ok()
             .filter(|_| self.item.kind() == ItemKind::Resource)
-    }
-
-    fn refuse(&self, mismatch: &Mismatch) -> Error {
-        match self.uri() {
-            Some(uri) => Error::invalid_params(mismatch.describe("URI variable"))
-                .with_data(serde_json::json!({ "uri": uri })),
-            None => Error::invalid_params(mismatch.describe("argument")),
-        }
     }
 }

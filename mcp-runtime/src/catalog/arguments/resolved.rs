@@ -1,0 +1,123 @@
+//! The arguments as middleware and `confirm` see them, before the handler takes the same values.
+//!
+//! What was sent reads alike every time, so a request keeps only what would not: its computed
+//! defaults, and a refusal. A call that nothing looks at keeps nothing.
+
+use std::{borrow::Cow, collections::BTreeMap, ptr};
+
+use mcp_runtime_core::wire::Object;
+use serde_json::Value;
+
+use super::{Arguments, SentValue};
+use crate::{
+    base::{Error, Result},
+    catalog::parameter::{ArgumentDefault, ComputedDefault},
+    schema::{Policy, Reading, Shape},
+};
+
+/// A request's slot. Its key is the address of the item, since one call may lead to another.
+#[derive(Default)]
+struct Resolutions(BTreeMap<usize, Result<Resolution>>);
+
+/// By the position of the argument.
+#[derive(Default)]
+struct Resolution {
+    /// The defaults of the arguments that are left out.
+    defaults: BTreeMap<usize, ComputedDefault>,
+    /// The JSON of each argument whose fields have computed defaults, with those filled in.
+    completed: BTreeMap<usize, String>,
+}
+
+impl Arguments<'_> {
+    fn item_address(&self) -> usize {
+        ptr::from_ref(self.item).addr()
+    }
+
+    /// Goes on from what an earlier look at the arguments has settled.
+    pub(super) fn adopt_resolved(&mut self) -> Result<()> {
+        // The question is put after the handler has been given its values.
+        let will_be_shown = self.item.as_tool().is_some_and(|tool| tool.confirm.is_some());
+        if will_be_shown || self.context.exchange().used_slot::<Resolutions>().is_some() {
+            self.with_resolution(|_, _| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Resolves the arguments, unless that has been done. If `work` fails, the call is refused.
+    fn with_resolution<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &Resolution) -> Result<T>,
+    ) -> Result<T> {
+        let slot = self.context.exchange().slot::<Resolutions>();
+        let mut resolutions = slot.lock();
+        let kept = resolutions.0.entry(self.item_address()).or_insert_with(|| self.resolve());
+        let resolution = kept.as_ref().map_err(Error::clone)?;
+        for (at, json) in &resolution.completed {
+            if self.given[*at].as_ref().is_none_or(|sent| !sent.is_resolved) {
+                let json = Cow::Owned(json.clone());
+                self.given[*at] =
+                    Some(SentValue { key: "", json, is_all_null: false, is_resolved: true });
+            }
+        }
+        work(self, resolution).inspect_err(|refusal| *kept = Err(refusal.clone()))
+    }
+
+    fn resolve(&mut self) -> Result<Resolution> {
+        let mut resolution = Resolution::default();
+        for (at, argument) in self.signature().arguments.iter().enumerate() {
+            if argument.shape.has_computed_defaults()
+                && let Some(json) = self.read_with(at, Reading::with_computed_defaults)?
+            {
+                resolution.completed.insert(at, json);
+            } else if let Some(ArgumentDefault::Computed(compute)) = &argument.default
+                && self.read_with(at, |_, _, _| Ok(()))?.is_none()
+            {
+                resolution.defaults.insert(at, compute());
+            }
+        }
+        // Whoever reads next has the whole allowance, as if nothing had been resolved.
+        self.reading = Reading::new(self.reading.policy);
+        Ok(resolution)
+    }
+
+    /// The default of the argument that was last taken, if it has been computed for this call.
+    pub(crate) fn computed_default<T: 'static>(&self) -> Option<T> {
+        let slot = self.context.exchange().used_slot::<Resolutions>()?;
+        let mut resolutions = slot.lock();
+        let resolution = resolutions.0.get_mut(&self.item_address())?.as_mut().ok()?;
+        let value = resolution.defaults.get_mut(&(self.taken - 1))?.value.take()?;
+        value.downcast().ok().map(|value| *value)
+    }
+
+    /// Every argument, checked and repaired, with the defaults that have a JSON form.
+    pub(crate) fn into_object(mut self) -> Result<Object> {
+        self.with_resolution(|arguments, resolution| {
+            let mut object = Object::new();
+            for (at, argument) in arguments.signature().arguments.iter().enumerate() {
+                let default = match &argument.default {
+                    Some(ArgumentDefault::Constant(json)) => {
+                        json.as_deref().filter(|it| *it != "null")
+                    }
+                    _ => resolution.defaults.get(&at).and_then(|it| it.json.as_deref()),
+                };
+                let sent = arguments.read_with(at, Reading::tree)?;
+                match sent.or_else(|| default_as_tree(&argument.shape, default?)) {
+                    Some(Value::Object(members)) if argument.members.is_some() => {
+                        object.extend(members);
+                    }
+                    Some(value) if argument.members.is_none() => {
+                        object.insert(argument.name.clone(), value);
+                    }
+                    _ => {}
+                }
+            }
+            Ok(object)
+        })
+    }
+}
+
+/// In the form that a sent value has, unless the default breaks a rule of its parameter.
+fn default_as_tree(shape: &Shape, json: &str) -> Option<Value> {
+    let tree = |shape| Reading::new(Policy::PLAIN).tree(shape, json);
+    tree(shape).or_else(|_| tree(Shape::any())).ok()
+}
