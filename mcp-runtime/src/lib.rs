@@ -80,6 +80,10 @@ mod schema;
 
 mod store;
 
+#[cfg(any(feature = "oauth", feature = "openapi", feature = "webhooks"))]
+#[cfg_attr(not(all(feature = "oauth", feature = "webhooks")), allow(dead_code, unused_imports))]
+mod outbound;
+
 mod request;
 
 mod catalog;
@@ -134,6 +138,18 @@ pub use self::{
 };
 #[cfg(feature = "skills")]
 pub use mcp_runtime_macros::skills;
+
+/// The seams at which a server is extended.
+///
+/// | To add | Implement | Give it to |
+/// |---|---|---|
+/// | A database for tasks, sessions and events | [`Store`](extend::Store) | [`ServerBuilder::store`] |
+pub mod extend {
+    pub use crate::store::{
+        Attach, Inbox, Store, Swap, Swapped, check_store,
+        log::{Log, LogEntry, LogPage, LogRange, Position},
+    };
+}
 
 /// What most servers need: `use mcp_runtime::prelude::*;`.
 pub mod prelude {

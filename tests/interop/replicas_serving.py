@@ -163,7 +163,7 @@ class Store(Deployment):
                 lines = list(takewhile(lambda line: '"ECHO"' not in line, monitor.stdout))
             finally:
                 monitor.kill()
-        upkeep = re.compile(r' lua]|:leases"|] "(PING|AUTH|SCRIPT)"')
+        upkeep = re.compile(r' lua]|:(leases|probe)"|] "(PING|AUTH|SCRIPT)"')
         return [line.split('"')[1] for line in lines if not upkeep.search(line)]
 
     def test_a_handshake_call_makes_one_trip_and_a_stateless_call_none(self):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import threading
+import time
 
 from replicas_client import Session, Stateless, page
 from replicas_cluster import PASSWORD, Deployment, eventually, free_port, from_manual
@@ -77,6 +78,35 @@ class Valkey(Deployment):
         eventually(lambda: "result" in level(), "a write to the new primary")
         self.assertIn("READONLY", a.log.read_text())
         self.assertEqual(client.outcome(a, client.start(a, "unrepeatable", self.folder)), "a")
+
+    def test_notifications_cross_replicas_after_a_planned_failover(self):
+        port = free_port()
+        settings = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", self.folder]
+        login = ["--requirepass", PASSWORD, "--masterauth", PASSWORD]
+        self.valkey("CONFIG", "SET", "masterauth", PASSWORD)
+        self.valkey("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+        following = ["--replicaof", "127.0.0.1", str(self.store.port)]
+        self.launch("heir", port, [self.program, *settings, *login, *following])
+        eventually(lambda: "state=online" in self.valkey("INFO", "replication"), "the heir")
+        address = Address(self.store.port)
+        self.addCleanup(address.listener.close)
+        a, b = self.pair(MCP_STORE_URL=f"redis://:{PASSWORD}@127.0.0.1:{address.port}")
+        client = Stateless()
+        client.await_store(a, b)
+        stream = client.listen(a, resourceSubscriptions=[page("news")])
+
+        # The connections stay open, and no request writes anything that would be refused.
+        address.primary = port
+        self.assertEqual(self.valkey("FAILOVER"), "OK")
+        began = time.monotonic()
+        self.assertEqual(stream.updated(), page("news"))
+        for replica in (a, b):
+            connections = lambda: replica.log.read_text().count("connected to the shared store")
+            eventually(lambda: connections() > 1, "a new connection")
+        print(f"all were back after {time.monotonic() - began:.1f} s", end=" ", flush=True)
+        stream = client.listen(a, resourceSubscriptions=[page("later")])
+        client.call(b, "edit", names=["later"]).result()
+        self.assertEqual(stream.updated(), page("later"))
 
 
 class OldestRedis(Valkey):

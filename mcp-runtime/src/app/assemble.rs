@@ -17,7 +17,7 @@ use crate::{
     protocol::trace::Trace,
     request::{Hub, Services},
     schema::{Policy, SchemaStyle},
-    store::Store,
+    store::Records,
     transport::TransportContext,
 };
 
@@ -33,7 +33,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         (Arc::new(settings.info), Arc::new(settings.limits), Arc::new(state));
     let (workers, memory) = (Arc::<Workers>::default(), Quota::new(limits.bytes_in_flight));
     let lifecycle = Arc::new(Lifecycle::new(backend.outlives_process()));
-    let store = Arc::new(Store::new(backend.clone(), Arc::clone(&limits)));
+    let store = Arc::new(Records::new(backend.clone(), Arc::clone(&limits)));
     let hub = Arc::new(Hub::new(backend.clone(), limits.streams));
     let runner = Runner { timeout: settings.timeout };
     let extensions = extensions(&ExtensionInputs {
@@ -52,7 +52,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         may_reload: super::cli::reload::is_worker(),
         #[cfg(all(feature = "events", not(all(feature = "cli", unix))))]
         may_reload: false,
-        #[cfg(feature = "webhooks")]
         keys: &keys,
         #[cfg(feature = "webhooks")]
         callback_hosts: &callback_hosts,

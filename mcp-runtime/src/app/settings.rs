@@ -4,14 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use super::package::Package;
 #[cfg(feature = "webhooks")]
-use crate::features::events::webhooks::CallbackHosts;
+use crate::outbound::CallbackHosts;
 use crate::{
     base::{Error, Fallback, Limits, Result, environment::variable},
     catalog::{CatalogOptions, Conversion},
     protocol::{ServerInfo, StateKeys},
     request::Choice,
     schema::{Policy, UnknownKeys},
-    store::Backend,
+    store::{Backend, Store},
 };
 
 const ALLOWED_HOSTS: &str = "MCP_ALLOWED_HOSTS";
@@ -51,6 +51,7 @@ pub(super) struct Settings {
     pub(super) masks_errors: bool,
     pub(super) conversion: Conversion,
     pub(super) state_key: Option<String>,
+    store: Option<Arc<dyn Backend>>,
     store_url: Option<String>,
     #[cfg(feature = "webhooks")]
     pub(super) callback_hosts: Vec<String>,
@@ -59,8 +60,17 @@ pub(super) struct Settings {
 }
 
 /// # Stores
-#[cfg(any(feature = "redis", feature = "sqlite"))]
 impl<Items, States> super::ServerBuilder<Items, States> {
+    /// Keeps tasks, sessions and events in a [`Store`] of your own. `MCP_STORE_URL` overrides it.
+    ///
+    /// Replicas must have the same [`state_key`](Self::state_key), and the build fails without one.
+    pub fn store(self, store: impl Store) -> Self {
+        self.set(|settings| {
+            settings.store = Some(Arc::new(store));
+            settings.store_url = None;
+        })
+    }
+
     /// Keeps tasks, sessions and events outside this process. `MCP_STORE_URL` overrides it.
     ///
     /// With the feature `sqlite`, `sqlite:PATH` keeps them in a file, which lasts through a restart
@@ -78,6 +88,7 @@ impl<Items, States> super::ServerBuilder<Items, States> {
     /// let server = server![].store_url("redis://127.0.0.1:6379").state_key(key).build()?;
     /// # Ok::<(), mcp_runtime::Error>(())
     /// ```
+    #[cfg(any(feature = "redis", feature = "sqlite"))]
     pub fn store_url(self, url: impl Into<String>) -> Self {
         self.set(|settings| settings.store_url = Some(url.into()))
     }
@@ -101,6 +112,7 @@ impl Settings {
             masks_errors: false,
             conversion: Conversion::Off,
             state_key: None,
+            store: None,
             store_url: None,
             #[cfg(feature = "webhooks")]
             callback_hosts: Vec::new(),
@@ -144,7 +156,10 @@ impl Settings {
         }
 
         let url = variable(STORE_URL).or(self.store_url.take());
-        let backend = crate::store::backend(url.as_deref(), &self.info.name, &self.limits)?;
+        let backend = match self.store.take() {
+            Some(own) if url.is_none() => own,
+            _ => crate::store::backend(url.as_deref(), &self.info.name, &self.limits)?,
+        };
         let key = variable(STATE_KEY).or(self.state_key.take());
         let key = key.or_else(|| backend.state_key().map(String::from));
         #[cfg(all(feature = "cli", unix))]

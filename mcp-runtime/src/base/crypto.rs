@@ -1,7 +1,13 @@
 //! Random ids and digests, as text that is safe in a header, a key or a URL.
 
+// The two have one API. TLS brings the first, and the program then links only that.
+#[cfg(feature = "aws-lc")]
+pub(crate) use aws_lc_rs as library;
+#[cfg(not(feature = "aws-lc"))]
+pub(crate) use ring as library;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use ring::{
+use library::{
     digest::{Context, SHA256},
     rand::{SecureRandom, SystemRandom},
 };

@@ -22,7 +22,7 @@ pub(crate) use clock::milliseconds;
 pub(crate) use error::{Cause, excerpt};
 pub use error::{Error, Result};
 pub use fallback::Fallback;
-pub(crate) use lifecycle::{Busy, Lifecycle};
+pub(crate) use lifecycle::Lifecycle;
 pub use limits::Limits;
 pub(crate) use lock::{Lock, SharedLock};
 pub(crate) use quota::{Allowance, Holder, Ledger, Permit, Quota, SMALL_MESSAGE};

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use mcp_runtime_core::{mime_type::MimeType, wire::Content};
-use ring::digest::{Digest, SHA256, digest};
+
+use crate::base::crypto::library::digest::{Digest, SHA256, digest};
 
 use super::{Definition, Item, Output, Work, returns::Class};
 use crate::protocol::ItemKind;

@@ -23,7 +23,7 @@ use crate::{
     engine::ProtocolExtension,
     protocol::ServerInfo,
     request::Hub,
-    store::{Backend, Store},
+    store::{Backend, Records},
 };
 
 #[cfg(feature = "rate-limit")]
@@ -33,7 +33,7 @@ pub use rate_limit::RateLimit;
 pub(crate) struct ExtensionInputs<'a> {
     pub(crate) info: &'a Arc<ServerInfo>,
     pub(crate) limits: &'a Arc<Limits>,
-    pub(crate) store: &'a Arc<Store>,
+    pub(crate) store: &'a Arc<Records>,
     pub(crate) backend: &'a Arc<dyn Backend>,
     pub(crate) hub: &'a Arc<Hub>,
     pub(crate) workers: &'a Arc<Workers>,
@@ -45,10 +45,9 @@ pub(crate) struct ExtensionInputs<'a> {
     /// Whether a later build may take over this one's clients, with other items.
     #[cfg(feature = "events")]
     pub(crate) may_reload: bool,
-    #[cfg(feature = "webhooks")]
     pub(crate) keys: &'a crate::protocol::StateKeys,
     #[cfg(feature = "webhooks")]
-    pub(crate) callback_hosts: &'a events::webhooks::CallbackHosts,
+    pub(crate) callback_hosts: &'a crate::outbound::CallbackHosts,
 }
 
 /// Every protocol extension. Their hooks run in this order.

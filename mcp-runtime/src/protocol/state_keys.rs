@@ -7,15 +7,20 @@
 use std::sync::{Arc, OnceLock};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use ring::{
-    aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
-    error::Unspecified,
-    hkdf,
-};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::json;
-use crate::base::{Error, Result, crypto};
+use crate::base::{
+    Error, Result,
+    crypto::{
+        self,
+        library::{
+            aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
+            error::Unspecified,
+            hkdf,
+        },
+    },
+};
 
 const FORMAT: u8 = 1;
 const SALT_LENGTH: usize = 24;

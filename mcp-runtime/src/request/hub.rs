@@ -13,13 +13,13 @@ use super::{Event, Exchange, Home, RequestContext, Topic, feed::Listeners};
 use crate::{
     base::{Error, Holder, Lock, Permit, Quota, Result},
     protocol::{RequestId, json},
-    store::{Bus, BusReceiver},
+    store::{Backend, Bus, BusReceiver},
 };
 
 type AnswerOrError = Result<Box<RawValue>, String>;
 
 pub(crate) struct Hub {
-    bus: Arc<dyn Bus>,
+    bus: Bus,
     started: Once,
     pub(super) listeners: Lock<Listeners>,
     /// By session and the question's id.
@@ -30,9 +30,9 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
-    pub(crate) fn new(bus: Arc<dyn Bus>, most_streams: usize) -> Self {
+    pub(crate) fn new(store: Arc<dyn Backend>, most_streams: usize) -> Self {
         Self {
-            bus,
+            bus: Bus::new(store),
             started: Once::new(),
             listeners: Lock::default(),
             questions: Lock::default(),
@@ -61,7 +61,7 @@ impl Hub {
     /// Tells the other replicas of the last changes, before this process ends.
     pub(crate) async fn flush(&self) {
         if let Err(error) = self.bus.flush().await {
-            tracing::warn!(%error, "other replicas were not told of the last changes");
+            tracing::warn!(%error, "the store was not told of the last changes");
         }
     }
 

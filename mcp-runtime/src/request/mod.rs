@@ -15,6 +15,7 @@ mod outbox;
 mod report;
 mod session;
 mod share;
+mod stored;
 
 pub use caller::Caller;
 pub(crate) use caller::Principal;
@@ -32,3 +33,4 @@ pub(crate) use hub::{Hub, Tracked};
 pub(crate) use origin::{Carrier, MirroredArgument, Origin};
 pub(crate) use outbox::{Outbox, OutboxReader, ProgressReport};
 pub(crate) use session::{Home, Session, SessionRecord, Terms};
+pub(crate) use stored::{StoredCaller, StoredRequest};

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::Exchange;
 use crate::{
     base::{Error, Holder, Limits, Lock, Result, Signal},
-    store::{Store, Stored, Table, WhenFull},
+    store::{Records, Stored, Table, WhenFull},
 };
 
 /// Where a session's [`SessionRecord`] is kept.
@@ -138,7 +138,7 @@ impl Session {
 
     pub(crate) async fn change(
         &self,
-        store: &Store,
+        store: &Records,
         change: impl Fn(&mut SessionRecord) -> Result<()>,
     ) -> Result<()> {
         match self.home {

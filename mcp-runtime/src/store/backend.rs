@@ -1,147 +1,233 @@
-//! What a back end must do. When it cannot be reached, each call fails quickly with an error that
-//! [is unavailable](Error::is_unavailable).
+//! What a store must do.
 
-use std::{collections::BTreeMap, sync::Weak, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use crate::base::{BoxFuture, Error, Holder, Result};
+use super::{
+    Inbox,
+    log::{Log, LogPage, LogRange},
+};
+use crate::base::{BoxFuture, Result};
 
-/// Everything that a server keeps outside its requests.
-pub(crate) trait Backend: Records + Leases + Bus {
-    /// Whether what it keeps can be used when this process is gone.
-    fn outlives_process(&self) -> bool;
+/// Where a server keeps what outlives a request, and how its replicas reach each other.
+///
+/// Implement it for a database of your own, hold it to [`check_store`](super::check_store), and give
+/// it to [`ServerBuilder::store`](crate::ServerBuilder::store). It keeps four kinds of thing, and
+/// understands none of them:
+///
+/// | Kind | Is | Holds |
+/// |---|---|---|
+/// | Records | Texts that expire, by table and key, with attachments | Tasks, sessions, webhooks |
+/// | Leases | Ids that lapse unless they are renewed, by set | Who works on a task or a webhook |
+/// | Logs | Texts in order, of which the oldest are dropped | The occurrences of events |
+/// | Messages | Texts for the other replicas, which are not kept | Notifications, cancellations |
+///
+/// Each call is atomic, and all times are by one clock, which should be the database's. While the
+/// database is away, a call fails within a few seconds with
+/// [`Error::unavailable`](crate::Error::unavailable), and the server tries again or answers 503. A
+/// call that failed may still have taken effect. Two servers of different names must not see each
+/// other's data.
+///
+/// Most methods are one statement. With a pool of Postgres connections, `take` would be:
+///
+/// ```
+/// use mcp_runtime::{Error, Result};
+/// # struct Pool;
+/// # impl Pool {
+/// #     async fn text(&self, _: &str, _: [&str; 2]) -> std::io::Result<Option<String>> { Ok(None) }
+/// # }
+///
+/// struct Postgres(Pool);
+///
+/// # trait Store { async fn take(&self, a: &str, b: &str, c: Option<&str>) -> Result<Option<String>>; }
+/// impl Store for Postgres {
+///     async fn take(&self, table: &str, key: &str, _: Option<&str>) -> Result<Option<String>> {
+///         let sql = "DELETE FROM records WHERE kind = $1 AND key = $2 AND expires > now() \
+///                    RETURNING value";
+///         let taken = self.0.text(sql, [table, key]).await;
+///         taken.map_err(|error| Error::unavailable("the store is away").with_source(error))
+///     }
+///
+///     // …
+/// }
+/// ```
+pub trait Store: Send + Sync + 'static {
+    /// The record at `key` in each of `tables`. One that has expired is absent, here and below.
+    fn get(
+        &self,
+        tables: &[&str],
+        key: &str,
+    ) -> impl Future<Output = Result<Vec<Option<String>>>> + Send;
 
-    #[cfg(feature = "events")]
-    fn logs(&self) -> &dyn super::log::Logs;
+    /// Sets a record, if the one that is there is still the expected one.
+    fn swap(&self, swap: Swap<'_>) -> impl Future<Output = Result<Swapped>> + Send;
 
-    /// The key for `requestState` that all of its users share, as 64 hex digits, if it keeps one.
+    /// Removes a record with its attachments, and gives it. Of several callers, only one gets it.
+    /// `owner` is the record's, for a store that needs it to update an index.
+    fn take(
+        &self,
+        table: &str,
+        key: &str,
+        owner: Option<&str>,
+    ) -> impl Future<Output = Result<Option<String>>> + Send;
+
+    /// How many records of `table` have this [`owner`](Swap::owner). It is asked only when the
+    /// table is full.
+    fn count(&self, table: &str, owner: &str) -> impl Future<Output = Result<usize>> + Send;
+
+    /// Sets an attachment, if its record is still the expected one. Returns whether it was.
+    fn attach(&self, attach: Attach<'_>) -> impl Future<Output = Result<bool>> + Send;
+
+    /// A record's attachments, by name.
+    fn attachments(
+        &self,
+        table: &str,
+        key: &str,
+    ) -> impl Future<Output = Result<BTreeMap<String, String>>> + Send;
+
+    /// Makes each of the leases `ids` lapse `length` from now. Gives those that it had to add.
+    fn renew(
+        &self,
+        set: &str,
+        ids: &[String],
+        length: Duration,
+    ) -> impl Future<Output = Result<Vec<String>>> + Send;
+
+    /// Removes a lease. Nothing else does: one that has lapsed stays.
+    fn release(&self, set: &str, id: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// Renews some of the leases that have lapsed, and gives their ids. Only one caller gets each.
+    fn take_lapsed(
+        &self,
+        set: &str,
+        length: Duration,
+    ) -> impl Future<Output = Result<Vec<String>>> + Send;
+
+    /// Adds an entry to a log, which is made if it is not there, and drops what is past its bounds.
+    fn append(&self, log: Log<'_>, text: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// The first entries whose numbers are above `range.after`, of those that are still kept, with
+    /// none missing between them. A log that is not there is made, empty.
+    fn read(&self, log: Log<'_>, range: LogRange) -> impl Future<Output = Result<LogPage>> + Send;
+
+    /// Begins to put the messages of the other replicas into `inbox`. It is called once, within the
+    /// tokio runtime, when the server begins to serve.
+    fn start(&self, inbox: Inbox);
+
+    /// Sends messages to every other replica, and not to this one.
+    fn publish(&self, messages: &[String]) -> impl Future<Output = Result<()>> + Send;
+
+    /// Prepares for the end of the process, when a transport stops serving. Calls may still follow.
+    fn flush(&self) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Whether what it keeps can be used when this process is gone. If not, it has no replicas.
+    fn outlives_process(&self) -> bool {
+        true
+    }
+
+    /// A key of 64 hex digits that all replicas get, for a server that is given no
+    /// [`state_key`](crate::ServerBuilder::state_key).
     fn state_key(&self) -> Option<&str> {
         None
     }
 }
 
-/// A set of records with one bound. The feature that keeps them defines it.
+/// The arguments of [`Store::swap`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Table {
-    /// A part of stored keys, so it never changes.
-    pub(crate) name: &'static str,
-    /// What the records are, to follow "the limit of 100".
-    pub(crate) noun: &'static str,
-    pub(crate) when_full: WhenFull,
+pub struct Swap<'a> {
+    /// The record's table.
+    pub table: &'a str,
+    /// Its key in that table.
+    pub key: &'a str,
+    /// The value that it must have now, or `None` if it must be absent.
+    pub expected: Option<&'a str>,
+    /// Its new value, which is never empty.
+    pub value: &'a str,
+    /// How long from now it expires.
+    pub ttl: Duration,
+    /// Whom [`Store::count`] counts it for. A record's owner never changes.
+    pub owner: Option<&'a str>,
+    /// How many records the table may have. It stops only a record that is new.
+    pub capacity: usize,
+    /// Whether a full table makes room, by dropping the records that expire first.
+    pub evicts: bool,
+    /// Whether the record's attachments stay and expire with it, or are removed now.
+    pub keeps_attachments: bool,
+    /// Whether a record that was accepted may grow past `Limits::stored_bytes`.
+    pub(super) may_always_grow: bool,
 }
 
+/// What came of a [`Swap`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WhenFull {
-    /// The records that expire first make room.
-    Evict,
-    /// A new record is refused, and so is one that grows past a limit of bytes.
-    Refuse,
-    /// A new record is refused, but one that was accepted can always grow.
-    RefuseNew,
+pub enum Swapped {
+    /// The record is set.
+    Done,
+    /// The record was not the expected one.
+    Conflict,
+    /// The record is new, and its table is at its capacity.
+    Full,
 }
 
-impl Table {
-    pub(crate) fn full(self, capacity: usize) -> Error {
-        let noun = self.noun;
-        Error::unavailable(format!("the server is at its limit of {capacity} {noun}: try later"))
-    }
+/// The arguments of [`Store::attach`]. An attachment is not read or written with its record, so it
+/// can be large, and there can be many.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Attach<'a> {
+    /// The record's table.
+    pub table: &'a str,
+    /// Its key in that table.
+    pub key: &'a str,
+    /// The value that the record must have.
+    pub expected: &'a str,
+    /// The attachment's name. It replaces one of the same name.
+    pub name: &'a str,
+    /// The attachment.
+    pub value: &'a str,
 }
 
-/// Sets a record, if the one that is there is still `expected`.
-#[derive(Clone, Copy)]
-pub(crate) struct Swap<'a> {
-    pub(crate) table: Table,
-    pub(crate) key: &'a str,
-    pub(crate) expected: Option<&'a str>,
-    pub(crate) value: &'a str,
-    pub(crate) ttl: Duration,
-    /// Whose share of the table the record counts against. It never changes.
-    pub(crate) holder: &'a Holder,
-    /// How many records the table may have, and above that its [reserve](Allowance).
-    pub(crate) capacity: usize,
-    /// Whether the record's attachments stay, and expire with it, or are removed now.
-    pub(crate) keeps_attachments: bool,
+macro_rules! backend {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
+        /// Any [`Store`], as a trait object.
+        pub(crate) trait Backend: Send + Sync {
+            $(fn $name<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>>;)*
+            fn start(&self, inbox: Inbox);
+            fn outlives_process(&self) -> bool;
+            fn state_key(&self) -> Option<&str>;
+        }
+
+        impl<S: Store> Backend for S {
+            $(fn $name<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>> {
+                Box::pin(Store::$name(self, $($argument),*))
+            })*
+
+            fn start(&self, inbox: Inbox) {
+                Store::start(self, inbox);
+            }
+
+            fn outlives_process(&self) -> bool {
+                Store::outlives_process(self)
+            }
+
+            fn state_key(&self) -> Option<&str> {
+                Store::state_key(self)
+            }
+        }
+    };
 }
 
-/// Adds a value beside a record, if that is still `expected`. An attachment is not read or written
-/// with its record, so it can be large, and there can be many.
-#[derive(Clone, Copy)]
-pub(crate) struct Attach<'a> {
-    pub(crate) table: Table,
-    pub(crate) key: &'a str,
-    pub(crate) expected: &'a str,
-    pub(crate) name: &'a str,
-    pub(crate) value: &'a str,
-}
-
-/// Texts that expire, by table and key.
-pub(crate) trait Records: Send + Sync {
-    /// The record at `key` in each of `tables`, in one trip.
-    fn get<'a>(
-        &'a self,
-        tables: &'a [Table],
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Option<String>>>>;
-
-    /// Returns whether the record was as expected, and so was set.
-    fn swap<'a>(&'a self, swap: Swap<'a>) -> BoxFuture<'a, Result<bool>>;
-
-    /// Removes a record and its attachments.
-    fn remove<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-        holder: &'a Holder,
-    ) -> BoxFuture<'a, Result<()>>;
-
-    /// Returns whether the record was as expected, and so has the attachment.
-    fn attach<'a>(&'a self, attach: Attach<'a>) -> BoxFuture<'a, Result<bool>>;
-
-    /// A record's attachments, by name.
-    fn attachments<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<BTreeMap<String, String>>>;
-}
-
-/// The leases on one kind of work. Its name is a part of stored keys, so it never changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct LeaseSet(pub(crate) &'static str);
-
-/// Claims on work that lapse unless they are renewed, so that others notice when a replica dies.
-pub(crate) trait Leases: Send + Sync {
-    /// Makes the lease `id` last for `length` from now. Returns whether there was one already.
-    fn renew<'a>(
-        &'a self,
-        set: LeaseSet,
-        id: &'a str,
-        length: Duration,
-    ) -> BoxFuture<'a, Result<bool>>;
-
-    fn release<'a>(&'a self, set: LeaseSet, id: &'a str) -> BoxFuture<'a, Result<()>>;
-
-    /// Renews some leases that have lapsed, and gives their ids. Only one caller gets each.
-    fn take_lapsed(&self, set: LeaseSet, length: Duration) -> BoxFuture<'_, Result<Vec<String>>>;
-}
-
-/// Carries messages to every other replica. A replica never receives its own.
-pub(crate) trait Bus: Send + Sync {
-    /// Connects, and begins to deliver to `receiver`. It is called once, within the runtime.
-    fn start(&self, receiver: Weak<dyn BusReceiver>);
-
-    fn publish<'a>(&'a self, message: &'a str) -> BoxFuture<'a, Result<()>>;
-
-    /// Like `publish`, from any thread, without waiting and in bounded memory. Equal messages may
-    /// arrive as one.
-    fn publish_soon(&self, message: String);
-
-    /// Waits until what `publish_soon` was given has been sent.
-    fn flush(&self) -> BoxFuture<'_, Result<()>>;
-}
-
-pub(crate) trait BusReceiver: Send + Sync {
-    fn receive(&self, message: &str);
-
-    /// Messages may have been lost.
-    fn resync(&self);
+backend! {
+    fn get(tables: &'a [&'a str], key: &'a str) -> Vec<Option<String>>;
+    fn swap(swap: Swap<'a>) -> Swapped;
+    fn take(table: &'a str, key: &'a str, owner: Option<&'a str>) -> Option<String>;
+    fn count(table: &'a str, owner: &'a str) -> usize;
+    fn attach(attach: Attach<'a>) -> bool;
+    fn attachments(table: &'a str, key: &'a str) -> BTreeMap<String, String>;
+    fn renew(set: &'a str, ids: &'a [String], length: Duration) -> Vec<String>;
+    fn release(set: &'a str, id: &'a str) -> ();
+    fn take_lapsed(set: &'a str, length: Duration) -> Vec<String>;
+    fn append(log: Log<'a>, text: &'a str) -> ();
+    fn read(log: Log<'a>, range: LogRange) -> LogPage;
+    fn publish(messages: &'a [String]) -> ();
+    fn flush() -> ();
 }

@@ -1,53 +1,82 @@
 //! Logs: texts in the order in which they were appended, of which the oldest are dropped.
-//!
-//! Each entry has a random tag, so a [`Position`] names one entry of one history. A store that has
-//! lost its data, or its last writes, uses the same numbers again, but never the same tags.
 
 use std::time::Duration;
 
-use crate::base::{BoxFuture, Result, crypto};
+use crate::base::crypto;
 
-/// The place after an entry, or with the number 0 the start of a log.
+/// The place after an entry of a log, or the start of the log.
+///
+/// A store that has lost its data, or its last writes, uses the same numbers again, but never the
+/// same tags. So a position names one entry of one history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    pub(crate) number: u64,
-    pub(crate) tag: u64,
+pub struct Position {
+    /// How many entries had been appended.
+    pub number: u64,
+    /// Random.
+    pub tag: u64,
+}
+
+impl Position {
+    /// The start of a new log.
+    pub fn start() -> Self {
+        Self { number: 0, tag: new_tag() }
+    }
+
+    /// The position of a new entry that follows this one.
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self { number: self.number + 1, tag: new_tag() }
+    }
 }
 
 pub(super) fn new_tag() -> u64 {
     u64::from_le_bytes(crypto::random())
 }
 
-/// A log, and its bounds. Its newest entry is kept whatever its size.
+/// A log, and its bounds.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Log<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) ttl: Duration,
-    pub(crate) bytes: usize,
+#[non_exhaustive]
+pub struct Log<'a> {
+    /// The log's name.
+    pub name: &'a str,
+    /// The age at which an entry is dropped.
+    pub ttl: Duration,
+    /// The size of all texts past which the oldest are dropped. The newest may have any size.
+    pub bytes: usize,
 }
 
-/// What to read: at most `entries` entries, and no more once they have `bytes` together.
+/// What to read of a log.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct LogRange {
-    pub(crate) after: u64,
-    pub(crate) entries: usize,
-    pub(crate) bytes: usize,
+#[non_exhaustive]
+pub struct LogRange {
+    /// The number after which to begin.
+    pub after: u64,
+    /// The most entries to give.
+    pub entries: usize,
+    /// No entry is added once the texts have this size together.
+    pub bytes: usize,
 }
 
-#[derive(Debug)]
-pub(crate) struct LogEntry {
-    pub(crate) previous: Position,
-    pub(crate) position: Position,
-    /// By the store's clock.
-    pub(crate) age: Duration,
-    pub(crate) text: String,
+/// An entry of a log, as it is read.
+#[derive(Clone, Debug)]
+pub struct LogEntry {
+    /// The log's head before this was appended.
+    pub previous: Position,
+    /// The log's head after that.
+    pub position: Position,
+    /// How long ago that was.
+    pub age: Duration,
+    /// What was appended.
+    pub text: String,
 }
 
-#[derive(Debug)]
-pub(crate) struct LogPage {
-    pub(crate) entries: Vec<LogEntry>,
+/// What was read of a log.
+#[derive(Clone, Debug)]
+pub struct LogPage {
+    /// The entries, oldest first.
+    pub entries: Vec<LogEntry>,
     /// The end of the log. It stays when every entry has been dropped.
-    pub(crate) head: Position,
+    pub head: Position,
 }
 
 impl LogPage {
@@ -55,12 +84,4 @@ impl LogPage {
     pub(crate) fn start(&self) -> Position {
         self.entries.first().map_or(self.head, |first| first.previous)
     }
-}
-
-/// A log that is not there yet is made, empty, by either method.
-pub(crate) trait Logs: Send + Sync {
-    fn append<'a>(&'a self, log: Log<'a>, text: &'a str) -> BoxFuture<'a, Result<()>>;
-
-    /// The entries whose numbers are above `range.after`, of those that are still kept.
-    fn read<'a>(&'a self, log: Log<'a>, range: LogRange) -> BoxFuture<'a, Result<LogPage>>;
 }

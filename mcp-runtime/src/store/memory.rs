@@ -2,38 +2,26 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    future::ready,
-    sync::{Arc, Weak},
+    sync::Arc,
     time::Duration,
 };
 
 use tokio::time::Instant;
 
-use super::{Attach, Backend, Bus, BusReceiver, LeaseSet, Leases, Records, Swap, Table, WhenFull};
-#[cfg(feature = "events")]
 use super::{
-    log::{Log, LogPage, LogRange, Logs},
+    Attach, Inbox, Store, Swap, Swapped,
+    log::{Log, LogPage, LogRange},
     memory_log::MemoryLog,
 };
-use crate::base::{BoxFuture, Error, Holder, Ledger, Lock, Result};
+use crate::base::{Error, Holder, Ledger, Lock, Result};
 
-/// One replica's handle on a store in this process.
 pub(super) struct Memory {
-    contents: Arc<Lock<Contents>>,
-    /// Tells this handle's messages from those of the others.
-    replica: usize,
+    tables: Lock<HashMap<String, MemoryTable>>,
+    /// When each lease of a set lapses.
+    leases: Lock<HashMap<String, HashMap<String, Instant>>>,
+    logs: Lock<HashMap<String, MemoryLog>>,
     /// The bound on each table.
     most_bytes: usize,
-}
-
-#[derive(Default)]
-struct Contents {
-    tables: HashMap<&'static str, MemoryTable>,
-    /// When each lease lapses.
-    leases: HashMap<LeaseSet, HashMap<String, Instant>>,
-    #[cfg(feature = "events")]
-    logs: HashMap<String, MemoryLog>,
-    receivers: Vec<(usize, Weak<dyn BusReceiver>)>,
 }
 
 #[derive(Default)]
@@ -84,37 +72,30 @@ impl MemoryTable {
         self.by_key.get(key).map(|record| &*record.value)
     }
 
-    fn swap(&mut self, swap: Swap<'_>, most_bytes: usize) -> Result<bool> {
-        let Swap { table, key, expected, value, ttl, holder, capacity, keeps_attachments } = swap;
-        if self.value(key) != expected {
-            return Ok(false);
+    fn swap(&mut self, swap: Swap<'_>, most_bytes: usize) -> Result<Swapped> {
+        let Swap { key, value, capacity, .. } = swap;
+        if self.value(key) != swap.expected {
+            return Ok(Swapped::Conflict);
         }
-        let may_be_refused = match (table.when_full, expected) {
-            (WhenFull::Evict, None) => {
+        let may_be_refused = match swap.expected {
+            None if swap.evicts => {
                 self.remove_oldest_while(|records, _| records.by_key.len() >= capacity);
                 false
             }
-            (WhenFull::Refuse | WhenFull::RefuseNew, None)
-                if !self.count.admits(1, holder, capacity) =>
-            {
-                return Err(table.full(capacity));
-            }
-            (WhenFull::Refuse | WhenFull::RefuseNew, None) => true,
-            (WhenFull::Refuse, Some(before)) => value.len() > before.len(),
-            (WhenFull::Evict | WhenFull::RefuseNew, Some(_)) => false,
+            None if self.by_key.len() >= capacity => return Ok(Swapped::Full),
+            None => true,
+            Some(before) => !swap.may_always_grow && value.len() > before.len(),
         };
-        if may_be_refused && !self.bytes.admits(value.len(), holder, most_bytes) {
+        let holder = Holder::new(swap.owner.unwrap_or_default());
+        if may_be_refused && !self.bytes.admits(value.len(), &holder, most_bytes) {
             let message = format!("the store is at its limit of {most_bytes} bytes");
             return Err(Error::unavailable(message));
         }
-        let kept = self.remove(key).filter(|_| keeps_attachments);
+        let kept = self.remove(key).filter(|_| swap.keeps_attachments);
         let attachments = kept.map(|before| before.attachments).unwrap_or_default();
-        let expiry = Instant::now() + ttl;
-        self.insert(
-            key,
-            MemoryRecord { expiry, holder: holder.clone(), value: value.into(), attachments },
-        );
-        Ok(true)
+        let expiry = Instant::now() + swap.ttl;
+        self.insert(key, MemoryRecord { expiry, holder, value: value.into(), attachments });
+        Ok(Swapped::Done)
     }
 
     fn attach(&mut self, Attach { key, expected, name, value, .. }: Attach<'_>) -> bool {
@@ -126,143 +107,101 @@ impl MemoryTable {
     }
 }
 
+/// Uses the value at `name`, which is made if it is not there.
+fn with<V: Default, T>(
+    map: &Lock<HashMap<String, V>>,
+    name: &str,
+    access: impl FnOnce(&mut V) -> T,
+) -> T {
+    let mut map = map.lock();
+    match map.get_mut(name) {
+        Some(value) => access(value),
+        None => access(map.entry(name.to_owned()).or_default()),
+    }
+}
+
 impl Memory {
     pub(super) fn new(most_bytes: usize) -> Self {
-        Self { contents: Arc::default(), replica: 0, most_bytes }
-    }
-
-    /// Another handle on the same store.
-    #[cfg(test)]
-    pub(super) fn replica(&self) -> Self {
-        Self { contents: Arc::clone(&self.contents), replica: self.replica + 1, ..*self }
+        Self { tables: Lock::default(), leases: Lock::default(), logs: Lock::default(), most_bytes }
     }
 
     /// Uses a table, which then has no record that has expired.
-    fn with<T>(&self, table: Table, access: impl FnOnce(&mut MemoryTable) -> T) -> T {
-        let mut contents = self.contents.lock();
-        let records = contents.tables.entry(table.name).or_default();
-        records.remove_oldest_while(|_, expiry| expiry <= Instant::now());
-        access(records)
-    }
-
-    fn send(&self, message: &str) {
-        let others: Vec<_> = {
-            let contents = self.contents.lock();
-            let others = contents.receivers.iter().filter(|(replica, _)| *replica != self.replica);
-            others.filter_map(|(_, receiver)| receiver.upgrade()).collect()
-        };
-        others.iter().for_each(|receiver| receiver.receive(message));
+    fn table<T>(&self, name: &str, access: impl FnOnce(&mut MemoryTable) -> T) -> T {
+        with(&self.tables, name, |table| {
+            table.remove_oldest_while(|_, expiry| expiry <= Instant::now());
+            access(table)
+        })
     }
 }
 
-fn done<'a, T: Send + 'a>(value: T) -> BoxFuture<'a, Result<T>> {
-    Box::pin(ready(Ok(value)))
-}
+impl Store for Memory {
+    async fn get(&self, tables: &[&str], key: &str) -> Result<Vec<Option<String>>> {
+        let get = |name: &&str| self.table(name, |table| table.value(key).map(String::from));
+        Ok(tables.iter().map(get).collect())
+    }
 
-impl Backend for Memory {
+    async fn swap(&self, swap: Swap<'_>) -> Result<Swapped> {
+        self.table(swap.table, |table| table.swap(swap, self.most_bytes))
+    }
+
+    async fn take(&self, table: &str, key: &str, _: Option<&str>) -> Result<Option<String>> {
+        Ok(self.table(table, |table| table.remove(key)).map(|record| record.value.into()))
+    }
+
+    async fn count(&self, table: &str, owner: &str) -> Result<usize> {
+        Ok(self.table(table, |table| table.count.held_by(&Holder::new(owner))).unwrap_or_default())
+    }
+
+    async fn attach(&self, attach: Attach<'_>) -> Result<bool> {
+        Ok(self.table(attach.table, |table| table.attach(attach)))
+    }
+
+    async fn attachments(&self, table: &str, key: &str) -> Result<BTreeMap<String, String>> {
+        let found = self.table(table, |table| Some(table.by_key.get(key)?.attachments.clone()));
+        Ok(found.unwrap_or_default())
+    }
+
+    async fn renew(&self, set: &str, ids: &[String], length: Duration) -> Result<Vec<String>> {
+        let lapses = Instant::now() + length;
+        Ok(with(&self.leases, set, |leases| {
+            let is_added = |id: &&String| leases.insert(String::clone(id), lapses).is_none();
+            ids.iter().filter(is_added).cloned().collect()
+        }))
+    }
+
+    async fn release(&self, set: &str, id: &str) -> Result<()> {
+        with(&self.leases, set, |leases| leases.remove(id));
+        Ok(())
+    }
+
+    async fn take_lapsed(&self, set: &str, length: Duration) -> Result<Vec<String>> {
+        let now = Instant::now();
+        let mut taken = Vec::new();
+        with(&self.leases, set, |leases| {
+            for (id, lapses) in leases.iter_mut().filter(|(_, lapses)| **lapses <= now) {
+                *lapses = now + length;
+                taken.push(id.clone());
+            }
+        });
+        Ok(taken)
+    }
+
+    async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
+        with(&self.logs, log.name, |entries| entries.append(log, text));
+        Ok(())
+    }
+
+    async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
+        Ok(with(&self.logs, log.name, |entries| entries.read(log, range)))
+    }
+
+    fn start(&self, _: Inbox) {}
+
+    async fn publish(&self, _: &[String]) -> Result<()> {
+        Ok(())
+    }
+
     fn outlives_process(&self) -> bool {
         false
-    }
-
-    #[cfg(feature = "events")]
-    fn logs(&self) -> &dyn Logs {
-        self
-    }
-}
-
-impl Records for Memory {
-    fn get<'a>(
-        &'a self,
-        tables: &'a [Table],
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Option<String>>>> {
-        let get = |table: &Table| self.with(*table, |records| records.value(key).map(String::from));
-        done(tables.iter().map(get).collect())
-    }
-
-    fn swap<'a>(&'a self, swap: Swap<'a>) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(ready(self.with(swap.table, |records| records.swap(swap, self.most_bytes))))
-    }
-
-    fn remove<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-        _: &'a Holder,
-    ) -> BoxFuture<'a, Result<()>> {
-        self.with(table, |records| records.remove(key));
-        done(())
-    }
-
-    fn attach<'a>(&'a self, attach: Attach<'a>) -> BoxFuture<'a, Result<bool>> {
-        done(self.with(attach.table, |records| records.attach(attach)))
-    }
-
-    fn attachments<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<BTreeMap<String, String>>> {
-        let found = self.with(table, |records| Some(records.by_key.get(key)?.attachments.clone()));
-        done(found.unwrap_or_default())
-    }
-}
-
-impl Leases for Memory {
-    fn renew<'a>(
-        &'a self,
-        set: LeaseSet,
-        id: &'a str,
-        length: Duration,
-    ) -> BoxFuture<'a, Result<bool>> {
-        let mut contents = self.contents.lock();
-        let leases = contents.leases.entry(set).or_default();
-        done(leases.insert(id.to_owned(), Instant::now() + length).is_some())
-    }
-
-    fn release<'a>(&'a self, set: LeaseSet, id: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.contents.lock().leases.entry(set).or_default().remove(id);
-        done(())
-    }
-
-    fn take_lapsed(&self, set: LeaseSet, length: Duration) -> BoxFuture<'_, Result<Vec<String>>> {
-        let (mut contents, now, mut taken) = (self.contents.lock(), Instant::now(), Vec::new());
-        let leases = contents.leases.entry(set).or_default();
-        for (id, lapses) in leases.iter_mut().filter(|(_, lapses)| **lapses <= now) {
-            *lapses = now + length;
-            taken.push(id.clone());
-        }
-        done(taken)
-    }
-}
-
-#[cfg(feature = "events")]
-impl Logs for Memory {
-    fn append<'a>(&'a self, log: Log<'a>, text: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.contents.lock().logs.entry(log.name.to_owned()).or_default().append(log, text);
-        done(())
-    }
-
-    fn read<'a>(&'a self, log: Log<'a>, range: LogRange) -> BoxFuture<'a, Result<LogPage>> {
-        done(self.contents.lock().logs.entry(log.name.to_owned()).or_default().read(log, range))
-    }
-}
-
-impl Bus for Memory {
-    fn start(&self, receiver: Weak<dyn BusReceiver>) {
-        self.contents.lock().receivers.push((self.replica, receiver));
-    }
-
-    fn publish<'a>(&'a self, message: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.send(message);
-        done(())
-    }
-
-    fn publish_soon(&self, message: String) {
-        self.send(&message);
-    }
-
-    fn flush(&self) -> BoxFuture<'_, Result<()>> {
-        done(())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::time::Instant;
 
-use super::log::{Log, LogEntry, LogPage, LogRange, Position, new_tag};
+use super::log::{Log, LogEntry, LogPage, LogRange, Position};
 
 pub(super) struct MemoryLog {
     entries: VecDeque<MemoryEntry>,
@@ -14,22 +14,27 @@ pub(super) struct MemoryLog {
 
 struct MemoryEntry {
     previous: Position,
-    tag: u64,
+    position: Position,
     appended: Instant,
     text: Box<str>,
 }
 
 impl Default for MemoryLog {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), head: Position { number: 0, tag: new_tag() }, bytes: 0 }
+        Self { entries: VecDeque::new(), head: Position::start(), bytes: 0 }
     }
 }
 
 impl MemoryLog {
     pub(super) fn append(&mut self, log: Log<'_>, text: &str) {
-        let (previous, tag, appended) = (self.head, new_tag(), Instant::now());
-        self.entries.push_back(MemoryEntry { previous, tag, appended, text: text.into() });
-        self.head = Position { number: previous.number + 1, tag };
+        let previous = self.head;
+        self.head = previous.next();
+        self.entries.push_back(MemoryEntry {
+            previous,
+            position: self.head,
+            appended: Instant::now(),
+            text: text.into(),
+        });
         self.bytes += text.len();
         self.trim(log);
     }
@@ -37,7 +42,8 @@ impl MemoryLog {
     pub(super) fn read(&mut self, log: Log<'_>, range: LogRange) -> LogPage {
         self.trim(log);
         let first = self.entries.partition_point(|entry| entry.previous.number < range.after);
-        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut bytes = 0;
         for entry in self.entries.range(first..).take(range.entries) {
             if bytes >= range.bytes {
                 break;
@@ -45,7 +51,7 @@ impl MemoryLog {
             bytes += entry.text.len();
             entries.push(LogEntry {
                 previous: entry.previous,
-                position: Position { number: entry.previous.number + 1, tag: entry.tag },
+                position: entry.position,
                 age: entry.appended.elapsed(),
                 text: entry.text.to_string(),
             });

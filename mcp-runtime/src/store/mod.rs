@@ -1,34 +1,35 @@
 //! What outlives a request: records, leases, logs, and the messages between replicas.
 //!
-//! Each is a trait in `backend` or `log`, which every back end implements alike and `contract` tests. The
-//! layers above see a [`Store`], and never learn which back end it has.
+//! Every back end implements [`Store`] and passes the `contract`. What is the same for all of them
+//! is built on top: typed `records` with each caller's share, `leases` with their heartbeat and
+//! sweep, and the `bus` with its queue.
 
 mod backend;
-#[cfg(test)]
+mod bus;
 mod contract;
-#[cfg(feature = "events")]
+mod leases;
 pub(crate) mod log;
 mod memory;
-#[cfg(feature = "events")]
 mod memory_log;
+mod records;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-mod typed;
 
 use std::sync::Arc;
 
-use crate::base::{Limits, Result};
+use crate::base::{Error, Limits, Result};
 
-pub(crate) use backend::{
-    Attach, Backend, Bus, BusReceiver, LeaseSet, Leases, Records, Swap, Table, WhenFull,
-};
-#[cfg(feature = "events")]
-pub(crate) use typed::envelope;
-#[cfg(any(test, feature = "events"))]
-pub(crate) use typed::open_envelope;
-pub(crate) use typed::{Store, Stored};
+pub(crate) use backend::Backend;
+pub use backend::{Attach, Store, Swap, Swapped};
+pub use bus::Inbox;
+pub(crate) use bus::{Bus, BusReceiver};
+pub use contract::check_store;
+pub(crate) use leases::{HEARTBEAT, LEASE, Lease, Leases};
+pub(crate) use records::{Records, Stored, Table, WhenFull};
+#[cfg_attr(not(feature = "events"), allow(unused_imports))]
+pub(crate) use records::{envelope, open_envelope};
 
 /// The back end that `url` names, or memory without one. It connects to no server yet.
 #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(unused_variables))]
@@ -38,22 +39,28 @@ pub(crate) fn backend(
     limits: &Limits,
 ) -> Result<Arc<dyn Backend>> {
     let Some(url) = url else { return Ok(Arc::new(memory::Memory::new(limits.stored_bytes))) };
-    match url.strip_prefix("sqlite:") {
+    let (scheme, rest) = url.split_once(':').unwrap_or_default();
+    // The URL may hold a password, so no message quotes any part of it.
+    let feature = match &*scheme.to_ascii_lowercase() {
+        "sqlite" => "sqlite",
+        "redis" | "rediss" | "redis+unix" | "valkey" | "valkeys" | "valkey+unix" | "unix" => {
+            "redis"
+        }
+        _ => {
+            return Err(Error::fault(
+                "`MCP_STORE_URL` must be like `sqlite:PATH`, `redis://HOST` or `rediss://HOST`: \
+                 any other store is given to the builder with `.store(…)`",
+            ));
+        }
+    };
+    match (feature, rest) {
         #[cfg(feature = "sqlite")]
-        Some(path) => Ok(Arc::new(sqlite::Sqlite::open(path, server)?)),
-        #[cfg(not(feature = "sqlite"))]
-        Some(_) => Err(lacks_feature("sqlite")),
+        ("sqlite", path) => Ok(Arc::new(sqlite::Sqlite::open(path, server, limits.event_ttl)?)),
         #[cfg(feature = "redis")]
-        None => Ok(Arc::new(redis::Redis::new(url, server)?)),
-        #[cfg(not(feature = "redis"))]
-        None => Err(lacks_feature("redis")),
+        ("redis", _) => Ok(Arc::new(redis::Redis::new(url, server)?)),
+        _ => Err(Error::fault(format!(
+            "`MCP_STORE_URL` is set, but this server was built without the `{feature}` feature of \
+             mcp-runtime: add the feature, or unset the variable"
+        ))),
     }
-}
-
-#[cfg(not(all(feature = "redis", feature = "sqlite")))]
-fn lacks_feature(feature: &str) -> crate::base::Error {
-    crate::base::Error::fault(format!(
-        "`MCP_STORE_URL` is set, but this server was built without the `{feature}` feature of \
-         mcp-runtime: add the feature, or unset the variable"
-    ))
 }

@@ -2,11 +2,12 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 10] = [
+const LAYERS: [&str; 11] = [
     "base",
     "protocol",
     "schema",
     "store",
+    "outbound",
     "request",
     "catalog",
     "engine",

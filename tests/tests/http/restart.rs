@@ -163,3 +163,46 @@ async fn only_their_owner_can_read_the_files_of_the_store() {
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "{file:?}");
     }
 }
+
+/// The shell commands of the manual's section on backups.
+#[cfg(unix)]
+fn from_manual() -> Vec<&'static str> {
+    let manual = include_str!("../../../docs/deploying.md");
+    let (_, section) = manual.split_once("### Backing up and restoring").unwrap();
+    section.split("```").filter_map(|block| block.strip_prefix("sh\n")).take(2).collect()
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_backup_is_restored_as_the_manual_says_and_a_clean_stop_leaves_one_file() {
+    let [back_up, restore] = from_manual()[..] else { panic!("the manual has two blocks") };
+    let folder = tempfile::tempdir().unwrap();
+    let mut first = Replica::start("first", &folder).await;
+    let saved = first.begin("unrepeatable", OPEN).await;
+    assert_eq!(first.text_of(&saved).await, "first");
+    let sql = back_up.split('"').nth(1).unwrap();
+    let sql = sql.replace("backup.db", folder.path().join("backup.db").to_str().unwrap());
+    let other = rusqlite::Connection::open(folder.path().join("store.db")).unwrap();
+    other.execute_batch(&sql).unwrap();
+    drop(other);
+    let later = first.begin("unrepeatable", OPEN).await;
+    first.process.kill().await.unwrap();
+
+    let mut shell = Command::new("sh");
+    assert!(shell.args(["-ec", restore]).current_dir(&folder).status().await.unwrap().success());
+    let mut second = Replica::start("second", &folder).await;
+    assert_eq!(second.text_of(&saved).await, "first");
+    let lost = second.client.about_task("tasks/get", &later);
+    assert_mentions(&lost.await.refused(200, -32602).await, &["unknown task"]);
+    let last = second.begin("unrepeatable", OPEN).await;
+    assert_eq!(second.text_of(&last).await, "second");
+
+    let id = second.process.id().unwrap().to_string();
+    assert!(Command::new("kill").arg(id).status().await.unwrap().success());
+    assert!(soon(second.process.wait()).await.unwrap().success());
+    let names = std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().file_name());
+    assert_eq!(names.filter(|name| name != "backup.db").collect::<Vec<_>>(), ["store.db"]);
+    let elsewhere = tempfile::tempdir().unwrap();
+    std::fs::copy(folder.path().join("store.db"), elsewhere.path().join("store.db")).unwrap();
+    assert_eq!(Replica::start("third", &elsewhere).await.text_of(&last).await, "second");
+}

@@ -13,14 +13,14 @@ use crate::{
     engine::{Era, MethodTable, ProtocolExtension, Runner},
     protocol::{List, Payload, ServerInfo},
     request::{Exchange, Hub},
-    store::Store,
+    store::Records,
 };
 
 pub(crate) struct CoreMethods {
     pub(crate) info: Arc<ServerInfo>,
     pub(crate) registry: Arc<Registry>,
     pub(crate) runner: Runner,
-    pub(crate) store: Arc<Store>,
+    pub(crate) store: Arc<Records>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) extensions: Vec<Arc<dyn ProtocolExtension>>,
     /// How many entries a page of a list has. Without it a list is one page.

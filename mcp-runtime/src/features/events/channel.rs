@@ -84,13 +84,13 @@ impl Channel {
     pub(super) async fn append(&self, record: &OccurrenceRecord) -> Result<()> {
         // Background work may emit before the server serves.
         self.hub.start();
-        self.backend.logs().append(self.log(), &envelope(record)).await?;
+        self.backend.append(self.log(), &envelope(record)).await?;
         self.hub.announce(self.topic());
         Ok(())
     }
 
     async fn page(&self, after: u64, entries: usize) -> Result<LogPage> {
-        self.backend.logs().read(self.log(), LogRange { after, entries, bytes: BATCH_BYTES }).await
+        self.backend.read(self.log(), LogRange { after, entries, bytes: BATCH_BYTES }).await
     }
 
     /// What follows `cursor`. If the log does not have that place, it is the oldest that it has.

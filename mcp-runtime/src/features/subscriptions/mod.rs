@@ -12,14 +12,14 @@ use crate::{
     catalog::Registry,
     engine::{Era, MethodTable, TopicSource},
     request::{Hub, RequestContext},
-    store::Store,
+    store::Records,
 };
 
 pub use notifier::Notifier;
 
 pub(crate) struct Subscriptions {
     pub(crate) registry: Arc<Registry>,
-    pub(crate) store: Arc<Store>,
+    pub(crate) store: Arc<Records>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     /// What the protocol extensions add.

@@ -1,10 +1,10 @@
 //! The Tasks extension: a call that is answered at once, and whose result is fetched later.
 //!
 //! The `record` in the store is the truth. `start` makes it, `methods` serves the client from it,
-//! and a `worker` runs the handler and writes to it under a `lease`. Its `questions` pass through
+//! and a `worker` runs the handler and writes to it as an `attempt`. Its `questions` pass through
 //! the record, and `recovery` takes over from a replica that has died.
 
-mod lease;
+mod attempt;
 mod methods;
 mod questions;
 mod record;
@@ -12,10 +12,7 @@ mod recovery;
 mod start;
 mod worker;
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Weak},
-};
+use std::sync::{Arc, Weak};
 
 use mcp_runtime_core::{
     revision::{Feature, Revision},
@@ -24,13 +21,13 @@ use mcp_runtime_core::{
 use record::{TaskRecord, TaskStatus};
 
 use crate::{
-    base::{Error, Lifecycle, Limits, Lock, Result, Signal, Workers},
+    base::{Error, Lifecycle, Limits, Result, Signal, Workers},
     catalog::{Definition, Item, ItemHook, TaskMode},
     engine::{CallHook, Engine, Era, MethodTable, ProtocolExtension, TopicSource},
     features::ExtensionInputs,
-    protocol::ServerInfo,
+    protocol::{ServerInfo, StateKeys},
     request::{Event, Exchange, Feed, Hub, Topic},
-    store::{Leases, Store},
+    store::{Leases, Records},
 };
 
 /// The kind of a task's topic.
@@ -41,15 +38,14 @@ pub(super) struct TasksExtension(Arc<Tasks>);
 struct Tasks {
     info: Arc<ServerInfo>,
     limits: Arc<Limits>,
-    store: Arc<Store>,
-    leases: Arc<dyn Leases>,
+    store: Arc<Records>,
+    leases: Arc<Leases>,
+    keys: StateKeys,
     hub: Arc<Hub>,
     workers: Arc<Workers>,
     lifecycle: Arc<Lifecycle>,
     /// Raised by the first tool that can be a task.
     offered: Signal,
-    /// The ids of the tasks that this process is working on.
-    running: Lock<HashSet<String>>,
 }
 
 impl TasksExtension {
@@ -58,12 +54,12 @@ impl TasksExtension {
             info: Arc::clone(inputs.info),
             limits: Arc::clone(inputs.limits),
             store: Arc::clone(inputs.store),
-            leases: Arc::clone(inputs.backend) as _,
+            leases: Leases::new(inputs.backend, "leases"),
+            keys: inputs.keys.clone(),
             hub: Arc::clone(inputs.hub),
             workers: Arc::clone(inputs.workers),
             lifecycle: Arc::clone(inputs.lifecycle),
             offered: Signal::default(),
-            running: Lock::default(),
         }))
     }
 }
@@ -141,7 +137,7 @@ impl Tasks {
     async fn conclude(&self, id: &str) {
         let concluded = async {
             self.hub.broadcast(&Event::Changed(Topic::extension(TOPIC, id))).await?;
-            self.leases.release(lease::LEASES, id).await
+            self.leases.release(id).await
         };
         if let Err(error) = concluded.await {
             tracing::warn!(%error, "the end of a task was not announced; it will be later");

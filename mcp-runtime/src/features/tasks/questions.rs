@@ -3,15 +3,12 @@
 use serde_json::value::RawValue;
 use tokio::{runtime::Handle, time::timeout};
 
-use super::{
-    TaskRecord, TaskStatus,
-    lease::{LEASE, Lease},
-    record::Attachment,
-};
+use super::{TaskRecord, TaskStatus, attempt::Attempt, record::Attachment};
 use crate::{
     base::{BoxFuture, Error, Result},
     features::questions::{ClientRequest, Conversation, Mailbox},
     request::Exchange,
+    store::LEASE,
 };
 
 fn over() -> Error {
@@ -21,7 +18,7 @@ fn over() -> Error {
 /// A question in the record. Unless it was answered, it is taken down when this is dropped: it
 /// timed out, or the handler stopped waiting.
 struct PosedQuestion<'a> {
-    lease: &'a Lease,
+    attempt: &'a Attempt,
     key: &'a str,
     is_answered: bool,
 }
@@ -29,10 +26,11 @@ struct PosedQuestion<'a> {
 impl Drop for PosedQuestion<'_> {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.is_answered, Handle::try_current()) {
-            let (lease, key) = (self.lease.clone(), self.key.to_owned());
+            let attempt = self.attempt.clone();
+            let key = self.key.to_owned();
             runtime.spawn(async move {
                 let withdraw = |record: &mut TaskRecord| drop(record.withdraw(&key));
-                if let Err(error) = lease.retrying(|| lease.change(withdraw)).await {
+                if let Err(error) = attempt.retrying(|| attempt.change(withdraw)).await {
                     tracing::warn!(%error, "a task's question could not be withdrawn");
                 }
             });
@@ -40,19 +38,20 @@ impl Drop for PosedQuestion<'_> {
     }
 }
 
-impl Mailbox for Lease {
+impl Mailbox for Attempt {
     fn ask<'a>(
         &'a self,
         exchange: &'a Exchange,
         key: &'a str,
         question: &'a ClientRequest,
     ) -> BoxFuture<'a, Result<Box<RawValue>>> {
-        let (digest, slot) = (question.digest(), exchange.slot::<Conversation>());
+        let digest = question.digest();
+        let slot = exchange.slot::<Conversation>();
         let transcript = &slot.lock().transcript;
         // A key names one question for the whole life of a task, and a second attempt may differ.
         let is_taken = transcript.answers.contains_key(key)
             || transcript.asked.get(key).is_some_and(|earlier| *earlier != digest);
-        let key = if is_taken { format!("{key}@{}", self.attempt) } else { key.to_owned() };
+        let key = if is_taken { format!("{key}@{}", self.number) } else { key.to_owned() };
         Box::pin(async move { self.pose(&key, question, &digest).await })
     }
 
@@ -64,7 +63,7 @@ impl Mailbox for Lease {
     }
 }
 
-impl Lease {
+impl Attempt {
     /// Puts a question into the record, and waits for `tasks/update` to answer it.
     async fn pose(
         &self,
@@ -80,7 +79,7 @@ impl Lease {
                 record.status = TaskStatus::InputRequired;
             }
         };
-        let mut posed = PosedQuestion { lease: self, key, is_answered: false };
+        let mut posed = PosedQuestion { attempt: self, key, is_answered: false };
         self.retrying(|| self.change(pose)).await?.ok_or_else(over)?;
         loop {
             let record = self.retrying(|| self.tasks.store.load::<TaskRecord>(&self.id)).await?;

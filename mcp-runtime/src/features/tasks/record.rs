@@ -6,15 +6,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use mcp_runtime_core::{annotation::Timestamp, wire::Object};
+use mcp_runtime_core::annotation::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
     base::{Holder, Limits, Result, clock, crypto, milliseconds},
-    features::questions::{ClientRequest, Questions, Transcript},
+    features::questions::{ClientRequest, Transcript},
     protocol::{StateKeys, json},
-    request::{Caller, Exchange, Principal},
+    request::{Exchange, Principal, StoredCaller, StoredRequest},
     store::{Stored, Table, WhenFull},
 };
 
@@ -112,7 +112,7 @@ impl Attachment<'_> {
 /// What another replica needs to run an idempotent tool again.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Restart {
-    pub(super) request: String,
+    pub(super) request: StoredRequest,
     principal: StoredPrincipal,
     /// The caller's secrets, sealed with the state key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,64 +124,52 @@ pub(super) struct Restart {
 enum StoredPrincipal {
     Local,
     Anonymous,
-    Verified {
-        subject: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        tenant: Option<String>,
-        scopes: Vec<String>,
-        claims: Object,
-    },
+    Verified(StoredCaller),
+}
+
+impl StoredPrincipal {
+    fn restore(self) -> Principal {
+        match self {
+            Self::Local => Principal::Local,
+            Self::Anonymous => Principal::Anonymous,
+            Self::Verified(caller) => Principal::verified(caller.restore()),
+        }
+    }
 }
 
 impl Restart {
-    pub(super) fn of(exchange: &Exchange) -> Result<Self> {
+    pub(super) fn of(exchange: &Exchange, keys: &StateKeys) -> Result<Self> {
+        let mut secrets = BTreeMap::new();
         let principal = match &exchange.origin.principal {
             Principal::Local => StoredPrincipal::Local,
             Principal::Anonymous => StoredPrincipal::Anonymous,
-            Principal::Verified(caller, _) => StoredPrincipal::Verified {
-                subject: caller.subject().to_owned(),
-                tenant: caller.tenant().map(String::from),
-                scopes: caller.scopes().map(String::from).collect(),
-                claims: caller.claims().clone(),
-            },
+            Principal::Verified(caller, _) => {
+                let mut caller = StoredCaller::of(caller);
+                secrets = std::mem::take(&mut caller.secrets);
+                StoredPrincipal::Verified(caller)
+            }
         };
-        let mut restart =
-            Self { request: exchange.request.text().to_owned(), principal, secrets: None };
-        let secrets = exchange.origin.principal.caller().map(Caller::secrets);
-        if let Some(secrets) = secrets.filter(|secrets| !secrets.is_empty()) {
-            let keys = &exchange.service::<Questions>()?.keys;
-            restart.secrets = Some(keys.seal(&restart.binding(), secrets)?);
+        let request = StoredRequest(exchange.request.text().to_owned());
+        let mut restart = Self { request, principal, secrets: None };
+        if !secrets.is_empty() {
+            restart.secrets = Some(keys.seal(&restart.binding(), &secrets)?);
         }
         Ok(restart)
     }
 
     /// Keeps sealed secrets from being moved to another caller's record, or another request's.
     fn binding(&self) -> String {
-        crypto::digest(&["secrets", &self.principal().fingerprint(), &self.request])
+        let owner = self.principal.clone().restore().fingerprint();
+        crypto::digest(&["secrets", &owner, &self.request.0])
     }
 
     /// The principal with its secrets, unless none of `keys` opens them.
     pub(super) fn unsealed(&self, keys: &StateKeys) -> Option<Principal> {
-        match (self.principal(), &self.secrets) {
-            (Principal::Verified(caller, _), Some(sealed)) => {
-                let secrets: BTreeMap<String, String> = keys.open(&self.binding(), sealed)?;
-                let add = |caller: Caller, (name, value)| caller.with_secret(name, value);
-                Some(Principal::verified(secrets.into_iter().fold(caller, add)))
-            }
-            (principal, _) => Some(principal),
+        let mut principal = self.principal.clone();
+        if let (StoredPrincipal::Verified(caller), Some(sealed)) = (&mut principal, &self.secrets) {
+            caller.secrets = keys.open(&self.binding(), sealed)?;
         }
-    }
-
-    fn principal(&self) -> Principal {
-        match self.principal.clone() {
-            StoredPrincipal::Local => Principal::Local,
-            StoredPrincipal::Anonymous => Principal::Anonymous,
-            StoredPrincipal::Verified { subject, tenant, scopes, claims } => {
-                let caller = Caller::new(subject).with_tenant(tenant).with_scopes(scopes);
-                let add = |caller: Caller, (name, value)| caller.with_claim(name, value);
-                Principal::verified(claims.into_iter().fold(caller, add))
-            }
-        }
+        Some(principal.restore())
     }
 }
 
@@ -229,8 +217,11 @@ impl TaskRecord {
         message: Option<String>,
         outcome: Option<&str>,
     ) {
-        (self.status, self.message, self.restart) = (status, message, None);
-        (self.transcript, self.questions) = <_>::default();
+        self.status = status;
+        self.message = message;
+        self.restart = None;
+        self.transcript = Transcript::default();
+        self.questions.clear();
         self.outcome = outcome.and_then(|json| RawValue::from_string(json.to_owned()).ok());
     }
 
@@ -279,7 +270,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::store::open_envelope;
+    use crate::{request::Caller, store::open_envelope};
 
     fn open(sample: &str) -> (TaskRecord, Value) {
         let record: TaskRecord = open_envelope(sample).unwrap();
@@ -298,7 +289,7 @@ mod tests {
         assert_eq!(answer["content"]["name"], "Ada");
         assert_eq!(transcript.steps["first"], r#""a""#);
 
-        let principal = record.restart.unwrap().principal();
+        let principal = record.restart.unwrap().principal.restore();
         assert_eq!(principal.caller(), Some(&Caller::new("ada").with_scopes(["work"])));
         assert_eq!(principal.fingerprint(), record.owner);
     }
@@ -311,8 +302,11 @@ mod tests {
         let [Attachment::Restart(restart), Attachment::Step { key, json }] = &opened[..] else {
             panic!("the sample has a restart and a step");
         };
-        assert_eq!(json::parse::<Value>(&restart.request).unwrap()["params"]["name"], "render");
-        assert_eq!(restart.principal().caller(), Some(&Caller::new("ada").with_scopes(["work"])));
+        assert_eq!(json::parse::<Value>(&restart.request.0).unwrap()["params"]["name"], "render");
+        assert_eq!(
+            restart.principal.clone().restore().caller(),
+            Some(&Caller::new("ada").with_scopes(["work"]))
+        );
         assert_eq!((&**key, &**json), ("first", r#""a""#));
     }
 
@@ -323,7 +317,7 @@ mod tests {
             panic!("the sample is a restart");
         };
         let caller = Caller::new("ada").with_tenant(Some("blue".into()));
-        assert_eq!(restart.principal().caller(), Some(&caller));
+        assert_eq!(restart.principal.clone().restore().caller(), Some(&caller));
     }
 
     #[test]
@@ -334,7 +328,7 @@ mod tests {
         let principal = restart.unsealed(&keys("a")).unwrap();
         assert_eq!(principal.caller().unwrap().secret("upstream"), Some("sample"));
         assert!(restart.unsealed(&keys("b")).is_none());
-        restart.request.push(' ');
+        restart.request.0.push(' ');
         assert!(restart.unsealed(&keys("a")).is_none());
     }
 

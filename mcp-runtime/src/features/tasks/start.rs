@@ -6,9 +6,9 @@ use tokio::sync::oneshot;
 
 use super::{
     TaskRecord, Tasks,
-    lease::{LEASE, LEASES, Lease},
+    attempt::Attempt,
     record::{Attachment, Restart},
-    worker::{self, LocalClaim},
+    worker,
 };
 use crate::{
     base::{BoxFuture, Result},
@@ -17,6 +17,7 @@ use crate::{
     features::questions::Conversation,
     protocol::Payload,
     request::{Exchange, Handover, Interrupt, RequestContext},
+    store::Lease,
 };
 
 /// Whether this request may become a task, or is becoming one. It is this feature's slot.
@@ -42,11 +43,14 @@ impl CallHook for StartHook {
     }
 
     fn before<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
-        let (tool, context) = (call.item().as_tool()?, call.context());
-        let (mode, exchange) = (tool.task?, context.exchange());
+        let tool = call.item().as_tool()?;
+        let mode = tool.task?;
+        let context = call.context();
+        let exchange = context.exchange();
         // A task that is run again is detached from the start.
         if exchange.capabilities.tasks() && !exchange.is_detached() {
-            let (tasks, is_idempotent) = (Arc::clone(&self.0), tool.hints.idempotent == Some(true));
+            let tasks = Arc::clone(&self.0);
+            let is_idempotent = tool.hints.idempotent == Some(true);
             *exchange.slot::<TaskState>().lock() = TaskState::Allowed { tasks, is_idempotent };
         }
         Some(Box::pin(async move {
@@ -90,62 +94,63 @@ impl RequestContext {
 /// request ends first, the client never learns of the task, so that is cancelled.
 async fn become_task(tasks: Arc<Tasks>, context: RequestContext, is_idempotent: bool) {
     let exchange = context.exchange();
-    let (_hold, conversation) = (exchange.hold(), exchange.slot::<Conversation>());
-    let transcript = conversation.lock().transcript.clone();
+    let _hold = exchange.hold();
+    let _busy = tasks.lifecycle.busy();
+    let transcript = exchange.slot::<Conversation>().lock().transcript.clone();
     let record = TaskRecord::new(exchange, transcript, &tasks.limits);
-    let lease = Lease { tasks, id: record.id.clone(), attempt: record.attempt };
-    let claim = LocalClaim::new(&lease);
-
-    let (worker, remainder) = oneshot::channel();
-    match create(&lease, &record, exchange, is_idempotent).await {
-        Ok(()) => {
-            let reply = Payload::Extension { result_type: "task", object: record.wire() };
-            exchange.interrupt(Interrupt::Detach(Handover { reply, worker }));
+    let attempt = Attempt::at(tasks, &record);
+    let lease = match create(&attempt, &record, exchange, is_idempotent).await {
+        Ok(lease) => lease,
+        Err(error) => {
+            // Held, so that nobody takes over a record that was written after all.
+            let _lease = attempt.tasks.leases.hold(&attempt.id);
+            exchange.interrupt(Interrupt::Refuse(error));
+            exchange.ended().await;
+            return withdraw(&attempt).await;
         }
-        Err(error) => exchange.interrupt(Interrupt::Refuse(error)),
-    }
-    let remainder = tokio::select! {
-        biased;
-        Ok(remainder) = remainder => remainder,
-        () = exchange.ended() => return withdraw(&lease).await,
     };
-    worker::work(&lease, &context, remainder).await;
-    drop(claim);
+    let (worker, remainder) = oneshot::channel();
+    let reply = Payload::Extension { result_type: "task", object: record.wire() };
+    exchange.interrupt(Interrupt::Detach(Handover { reply, worker }));
+    tokio::select! {
+        biased;
+        Ok(remainder) = remainder => worker::work(&attempt, &lease, &context, remainder).await,
+        () = exchange.ended() => withdraw(&attempt).await,
+    }
 }
 
 async fn create(
-    lease: &Lease,
+    attempt: &Attempt,
     record: &TaskRecord,
     exchange: &Exchange,
     is_idempotent: bool,
-) -> Result<()> {
+) -> Result<Arc<Lease>> {
     exchange.claim_room()?;
-    // The lease comes first, so that no record is ever without one that can lapse.
-    lease.tasks.leases.renew(LEASES, &lease.id, LEASE).await?;
-    lease.tasks.store.update(&lease.id, |_| Ok(Some(record.clone()))).await?;
+    let lease = attempt.tasks.leases.acquire(&attempt.id).await?;
+    attempt.tasks.store.update(&attempt.id, |_| Ok(Some(record.clone()))).await?;
     if is_idempotent && !exchange.has_ended() {
-        lease.attach(&Attachment::Restart(Restart::of(exchange)?)).await?;
+        attempt.attach(&Attachment::Restart(Restart::of(exchange, &attempt.tasks.keys)?)).await?;
     }
     // Steps from now on go to the mailbox. Those that ended during the writes are in neither.
     let missed: Vec<_> = {
         let slot = exchange.slot::<Conversation>();
         let mut conversation = slot.lock();
-        conversation.mailbox = Some(Arc::new(lease.clone()));
+        conversation.mailbox = Some(Arc::new(attempt.clone()));
         let steps = conversation.transcript.steps.iter();
         let missed = steps.filter(|(key, _)| !record.transcript.steps.contains_key(*key));
         missed.map(|(key, json)| (key.clone(), json.clone())).collect()
     };
     for (key, json) in missed {
-        lease.attach(&Attachment::Step { key: key.into(), json: json.into() }).await?;
+        attempt.attach(&Attachment::Step { key: key.into(), json: json.into() }).await?;
     }
-    Ok(())
+    Ok(lease)
 }
 
 /// Cancels the record of a task that no client knows of, if it was written at all.
-async fn withdraw(lease: &Lease) {
-    match lease.retrying(|| lease.change(TaskRecord::cancel)).await {
+async fn withdraw(attempt: &Attempt) {
+    match attempt.retrying(|| attempt.change(TaskRecord::cancel)).await {
         Ok(Some(_)) => {}
-        Ok(None) => lease.tasks.conclude(&lease.id).await,
+        Ok(None) => attempt.tasks.conclude(&attempt.id).await,
         Err(error) => tracing::error!(%error, "a task that never began could not be cancelled"),
     }
 }

@@ -1,4 +1,4 @@
-//! What every back end's logs must do.
+//! What every store's logs must do.
 
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ const ALL: LogRange = LogRange { after: 0, entries: 1000, bytes: 1 << 20 };
 impl Replica {
     async fn append(&self, log: Log<'_>, texts: &[&str]) {
         for text in texts {
-            self.backend.logs().append(log, text).await.unwrap();
+            self.backend.append(log, text).await.unwrap();
         }
     }
 
     async fn read(&self, log: Log<'_>, range: LogRange) -> LogPage {
-        self.backend.logs().read(log, range).await.unwrap()
+        self.backend.read(log, range).await.unwrap()
     }
 }
 
@@ -75,8 +75,9 @@ pub(super) async fn a_log_that_has_aged_away_keeps_its_end(a: Replica, b: Replic
     a.append(log, &["1111", "2222"]).await;
     let head = a.read(log, ALL).await.head;
     eventually(async || b.read(log, ALL).await.entries[1].age > Duration::ZERO).await;
-    eventually(async || b.read(Log { ttl: BRIEF, ..log }, ALL).await.entries.is_empty()).await;
-    assert_eq!(a.read(log, ALL).await.start(), head);
+    let brief = Log { ttl: BRIEF, ..log };
+    eventually(async || b.read(brief, ALL).await.entries.is_empty()).await;
+    assert_eq!(a.read(brief, ALL).await.start(), head);
 
     a.append(log, &["3333", "4444"]).await;
     let page = b.read(log, ALL).await;

@@ -1,32 +1,33 @@
 //! The two connections to the store: one for commands, and one that is subscribed to the channel.
 //!
 //! They are opened, watched and replaced together, and never by a request. So while the store is
-//! away a request fails at once, and whenever commands work, no event is being missed.
+//! away a request fails at once, and whenever commands work, no message is being missed.
+//!
+//! On the channel, a message follows its sender's id and a space.
 
-use std::{
-    future::poll_fn,
-    io,
-    pin::Pin,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{future::poll_fn, io, pin::Pin, sync::Arc, time::Duration};
 
 use futures_core::Stream;
 use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ErrorKind, IntoConnectionInfo, RedisError,
-    RedisResult, ServerErrorKind,
-    aio::{MultiplexedConnection, PubSubSink, PubSubStream},
+    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue,
+    IntoConnectionInfo, RedisError, RedisResult, ScriptInvocation, ServerErrorKind,
+    aio::{MultiplexedConnection, PubSub, PubSubSink, PubSubStream},
     io::tcp::TcpSettings,
 };
 use tokio::{
+    net::TcpStream,
     sync::watch,
     time::{sleep, timeout},
 };
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{ClientConfig, RootCertStore, crypto::CryptoProvider, crypto::aws_lc_rs},
+};
 
-use super::events::Channel;
 use crate::{
-    base::{Error, Result, Signal},
-    store::BusReceiver,
+    base::{Error, Result, Signal, crypto},
+    store::{Inbox, bus::RESYNC},
 };
 
 /// How long the store has to answer.
@@ -36,7 +37,12 @@ const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(250);
 
 pub(super) struct Link {
     client: Client,
-    pub(super) channel: Channel,
+    channel: String,
+    /// What this replica's messages begin with.
+    sender: String,
+    /// A write that changes nothing. A node that has become a replica still answers `PING`, and
+    /// takes messages that it passes to nobody, but it refuses this.
+    probe: Cmd,
     state: watch::Sender<LinkState>,
     closed: Signal,
 }
@@ -63,18 +69,28 @@ impl Link {
             )
         };
         let info = url.into_connection_info().map_err(malformed)?;
-        if let ConnectionAddr::TcpTls { .. } = info.addr() {
-            // TLS panics without a provider. This fails only if the author has chosen one.
-            let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        }
         Ok(Self {
             // Keys belong to a database, but channels do not.
-            channel: Channel::new(format!("{prefix}events:{}", info.redis_settings().db())),
+            channel: format!("{prefix}events:{}", info.redis_settings().db()),
+            sender: format!("{} ", crypto::random_id()),
+            probe: Cmd::del(format!("{prefix}probe")),
             client: Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
                 .map_err(malformed)?,
             state: watch::Sender::new(LinkState::Opening),
             closed: Signal::default(),
         })
+    }
+
+    pub(super) fn publish(&self, message: &str) -> Cmd {
+        Cmd::publish(&self.channel, format!("{}{message}", self.sender))
+    }
+
+    pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        self.trip(|mut store| async move { command.query_async(&mut store).await }).await
+    }
+
+    pub(super) async fn run<T: FromRedisValue>(&self, script: &ScriptInvocation<'_>) -> Result<T> {
+        self.trip(|mut store| async move { script.invoke_async(&mut store).await }).await
     }
 
     /// Makes one trip to the store, or fails within [`TIMEOUT`].
@@ -113,25 +129,25 @@ impl Link {
     }
 
     /// Keeps the link up until it is closed.
-    pub(super) async fn maintain(self: Arc<Self>, receiver: Weak<dyn BusReceiver>) {
+    pub(super) async fn maintain(self: Arc<Self>, inbox: Inbox) {
         tokio::select! {
             () = self.closed.raised() => {}
-            () = self.reopen_for_ever(&receiver) => {}
+            () = self.reopen_for_ever(&inbox) => {}
         }
     }
 
-    async fn reopen_for_ever(&self, receiver: &Weak<dyn BusReceiver>) {
+    async fn reopen_for_ever(&self, inbox: &Inbox) {
         let mut is_first = true;
         loop {
-            match in_time(self.open()).await {
+            match in_time(self.open(is_first)).await {
                 Ok((connection, sink, stream)) => {
                     tracing::info!("connected to the shared store");
                     let commands = Arc::new(Commands { connection, broken: Signal::default() });
                     self.state.send_replace(LinkState::Up(Arc::clone(&commands)));
-                    if !is_first && let Some(receiver) = receiver.upgrade() {
-                        receiver.resync();
+                    if !is_first {
+                        inbox.resync();
                     }
-                    let ended = self.serve(&commands, sink, stream, receiver).await;
+                    let ended = self.serve(&commands, sink, stream, inbox).await;
                     self.state.send_replace(LinkState::Opening);
                     let reason = ended.as_ref().err().map_or("the connection broke".into(), reason);
                     tracing::warn!(reason, "lost the shared store");
@@ -148,48 +164,106 @@ impl Link {
         }
     }
 
-    async fn open(&self) -> RedisResult<(MultiplexedConnection, PubSubSink, PubSubStream)> {
-        let config =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let mut commands =
-            self.client.get_multiplexed_async_connection_with_config(&config).await?;
-        // A store that is still loading its data takes connections, but refuses this.
-        redis::cmd("PING").exec_async(&mut commands).await?;
-        let (mut sink, stream) = self.client.get_async_pubsub().await?.split();
-        sink.subscribe(&self.channel.name).await?;
+    async fn open(
+        &self,
+        is_first: bool,
+    ) -> RedisResult<(MultiplexedConnection, PubSubSink, PubSubStream)> {
+        let (mut commands, subscriber) = self.connect().await?;
+        // A store that is still loading its data refuses this too.
+        self.probe.exec_async(&mut commands).await.or_else(unless_only_refused)?;
+        let (mut sink, stream) = subscriber.split();
+        sink.subscribe(&self.channel).await?;
+        if !is_first {
+            // The last messages may have gone to a node that the others had already left.
+            self.publish(RESYNC).exec_async(&mut commands).await?;
+        }
         Ok((commands, sink, stream))
     }
 
-    /// Carries events both ways, until either connection fails.
+    async fn connect(&self) -> RedisResult<(MultiplexedConnection, PubSub)> {
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let info = self.client.get_connection_info();
+        let ConnectionAddr::TcpTls { host, port, .. } = info.addr() else {
+            let commands = self.client.get_multiplexed_async_connection_with_config(&config);
+            return Ok((commands.await?, self.client.get_async_pubsub().await?));
+        };
+        let tls = tls_connector().map_err(io::Error::other)?;
+        let stream = connect_tls(&tls, host, *port).await?;
+        let (commands, driver) =
+            MultiplexedConnection::new_with_config(info.redis_settings(), stream, config).await?;
+        tokio::spawn(driver);
+        let stream = connect_tls(&tls, host, *port).await?;
+        Ok((commands, PubSub::new(info.redis_settings(), stream).await?))
+    }
+
+    /// Delivers the messages of the other replicas, until either connection fails.
     async fn serve(
         &self,
         commands: &Commands,
         sink: PubSubSink,
         mut stream: PubSubStream,
-        receiver: &Weak<dyn BusReceiver>,
+        inbox: &Inbox,
     ) -> RedisResult<()> {
         let receive = async {
             while let Some(message) = poll_fn(|cx| Pin::new(&mut stream).poll_next(cx)).await {
-                let Some(receiver) = receiver.upgrade() else { break };
-                self.channel.receive(message.get_payload_bytes(), &*receiver);
+                let text = str::from_utf8(message.get_payload_bytes()).unwrap_or_default();
+                match text.split_once(' ') {
+                    _ if text.starts_with(&self.sender) => {}
+                    Some((_, message)) => inbox.deliver(message),
+                    None => inbox.resync(),
+                }
             }
         };
         tokio::select! {
             () = receive => Ok(()),
             () = commands.broken.raised() => Ok(()),
-            failed = self.channel.keep_sending(commands.connection.clone()) => failed,
-            failed = ping(commands.connection.clone(), sink) => failed,
+            failed = self.watch(commands.connection.clone(), sink) => failed,
+        }
+    }
+
+    /// Finds a store that is frozen, cut off or demoted, none of which closes a connection.
+    async fn watch(
+        &self,
+        mut commands: MultiplexedConnection,
+        mut sink: PubSubSink,
+    ) -> RedisResult<()> {
+        loop {
+            sleep(BETWEEN_PINGS).await;
+            in_time(self.probe.exec_async(&mut commands)).await.or_else(unless_only_refused)?;
+            in_time(sink.ping::<()>()).await?;
         }
     }
 }
 
-/// Finds a store that is frozen or cut off, which closes no connection.
-async fn ping(mut commands: MultiplexedConnection, mut sink: PubSubSink) -> RedisResult<()> {
-    loop {
-        sleep(BETWEEN_PINGS).await;
-        in_time(redis::cmd("PING").exec_async(&mut commands)).await?;
-        in_time(sink.ping::<()>()).await?;
-    }
+/// A primary that refuses writes, as for a full disk, still serves reads and carries messages.
+fn unless_only_refused(error: RedisError) -> RedisResult<()> {
+    let is_only_refused = matches!(error.code(), Some("MISCONF" | "NOREPLICAS"));
+    if is_only_refused { Ok(()) } else { Err(error) }
+}
+
+/// The redis crate's own TLS needs a default provider for the whole process, which is the author's
+/// to choose.
+fn tls_connector() -> Result<TlsConnector, tokio_rustls::rustls::Error> {
+    let chosen = CryptoProvider::get_default().cloned();
+    let provider = chosen.unwrap_or_else(|| aws_lc_rs::default_provider().into());
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    let config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(Arc::new(config).into())
+}
+
+async fn connect_tls(
+    tls: &TlsConnector,
+    host: &str,
+    port: u16,
+) -> io::Result<TlsStream<TcpStream>> {
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    tls.connect(host.to_owned().try_into().map_err(io::Error::other)?, stream).await
 }
 
 async fn in_time<T>(trip: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {

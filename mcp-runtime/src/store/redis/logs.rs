@@ -6,8 +6,8 @@ use redis::{Script, ScriptInvocation};
 
 use super::Redis;
 use crate::{
-    base::{BoxFuture, Error, Result, milliseconds},
-    store::log::{Log, LogEntry, LogPage, LogRange, Logs, Position, new_tag},
+    base::{Error, Result, milliseconds},
+    store::log::{Log, LogEntry, LogPage, LogRange, Position, new_tag},
 };
 
 static APPEND: LazyLock<Script> =
@@ -35,16 +35,12 @@ impl Redis {
         script.arg(fresh_tag()).arg(milliseconds(log.ttl).max(1)).arg(log.bytes);
         script
     }
-}
 
-impl Logs for Redis {
-    fn append<'a>(&'a self, log: Log<'a>, text: &'a str) -> BoxFuture<'a, Result<()>> {
-        let mut script = self.on_log(&APPEND, log);
-        script.arg(fresh_tag()).arg(text);
-        Box::pin(self.link.trip(|mut store| async move { script.invoke_async(&mut store).await }))
+    pub(super) async fn append_to(&self, log: Log<'_>, text: &str) -> Result<()> {
+        self.link.run(self.on_log(&APPEND, log).arg(fresh_tag()).arg(text)).await
     }
 
-    fn read<'a>(&'a self, log: Log<'a>, range: LogRange) -> BoxFuture<'a, Result<LogPage>> {
+    pub(super) async fn read_page(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
         let mut script = self.on_log(&READ, log);
         script.arg(range.after).arg(range.entries).arg(range.bytes);
         let entry = |(number, previous, tag, age, text): Row| {
@@ -55,11 +51,8 @@ impl Logs for Redis {
                 text,
             })
         };
-        Box::pin(async move {
-            let trip = |mut store| async move { script.invoke_async(&mut store).await };
-            let (number, tag, rows): (u64, String, Vec<Row>) = self.link.trip(trip).await?;
-            let entries = rows.into_iter().map(entry).collect::<Result<_>>()?;
-            Ok(LogPage { entries, head: position(number, &tag)? })
-        })
+        let (number, tag, rows): (u64, String, Vec<Row>) = self.link.run(&script).await?;
+        let entries = rows.into_iter().map(entry).collect::<Result<_>>()?;
+        Ok(LogPage { entries, head: position(number, &tag)? })
     }
 }

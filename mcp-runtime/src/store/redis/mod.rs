@@ -2,30 +2,30 @@
 //!
 //! Every key of a server begins with `mcp:{NAME}:`. A record is a string with an expiry, and its
 //! attachments are a hash beside it. Each table has a sorted set of its keys by expiry, which bounds
-//! it, and one for each verified caller's. `link` keeps the connections open, and `events` is what goes over the server's channel.
+//! it, and one for each owner's. `link` keeps the connections open.
 
-mod events;
 mod link;
-#[cfg(feature = "events")]
 mod logs;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock, Weak},
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use link::Link;
-use redis::Script;
+use redis::{Cmd, Script};
 
-use crate::{
-    base::{Allowance, BoxFuture, Holder, Result, milliseconds},
-    store::{Attach, Backend, Bus, BusReceiver, LeaseSet, Leases, Records, Swap, Table, WhenFull},
+use super::{
+    Attach, Inbox, Store, Swap, Swapped,
+    log::{Log, LogPage, LogRange},
 };
+use crate::base::{Result, milliseconds};
 
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
+static COUNT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("count.lua")));
 static ATTACH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("attach.lua")));
-static LEASE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lease.lua")));
+static RENEW: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("renew.lua")));
 static TAKE_LAPSED: LazyLock<Script> =
     LazyLock::new(|| Script::new(include_str!("take_lapsed.lua")));
 
@@ -41,24 +41,21 @@ impl Redis {
         Ok(Self { link: Arc::new(Link::new(url, &prefix)?), prefix })
     }
 
-    fn record(&self, table: Table, key: &str) -> String {
-        format!("{}:{key}", self.index(table))
-    }
-
-    fn attached_to(&self, table: Table, key: &str) -> String {
-        format!("{}-attachments:{key}", self.index(table))
-    }
-
-    fn holders_index(&self, table: Table, holder: &Holder) -> Option<String> {
-        holder.name().map(|name| format!("{}-of:{name}", self.index(table)))
-    }
-
-    fn index(&self, table: Table) -> String {
-        format!("{}{}", self.prefix, table.name)
-    }
-
-    fn leases(&self, LeaseSet(name): LeaseSet) -> String {
+    /// The sorted set of a table's keys, or of a set of leases.
+    fn index(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
+    }
+
+    fn owners_index(&self, table: &str, owner: &str) -> String {
+        format!("{}{table}-of:{owner}", self.prefix)
+    }
+
+    fn record(&self, table: &str, key: &str) -> String {
+        format!("{}{table}:{key}", self.prefix)
+    }
+
+    fn attached_to(&self, table: &str, key: &str) -> String {
+        format!("{}{table}-attachments:{key}", self.prefix)
     }
 }
 
@@ -68,127 +65,86 @@ impl Drop for Redis {
     }
 }
 
-impl Backend for Redis {
-    fn outlives_process(&self) -> bool {
-        true
+impl Store for Redis {
+    async fn get(&self, tables: &[&str], key: &str) -> Result<Vec<Option<String>>> {
+        let keys: Vec<_> = tables.iter().map(|table| self.record(table, key)).collect();
+        self.link.query(redis::cmd("MGET").arg(keys)).await
     }
 
-    #[cfg(feature = "events")]
-    fn logs(&self) -> &dyn super::log::Logs {
-        self
-    }
-}
-
-impl Records for Redis {
-    fn get<'a>(
-        &'a self,
-        tables: &'a [Table],
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Option<String>>>> {
-        let mut get = redis::cmd("MGET");
-        for table in tables {
-            get.arg(self.record(*table, key));
-        }
-        Box::pin(self.link.trip(|mut store| async move { get.query_async(&mut store).await }))
-    }
-
-    fn swap<'a>(&'a self, swap: Swap<'a>) -> BoxFuture<'a, Result<bool>> {
-        let Swap { table, key, expected, value, ttl, holder, capacity, keeps_attachments } = swap;
+    async fn swap(&self, swap: Swap<'_>) -> Result<Swapped> {
+        let Swap { table, key, .. } = swap;
         let mut script = SWAP.key(self.record(table, key));
         script.key(self.index(table)).key(self.attached_to(table, key));
-        script.arg(expected.unwrap_or_default()).arg(value).arg(milliseconds(ttl).max(1));
-        script.arg(capacity).arg(table.when_full == WhenFull::Evict).arg(keeps_attachments);
-        if let Some(index) = self.holders_index(table, holder) {
-            let allowance = Allowance { limit: capacity };
-            script.key(index).arg(allowance.reserve()).arg(allowance.little());
+        if let Some(owner) = swap.owner {
+            script.key(self.owners_index(table, owner));
         }
-        Box::pin(async move {
-            let trip = |mut store| async move { script.invoke_async(&mut store).await };
-            match self.link.trip::<i8, _>(trip).await? {
-                -1 => Err(table.full(capacity)),
-                swapped => Ok(swapped == 1),
-            }
+        script.arg(swap.expected.unwrap_or_default()).arg(swap.value);
+        script.arg(milliseconds(swap.ttl).max(1));
+        script.arg(swap.capacity).arg(swap.evicts).arg(swap.keeps_attachments);
+        Ok(match self.link.run::<i8>(&script).await? {
+            1 => Swapped::Done,
+            0 => Swapped::Conflict,
+            _ => Swapped::Full,
         })
     }
 
-    fn remove<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-        holder: &'a Holder,
-    ) -> BoxFuture<'a, Result<()>> {
-        let (record, mut all) = (self.record(table, key), redis::pipe());
-        all.atomic()
-            .del(&record)
-            .del(self.attached_to(table, key))
-            .zrem(self.index(table), &record);
-        if let Some(index) = self.holders_index(table, holder) {
-            all.zrem(index, &record);
+    async fn take(&self, table: &str, key: &str, owner: Option<&str>) -> Result<Option<String>> {
+        let record = self.record(table, key);
+        let mut all = redis::pipe();
+        all.atomic().get_del(&record);
+        all.del(self.attached_to(table, key)).ignore();
+        all.zrem(self.index(table), &record).ignore();
+        if let Some(owner) = owner {
+            all.zrem(self.owners_index(table, owner), &record).ignore();
         }
-        Box::pin(self.link.trip(|mut store| async move { all.exec_async(&mut store).await }))
+        let take = |mut store| async move { all.query_async(&mut store).await };
+        self.link.trip(take).await.map(|(taken,)| taken)
     }
 
-    fn attach<'a>(&'a self, attach: Attach<'a>) -> BoxFuture<'a, Result<bool>> {
+    async fn count(&self, table: &str, owner: &str) -> Result<usize> {
+        self.link.run(&COUNT.key(self.owners_index(table, owner))).await
+    }
+
+    async fn attach(&self, attach: Attach<'_>) -> Result<bool> {
         let Attach { table, key, expected, name, value } = attach;
         let mut script = ATTACH.key(self.record(table, key));
         script.key(self.attached_to(table, key)).arg(expected).arg(name).arg(value);
-        Box::pin(self.link.trip(|mut store| async move { script.invoke_async(&mut store).await }))
+        self.link.run(&script).await
     }
 
-    fn attachments<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<BTreeMap<String, String>>> {
-        let get = redis::Cmd::hgetall(self.attached_to(table, key));
-        Box::pin(self.link.trip(|mut store| async move { get.query_async(&mut store).await }))
-    }
-}
-
-impl Leases for Redis {
-    fn renew<'a>(
-        &'a self,
-        set: LeaseSet,
-        id: &'a str,
-        length: Duration,
-    ) -> BoxFuture<'a, Result<bool>> {
-        let mut script = LEASE.key(self.leases(set));
-        script.arg(id).arg(milliseconds(length));
-        Box::pin(self.link.trip(|mut store| async move { script.invoke_async(&mut store).await }))
+    async fn attachments(&self, table: &str, key: &str) -> Result<BTreeMap<String, String>> {
+        self.link.query(&Cmd::hgetall(self.attached_to(table, key))).await
     }
 
-    fn release<'a>(&'a self, set: LeaseSet, id: &'a str) -> BoxFuture<'a, Result<()>> {
-        let remove = redis::Cmd::zrem(self.leases(set), id);
-        Box::pin(self.link.trip(|mut store| async move { remove.exec_async(&mut store).await }))
+    async fn renew(&self, set: &str, ids: &[String], length: Duration) -> Result<Vec<String>> {
+        self.link.run(RENEW.key(self.index(set)).arg(milliseconds(length)).arg(ids)).await
     }
 
-    fn take_lapsed(&self, set: LeaseSet, length: Duration) -> BoxFuture<'_, Result<Vec<String>>> {
-        let mut script = TAKE_LAPSED.key(self.leases(set));
-        script.arg(milliseconds(length));
-        Box::pin(self.link.trip(|mut store| async move { script.invoke_async(&mut store).await }))
-    }
-}
-
-impl Bus for Redis {
-    fn start(&self, receiver: Weak<dyn BusReceiver>) {
-        tokio::spawn(Arc::clone(&self.link).maintain(receiver));
+    async fn release(&self, set: &str, id: &str) -> Result<()> {
+        self.link.query(&Cmd::zrem(self.index(set), id)).await
     }
 
-    fn publish<'a>(&'a self, message: &'a str) -> BoxFuture<'a, Result<()>> {
-        let publish = self.link.channel.publish(message);
-        Box::pin(self.link.trip(|mut store| async move { publish.exec_async(&mut store).await }))
+    async fn take_lapsed(&self, set: &str, length: Duration) -> Result<Vec<String>> {
+        self.link.run(TAKE_LAPSED.key(self.index(set)).arg(milliseconds(length))).await
     }
 
-    fn publish_soon(&self, message: String) {
-        self.link.channel.queue(message);
+    async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
+        self.append_to(log, text).await
     }
 
-    fn flush(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async {
-            if self.link.channel.has_unsent() {
-                self.link.trip(|store| self.link.channel.send_queued(store)).await?;
-            }
-            Ok(())
-        })
+    async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
+        self.read_page(log, range).await
+    }
+
+    fn start(&self, inbox: Inbox) {
+        tokio::spawn(Arc::clone(&self.link).maintain(inbox));
+    }
+
+    async fn publish(&self, messages: &[String]) -> Result<()> {
+        let mut all = redis::pipe();
+        for message in messages {
+            all.add_command(self.link.publish(message));
+        }
+        self.link.trip(|mut store| async move { all.exec_async(&mut store).await }).await
     }
 }

@@ -4,21 +4,15 @@ local record, index, attachments = KEYS[1], KEYS[2], KEYS[3]
 local expected, value, ttl = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local capacity, makes_room, keeps_attachments = tonumber(ARGV[4]), ARGV[5] == '1', ARGV[6] == '1'
 -- Only for the record of a verified caller.
-local holders_index, reserve, little = KEYS[4], tonumber(ARGV[7]), tonumber(ARGV[8])
+local owners_index = KEYS[4]
 
 if (redis.call('GET', record) or '') ~= expected then
   return 0
 end
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local function count(set)
-  return redis.call('ZCOUNT', set, now + 1, '+inf')
-end
-if expected == '' and not makes_room then
-  local holds_little = holders_index and count(holders_index) < little
-  if count(index) >= capacity + (holds_little and reserve or 0) then
-    return -1
-  end
+if expected == '' and not makes_room and redis.call('ZCOUNT', index, now + 1, '+inf') >= capacity then
+  return -1
 end
 
 -- This must be the first write: `maxmemory` refuses a script only there.
@@ -31,7 +25,7 @@ end
 while makes_room and expected == '' and redis.call('ZCARD', index) >= capacity do
   redis.call('DEL', redis.call('ZPOPMIN', index)[1])
 end
-for _, set in ipairs({ index, holders_index }) do
+for _, set in ipairs({ index, owners_index }) do
   redis.call('ZREMRANGEBYSCORE', set, '-inf', now)
   redis.call('ZADD', set, now + ttl, record)
   redis.call('PEXPIREAT', set, redis.call('ZRANGE', set, -1, -1, 'WITHSCORES')[2])

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, Row, params};
 
-use super::{Database, Sqlite, time_in};
+use super::{execute, now, signed};
 use crate::{
-    base::{BoxFuture, Result, milliseconds},
-    store::log::{Log, LogEntry, LogPage, LogRange, Logs, Position, new_tag},
+    base::milliseconds,
+    store::log::{Log, LogEntry, LogPage, LogRange, Position, new_tag},
 };
 
 /// A row of `logs`.
@@ -18,127 +18,173 @@ struct Head {
     bytes: i64,
 }
 
+impl Head {
+    fn read(row: &Row<'_>) -> Result<Self> {
+        Ok(Self { id: row.get(0)?, number: row.get(1)?, tag: row.get(2)?, bytes: row.get(3)? })
+    }
+}
+
 /// The bounds of a log, as the file counts.
 #[derive(Clone, Copy)]
-struct Bounds {
+pub(super) struct Bounds {
     ttl: i64,
     bytes: i64,
 }
 
 impl Bounds {
-    fn of(log: Log<'_>) -> Self {
+    pub(super) fn of(log: Log<'_>) -> Self {
         Self { ttl: signed(milliseconds(log.ttl)), bytes: signed(log.bytes) }
     }
-}
-
-fn signed(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }
 
 fn position(number: i64, tag: i64) -> Position {
     Position { number: number.cast_unsigned(), tag: tag.cast_unsigned() }
 }
 
-fn find(connection: &Connection, server: &str, name: &str) -> rusqlite::Result<Option<Head>> {
-    connection
-        .prepare_cached("SELECT id, number, tag, bytes FROM logs WHERE server = ? AND name = ?")?
-        .query_row([server, name], |row| {
-            Ok(Head { id: row.get(0)?, number: row.get(1)?, tag: row.get(2)?, bytes: row.get(3)? })
-        })
+fn find(db: &Connection, server: &str, name: &str) -> Result<Option<Head>> {
+    db.prepare_cached("SELECT id, number, tag, bytes FROM logs WHERE server = ? AND name = ?")?
+        .query_row([server, name], Head::read)
         .optional()
 }
 
-fn find_or_make(connection: &Connection, server: &str, name: &str) -> rusqlite::Result<Head> {
-    if let Some(head) = find(connection, server, name)? {
+fn find_or_make(db: &Connection, server: &str, name: &str) -> Result<Head> {
+    if let Some(head) = find(db, server, name)? {
         return Ok(head);
     }
     let tag = new_tag().cast_signed();
-    connection
-        .execute("INSERT INTO logs VALUES (NULL, ?, ?, 0, ?, 0)", params![server, name, tag])?;
-    Ok(Head { id: connection.last_insert_rowid(), number: 0, tag, bytes: 0 })
+    db.execute("INSERT INTO logs VALUES (NULL, ?, ?, 0, ?, 0)", params![server, name, tag])?;
+    Ok(Head { id: db.last_insert_rowid(), number: 0, tag, bytes: 0 })
 }
 
-/// The number and the size of the oldest entry, if that is to be dropped.
-fn due(
-    connection: &Connection,
-    head: &Head,
-    bounds: Bounds,
-) -> rusqlite::Result<Option<(i64, i64)>> {
-    let sql = "SELECT number, bytes, appended FROM entries WHERE log = ? ORDER BY number LIMIT 1";
-    let oldest: Option<(i64, i64, i64)> = connection
-        .prepare_cached(sql)?
-        .query_row([head.id], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
-        .optional()?;
-    Ok(oldest.and_then(|(number, bytes, appended)| {
-        let is_due = time_in(Duration::ZERO) - appended >= bounds.ttl
-            || head.bytes > bounds.bytes && number < head.number;
-        is_due.then_some((number, bytes))
-    }))
-}
-
-fn trim_and_save(connection: &Connection, head: &mut Head, bounds: Bounds) -> rusqlite::Result<()> {
-    while let Some((number, bytes)) = due(connection, head, bounds)? {
-        let delete = "DELETE FROM entries WHERE log = ? AND number = ?";
-        connection.prepare_cached(delete)?.execute([head.id, number])?;
+/// Drops the oldest entries while they are past the bounds. Returns whether there were any.
+fn trim(db: &Connection, head: &mut Head, bounds: Bounds) -> Result<bool> {
+    let mut oldest = db.prepare_cached(
+        "SELECT number, bytes, appended FROM entries WHERE log = ? ORDER BY number LIMIT 1",
+    )?;
+    let mut has_dropped = false;
+    while let Some((number, bytes, appended)) =
+        oldest.query_row([head.id], |row| <(i64, i64, i64)>::try_from(row)).optional()?
+        && (now() - appended >= bounds.ttl || head.bytes > bounds.bytes && number < head.number)
+    {
+        execute(db, "DELETE FROM entries WHERE log = ? AND number = ?", [head.id, number])?;
         head.bytes -= bytes;
+        has_dropped = true;
     }
+    Ok(has_dropped)
+}
+
+fn save(db: &Connection, head: &Head) -> Result<()> {
     let update = "UPDATE logs SET number = ?, tag = ?, bytes = ? WHERE id = ?";
-    connection.prepare_cached(update)?.execute([head.number, head.tag, head.bytes, head.id])?;
+    execute(db, update, [head.number, head.tag, head.bytes, head.id]).map(drop)
+}
+
+pub(super) fn append(
+    db: &Connection,
+    server: &str,
+    name: &str,
+    bounds: Bounds,
+    text: &str,
+) -> Result<()> {
+    let mut head = find_or_make(db, server, name)?;
+    let previous = std::mem::replace(&mut head.tag, new_tag().cast_signed());
+    let size = signed(text.len());
+    head.number += 1;
+    head.bytes += size;
+    let row = params![head.id, head.number, previous, head.tag, now(), size, text];
+    execute(db, "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+    trim(db, &mut head, bounds)?;
+    save(db, &head)
+}
+
+pub(super) fn remove_expired(db: &Connection, server: &str, ttl: Duration) -> Result<()> {
+    let mut all = db.prepare_cached("SELECT id, number, tag, bytes FROM logs WHERE server = ?")?;
+    let bounds = Bounds { ttl: signed(milliseconds(ttl)), bytes: i64::MAX };
+    for mut head in all.query_map([server], Head::read)?.collect::<Result<Vec<_>>>()? {
+        if trim(db, &mut head, bounds)? {
+            save(db, &head)?;
+        }
+    }
     Ok(())
 }
 
-fn page(connection: &Connection, head: &Head, range: LogRange) -> rusqlite::Result<LogPage> {
-    let mut statement = connection.prepare_cached(
+/// `None` if there is no such log. It writes nothing, so it never waits for the write lock.
+pub(super) fn read(
+    db: &Connection,
+    server: &str,
+    name: &str,
+    bounds: Bounds,
+    range: LogRange,
+) -> Result<Option<LogPage>> {
+    find(db, server, name)?.map(|head| page(db, &head, bounds, range)).transpose()
+}
+
+pub(super) fn make_and_read(
+    db: &Connection,
+    server: &str,
+    name: &str,
+    bounds: Bounds,
+    range: LogRange,
+) -> Result<LogPage> {
+    page(db, &find_or_make(db, server, name)?, bounds, range)
+}
+
+/// Entries that are damaged are left out like those that were dropped, so readers see a gap.
+fn page(db: &Connection, head: &Head, bounds: Bounds, mut range: LogRange) -> Result<LogPage> {
+    let mut page = LogPage { entries: Vec::new(), head: position(head.number, head.tag) };
+    let mut skipped = 0;
+    while range.after < page.head.number {
+        match fill(db, head, bounds, range, &mut page.entries) {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
+                if skipped == 0 {
+                    tracing::error!("a log in the store's file is damaged: restore the file");
+                }
+                if !page.entries.is_empty() {
+                    break;
+                }
+                // Small damage costs no entry that is whole, and large damage few attempts.
+                let step = 1 + skipped / 64;
+                skipped += step;
+                range.after += step;
+            }
+            filled => return filled.map(|()| page),
+        }
+    }
+    Ok(page)
+}
+
+fn fill(
+    db: &Connection,
+    head: &Head,
+    bounds: Bounds,
+    range: LogRange,
+    entries: &mut Vec<LogEntry>,
+) -> Result<()> {
+    let mut statement = db.prepare_cached(
         "SELECT number, previous, tag, appended, text FROM entries \
-         WHERE log = ? AND number > ? ORDER BY number LIMIT ?",
+         WHERE log = ? AND number > ? ORDER BY number",
     )?;
-    let mut rows = statement.query([head.id, signed(range.after), signed(range.entries)])?;
-    let (mut entries, mut bytes, now) = (Vec::new(), 0, time_in(Duration::ZERO));
-    while bytes < range.bytes
+    let mut rows = statement.query([head.id, signed(range.after)])?;
+    let mut bytes = 0;
+    while entries.len() < range.entries
+        && bytes < range.bytes
         && let Some(row) = rows.next()?
     {
-        let (number, appended, text): (i64, i64, String) = (row.get(0)?, row.get(3)?, row.get(4)?);
+        let number: i64 = row.get(0)?;
+        let previous = position(number - 1, row.get(1)?);
+        let age = now() - row.get::<_, i64>(3)?;
+        match entries.last() {
+            None if age >= bounds.ttl => continue,
+            Some(last) if last.position != previous => break,
+            _ => {}
+        }
+        let text: String = row.get(4)?;
         bytes += text.len();
         entries.push(LogEntry {
-            previous: position(number - 1, row.get(1)?),
+            previous,
             position: position(number, row.get(2)?),
-            age: Duration::from_millis((now - appended).try_into().unwrap_or_default()),
+            age: Duration::from_millis(age.try_into().unwrap_or_default()),
             text,
         });
     }
-    Ok(LogPage { entries, head: position(head.number, head.tag) })
-}
-
-impl Logs for Sqlite {
-    fn append<'a>(&'a self, log: Log<'a>, text: &'a str) -> BoxFuture<'a, Result<()>> {
-        let (name, bounds, text) = (log.name.to_owned(), Bounds::of(log), text.to_owned());
-        self.write(move |transaction, server| {
-            let Head { id, number, tag: previous, bytes } =
-                find_or_make(transaction, server, &name)?;
-            let (number, tag, size) = (number + 1, new_tag().cast_signed(), signed(text.len()));
-            transaction
-                .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)")?
-                .execute(params![id, number, previous, tag, time_in(Duration::ZERO), size, text])?;
-            trim_and_save(transaction, &mut Head { id, number, tag, bytes: bytes + size }, bounds)
-        })
-    }
-
-    fn read<'a>(&'a self, log: Log<'a>, range: LogRange) -> BoxFuture<'a, Result<LogPage>> {
-        let (name, bounds) = (log.name.to_owned(), Bounds::of(log));
-        self.run(move |Database { connection, server, .. }| {
-            // Most reads change nothing, and must not wait for the file's write lock.
-            let reading = connection.transaction()?;
-            if let Some(head) = find(&reading, server, &name)?
-                && due(&reading, &head, bounds)?.is_none()
-            {
-                return page(&reading, &head, range);
-            }
-            drop(reading);
-            let writing = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let mut head = find_or_make(&writing, server, &name)?;
-            trim_and_save(&writing, &mut head, bounds)?;
-            let page = page(&writing, &head, range)?;
-            writing.commit().map(|()| page)
-        })
-    }
+    Ok(())
 }

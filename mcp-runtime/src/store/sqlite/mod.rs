@@ -1,153 +1,239 @@
 //! A store in one file, which the processes of one machine may share.
 //!
-//! `file` opens it, `records`, `logs` and `bus` have the statements, and all of them run on one thread.
+//! `file` opens it, and `records`, `logs` and `messages` have the statements. One `thread` writes
+//! and another reads, so that no read waits behind a write that waits for another process's lock.
 
-mod bus;
 mod file;
-#[cfg(feature = "events")]
 mod logs;
+mod messages;
 mod records;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 use std::{
-    path::Path,
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
-    time::{Duration, Instant},
+    collections::BTreeMap,
+    fs::File,
+    sync::{Arc, OnceLock},
+    time::Duration,
 };
 
-use bus::MessageLog;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
-use tokio::{
-    sync::{Semaphore, oneshot},
-    time::timeout,
+use logs::Bounds;
+use messages::Poller;
+use rusqlite::{Connection, Params};
+use thread::{Database, Thread};
+
+use super::{
+    Attach, Inbox, Store, Swap, Swapped,
+    log::{Log, LogPage, LogRange},
 };
+use crate::base::{Error, Result, clock, crypto, milliseconds};
 
-use crate::{
-    base::{BoxFuture, Error, Lock, Result, clock, milliseconds},
-    store::Backend,
-};
-
-/// How often the file is asked for the messages of other processes.
-const POLL: Duration = Duration::from_millis(25);
-
-type Statements = Box<dyn FnOnce(&mut Database) + Send>;
+/// How often what has expired is deleted.
+const CLEANING: Duration = Duration::from_secs(5);
 
 pub(super) struct Sqlite {
-    /// The thread ends when this is dropped.
-    thread: mpsc::Sender<Statements>,
-    /// Bounds what waits for the thread.
-    turns: Arc<Semaphore>,
-    unsent: Arc<Lock<bus::UnsentMessages>>,
+    reader: Thread,
+    writer: Thread,
+    server: Arc<str>,
+    sender: Arc<str>,
+    inbox: Arc<OnceLock<Inbox>>,
     state_key: String,
-}
-
-/// What the thread owns.
-struct Database {
-    connection: Connection,
-    server: String,
-    messages: MessageLog,
+    _only_process: Option<File>,
 }
 
 impl Sqlite {
-    pub(super) fn open(path: &str, server: &str) -> Result<Self> {
-        const WAITING: usize = 16;
-
+    /// `log_ttl` is the age at which the entries of logs that nobody uses are deleted.
+    pub(super) fn open(path: &str, server: &str, log_ttl: Duration) -> Result<Self> {
         // `sqlite://data.db` and `sqlite:///var/data.db` are how other programs write it.
         let path = path.strip_prefix("//").unwrap_or(path);
-        if path.is_empty() || path == ":memory:" {
-            return Err(Error::fault("`MCP_STORE_URL` needs a file, like `sqlite:store.db`"));
+        if path.is_empty() || path == ":memory:" || path.contains('?') {
+            return Err(Error::fault(
+                "`MCP_STORE_URL` needs a file, like `sqlite:store.db`, and takes no `?options`",
+            ));
         }
         let refuse = |why| Error::fault(format!("cannot use the store `{path}`: {why}"));
-        let (connection, state_key) = file::open(Path::new(path), server).map_err(refuse)?;
-        let messages =
-            MessageLog::new(&connection).map_err(|error| refuse(file::explain(&error)))?;
-        let (unsent, (thread, queue)) = (Arc::clone(&messages.unsent), mpsc::channel());
-        let database = Database { connection, server: server.to_owned(), messages };
-        std::thread::Builder::new()
-            .name("mcp-store".into())
-            .spawn(move || database.serve(&queue))?;
-        Ok(Self { thread, turns: Arc::new(Semaphore::new(WAITING)), unsent, state_key })
-    }
-
-    /// Runs statements on the thread.
-    fn run<T: Send + 'static>(
-        &self,
-        statements: impl FnOnce(&mut Database) -> rusqlite::Result<T> + Send + 'static,
-    ) -> BoxFuture<'_, Result<T>> {
-        /// Behind a lock that another process keeps, each turn could take the whole of its timeout.
-        const LONGEST_WAIT: Duration = Duration::from_secs(10);
-
-        Box::pin(async move {
-            let turn = timeout(LONGEST_WAIT, Arc::clone(&self.turns).acquire_owned()).await;
-            let turn = turn.map_err(|_| unusable("it is too busy"))?;
-            let (reply, outcome) = oneshot::channel();
-            let statements = move |database: &mut Database| {
-                let outcome =
-                    statements(database).map_err(|error| unusable(&file::explain(&error)));
-                drop((reply.send(outcome), turn));
-            };
-            // If the thread is gone, `reply` is dropped with the statements.
-            drop(self.thread.send(Box::new(statements)));
-            outcome.await.unwrap_or_else(|_| Err(unusable("its thread has ended")))
+        let opened =
+            file::open(path.as_ref(), server, rusqlite::version_number()).map_err(refuse)?;
+        let last_seen = messages::last_id(&opened.connection);
+        let server: Arc<str> = server.into();
+        let sender: Arc<str> = crypto::random_id().into();
+        let inbox = Arc::default();
+        let mut poller = Poller {
+            server: Arc::clone(&server),
+            sender: Arc::clone(&sender),
+            last_seen: last_seen.map_err(|error| refuse(file::explain(&error)))?,
+            inbox: Arc::clone(&inbox),
+        };
+        let cleaned = Arc::clone(&server);
+        let clean = move |database: &mut Database| clean(database, &cleaned, log_ttl);
+        let reading = Database::new(opened.path.clone(), None);
+        let writing = Database::new(opened.path, Some(opened.connection));
+        Ok(Self {
+            reader: Thread::spawn(reading, messages::POLL, move |database| poller.poll(database))?,
+            writer: Thread::spawn(writing, CLEANING, clean)?,
+            server,
+            sender,
+            inbox,
+            state_key: opened.state_key,
+            _only_process: opened.only_process,
         })
     }
 
-    /// Runs statements in a transaction that holds the file's write lock from its start.
-    fn write<T: Send + 'static>(
+    /// Runs statements on one snapshot of the file. They are given the server's name.
+    async fn query<T: Send + 'static>(
         &self,
-        statements: impl FnOnce(&Transaction<'_>, &str) -> rusqlite::Result<T> + Send + 'static,
-    ) -> BoxFuture<'_, Result<T>> {
-        self.run(|Database { connection, server, .. }| {
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let outcome = statements(&transaction, server)?;
-            transaction.commit().map(|()| outcome)
-        })
+        statements: impl FnOnce(&Connection, &str) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let server = Arc::clone(&self.server);
+        self.reader.run(move |connection| statements(&*connection.transaction()?, &server)).await
+    }
+
+    /// Runs statements in one transaction. They are given the server's name.
+    async fn write<T: Send + 'static>(
+        &self,
+        statements: impl Fn(&Connection, &str) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let server = Arc::clone(&self.server);
+        let write = move |connection: &mut Connection| {
+            thread::write(connection, |transaction| statements(transaction, &server))
+        };
+        self.writer.run(write).await
     }
 }
 
-fn unusable(reason: &str) -> Error {
-    tracing::error!(reason, "the store cannot be used");
-    Error::unavailable(format!("the store cannot be used: {reason}"))
+/// Deletes what has expired, which nothing else would while the server is idle.
+fn clean(database: &mut Database, server: &str, log_ttl: Duration) -> rusqlite::Result<()> {
+    const PATIENCE: Duration = Duration::from_millis(250);
+
+    thread::write(database.connect(PATIENCE)?, |transaction| {
+        records::remove_expired(transaction)?;
+        messages::remove_old(transaction)?;
+        logs::remove_expired(transaction, server, log_ttl)
+    })
 }
 
-/// The time `later` from now, as the file keeps it.
+fn execute(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
+    connection.prepare_cached(sql)?.execute(params)
+}
+
+fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// The time as the file keeps it.
+fn now() -> i64 {
+    signed(clock::now())
+}
+
 fn time_in(later: Duration) -> i64 {
-    i64::try_from(clock::now() + milliseconds(later)).unwrap_or(i64::MAX)
+    signed(clock::now() + milliseconds(later))
 }
 
-impl Database {
-    fn serve(mut self, queue: &mpsc::Receiver<Statements>) {
-        let (mut polled, mut was_failing) = (Instant::now(), false);
-        loop {
-            match queue.recv_timeout(POLL.saturating_sub(polled.elapsed())) {
-                Ok(statements) => statements(&mut self),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-            if polled.elapsed() >= POLL {
-                let outcome = self.send_unsent().and_then(|()| self.receive());
-                if let (Err(error), false) = (&outcome, was_failing) {
-                    tracing::warn!(reason = file::explain(error), "the store carries no messages");
-                }
-                (polled, was_failing) = (Instant::now(), outcome.is_err());
-            }
+impl Store for Sqlite {
+    async fn get(&self, tables: &[&str], key: &str) -> Result<Vec<Option<String>>> {
+        let tables: Vec<_> = tables.iter().copied().map(String::from).collect();
+        let key = key.to_owned();
+        self.query(move |db, server| {
+            let value = |table: &String| records::value(db, server, table, &key);
+            tables.iter().map(value).collect()
+        })
+        .await
+    }
+
+    async fn swap(&self, swap: Swap<'_>) -> Result<Swapped> {
+        let Swap { ttl, capacity, evicts, keeps_attachments, may_always_grow, .. } = swap;
+        let [table, key, value] = [swap.table, swap.key, swap.value].map(String::from);
+        let [expected, owner] = [swap.expected, swap.owner].map(|text| text.map(String::from));
+        self.write(move |db, server| {
+            let swap = Swap {
+                table: &table,
+                key: &key,
+                expected: expected.as_deref(),
+                value: &value,
+                ttl,
+                owner: owner.as_deref(),
+                capacity,
+                evicts,
+                keeps_attachments,
+                may_always_grow,
+            };
+            records::swap(db, server, swap)
+        })
+        .await
+    }
+
+    async fn take(&self, table: &str, key: &str, _: Option<&str>) -> Result<Option<String>> {
+        let [table, key] = [table, key].map(String::from);
+        self.write(move |db, server| records::take(db, server, &table, &key)).await
+    }
+
+    async fn count(&self, table: &str, owner: &str) -> Result<usize> {
+        let [table, owner] = [table, owner].map(String::from);
+        self.query(move |db, server| records::count(db, server, &table, &owner)).await
+    }
+
+    async fn attach(&self, attach: Attach<'_>) -> Result<bool> {
+        let Attach { table, key, expected, name, value } = attach;
+        let texts = [table, key, expected, name, value].map(String::from);
+        self.write(move |db, server| {
+            let [table, key, expected, name, value] = &texts;
+            records::attach(db, server, Attach { table, key, expected, name, value })
+        })
+        .await
+    }
+
+    async fn attachments(&self, table: &str, key: &str) -> Result<BTreeMap<String, String>> {
+        let [table, key] = [table, key].map(String::from);
+        self.query(move |db, server| records::attachments(db, server, &table, &key)).await
+    }
+
+    async fn renew(&self, set: &str, ids: &[String], length: Duration) -> Result<Vec<String>> {
+        let set = set.to_owned();
+        let ids = ids.to_vec();
+        self.write(move |db, server| records::renew(db, server, &set, &ids, length)).await
+    }
+
+    async fn release(&self, set: &str, id: &str) -> Result<()> {
+        let [set, id] = [set, id].map(String::from);
+        self.write(move |db, server| records::release(db, server, &set, &id)).await
+    }
+
+    async fn take_lapsed(&self, set: &str, length: Duration) -> Result<Vec<String>> {
+        let set = set.to_owned();
+        self.write(move |db, server| records::take_lapsed(db, server, &set, length)).await
+    }
+
+    async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
+        let [name, text] = [log.name, text].map(String::from);
+        let bounds = Bounds::of(log);
+        self.write(move |db, server| logs::append(db, server, &name, bounds, &text)).await
+    }
+
+    async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
+        let bounds = Bounds::of(log);
+        let name = log.name.to_owned();
+        let found = self.query(move |db, server| logs::read(db, server, &name, bounds, range));
+        if let Some(page) = found.await? {
+            return Ok(page);
         }
-    }
-}
-
-impl Backend for Sqlite {
-    fn outlives_process(&self) -> bool {
-        true
+        let name = log.name.to_owned();
+        self.write(move |db, server| logs::make_and_read(db, server, &name, bounds, range)).await
     }
 
-    #[cfg(feature = "events")]
-    fn logs(&self) -> &dyn super::log::Logs {
-        self
+    fn start(&self, inbox: Inbox) {
+        self.inbox.get_or_init(|| inbox);
+    }
+
+    async fn publish(&self, bodies: &[String]) -> Result<()> {
+        let sender = Arc::clone(&self.sender);
+        let bodies = bodies.to_vec();
+        self.write(move |db, server| messages::append(db, server, &sender, &bodies)).await
+    }
+
+    async fn flush(&self) -> Result<()> {
+        self.reader.close().await?;
+        self.writer.close().await
     }
 
     fn state_key(&self) -> Option<&str> {

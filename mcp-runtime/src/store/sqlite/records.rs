@@ -2,193 +2,151 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use rusqlite::{Connection, OptionalExtension, Params, Transaction, params};
+use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 
-use super::{Database, Sqlite, time_in};
-use crate::{
-    base::{Allowance, BoxFuture, Holder, Result},
-    store::{Attach, LeaseSet, Leases, Records, Swap, Table, WhenFull},
-};
+use super::{execute, now, signed, time_in};
+use crate::store::{Attach, Swap, Swapped};
 
-const NOW: Duration = Duration::ZERO;
-
-fn execute(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
-    connection.prepare_cached(sql)?.execute(params)
-}
-
-fn count(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
-    let count: i64 = connection.prepare_cached(sql)?.query_row(params, |row| row.get(0))?;
-    Ok(usize::try_from(count).unwrap_or(usize::MAX))
+fn number(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
+    let number: Option<i64> =
+        db.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?;
+    Ok(number.unwrap_or_default().try_into().unwrap_or_default())
 }
 
 /// The row id and the value of a record that has not expired.
-fn find(
-    connection: &Connection,
-    server: &str,
-    table: Table,
-    key: &str,
-) -> rusqlite::Result<Option<(i64, String)>> {
+fn find(db: &Connection, server: &str, table: &str, key: &str) -> Result<Option<(i64, String)>> {
     let sql =
         "SELECT id, value FROM records WHERE server = ? AND kind = ? AND key = ? AND expires > ?";
-    let params = params![server, table.name, key, time_in(NOW)];
-    connection
-        .prepare_cached(sql)?
-        .query_row(params, |row| Ok((row.get(0)?, row.get(1)?)))
+    db.prepare_cached(sql)?
+        .query_row(params![server, table, key, now()], |row| row.try_into())
         .optional()
 }
 
-/// Removes what has expired, or must make way, and returns whether one more record fits.
-fn make_room(
-    transaction: &Transaction<'_>,
+pub(super) fn value(
+    db: &Connection,
     server: &str,
-    table: Table,
-    holder: &Holder,
-    limit: usize,
-) -> rusqlite::Result<bool> {
-    let (kind, now) = (table.name, time_in(NOW));
+    table: &str,
+    key: &str,
+) -> Result<Option<String>> {
+    Ok(find(db, server, table, key)?.map(|(_, value)| value))
+}
+
+/// Removes what has expired, or must make way, and returns whether one more record fits.
+fn make_room(db: &Connection, server: &str, swap: Swap<'_>) -> Result<bool> {
     let expired = "DELETE FROM records WHERE server = ? AND kind = ? AND expires <= ?";
-    execute(transaction, expired, params![server, kind, now])?;
-    let all = "SELECT count(*) FROM records WHERE server = ? AND kind = ?";
-    let total = count(transaction, all, [server, kind])? + 1;
-    if total <= limit {
-        return Ok(true);
+    execute(db, expired, params![server, swap.table, now()])?;
+    let all = "SELECT records FROM counts WHERE server = ? AND kind = ?";
+    let excess = (number(db, all, [server, swap.table])? + 1).saturating_sub(swap.capacity);
+    if excess > 0 && swap.evicts {
+        let oldest = "DELETE FROM records WHERE id IN (SELECT id FROM records \
+                      WHERE server = ? AND kind = ? ORDER BY expires LIMIT ?)";
+        execute(db, oldest, params![server, swap.table, signed(excess)])?;
     }
-    match table.when_full {
-        WhenFull::Evict => {
-            let oldest = "DELETE FROM records WHERE id IN (SELECT id FROM records \
-                          WHERE server = ? AND kind = ? ORDER BY expires LIMIT ?)";
-            let excess = i64::try_from(total - limit).unwrap_or(i64::MAX);
-            execute(transaction, oldest, params![server, kind, excess]).map(|_| true)
-        }
-        WhenFull::Refuse | WhenFull::RefuseNew => {
-            let theirs =
-                "SELECT count(*) FROM records WHERE server = ? AND kind = ? AND holder = ?";
-            let held = holder.name().map(|name| count(transaction, theirs, [server, kind, name]));
-            Ok(Allowance { limit }.admits(total, held.transpose()?.map(|held| held + 1)))
-        }
-    }
+    Ok(excess == 0 || swap.evicts)
 }
 
-impl Records for Sqlite {
-    fn get<'a>(
-        &'a self,
-        tables: &'a [Table],
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Option<String>>>> {
-        let (tables, key) = (tables.to_vec(), key.to_owned());
-        self.run(move |Database { connection, server, .. }| {
-            let value = |table| Ok(find(connection, server, table, &key)?.map(|(_, value)| value));
-            tables.into_iter().map(value).collect()
-        })
+pub(super) fn swap(db: &Connection, server: &str, swap: Swap<'_>) -> Result<Swapped> {
+    let Swap { table, key, value, owner, ttl, .. } = swap;
+    let (id, before) = find(db, server, table, key)?.unzip();
+    if before.as_deref() != swap.expected {
+        return Ok(Swapped::Conflict);
     }
-
-    fn swap<'a>(&'a self, swap: Swap<'a>) -> BoxFuture<'a, Result<bool>> {
-        let Swap { table, ttl, capacity, keeps_attachments, .. } = swap;
-        let (key, value, holder) =
-            (swap.key.to_owned(), swap.value.to_owned(), swap.holder.clone());
-        let expected = swap.expected.map(String::from);
-        let swapped = self.write(move |transaction, server| {
-            let (id, before) = find(transaction, server, table, &key)?.unzip();
-            match id {
-                _ if before != expected => return Ok(Ok(false)),
-                Some(id) => {
-                    let update = "UPDATE records SET expires = ?, value = ? WHERE id = ?";
-                    execute(transaction, update, params![time_in(ttl), value, id])?;
-                    if !keeps_attachments {
-                        execute(transaction, "DELETE FROM attachments WHERE record = ?", [id])?;
-                    }
-                }
-                None if make_room(transaction, server, table, &holder, capacity)? => {
-                    let insert = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)";
-                    let row = params![server, table.name, key, holder.name(), time_in(ttl), value];
-                    execute(transaction, insert, row)?;
-                }
-                None => return Ok(Err(table.full(capacity))),
-            }
-            Ok(Ok(true))
-        });
-        Box::pin(async { swapped.await? })
+    if let Some(id) = id {
+        let update = "UPDATE records SET expires = ?, value = ? WHERE id = ?";
+        execute(db, update, params![time_in(ttl), value, id])?;
+        if !swap.keeps_attachments {
+            execute(db, "DELETE FROM attachments WHERE record = ?", [id])?;
+        }
+    } else if make_room(db, server, swap)? {
+        let insert = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)";
+        execute(db, insert, params![server, table, key, owner, time_in(ttl), value])?;
+    } else {
+        return Ok(Swapped::Full);
     }
-
-    fn remove<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-        _: &'a Holder,
-    ) -> BoxFuture<'a, Result<()>> {
-        let (key, sql) =
-            (key.to_owned(), "DELETE FROM records WHERE server = ? AND kind = ? AND key = ?");
-        self.write(move |transaction, server| {
-            execute(transaction, sql, [server, table.name, &key]).map(drop)
-        })
-    }
-
-    fn attach<'a>(&'a self, attach: Attach<'a>) -> BoxFuture<'a, Result<bool>> {
-        let Attach { table, key, expected, name, value } = attach;
-        let [key, expected, name, value] = [key, expected, name, value].map(String::from);
-        self.write(move |transaction, server| {
-            let record =
-                find(transaction, server, table, &key)?.filter(|(_, found)| *found == expected);
-            let Some((id, _)) = record else { return Ok(false) };
-            let sql = "INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)";
-            execute(transaction, sql, params![id, name, value]).map(|_| true)
-        })
-    }
-
-    fn attachments<'a>(
-        &'a self,
-        table: Table,
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<BTreeMap<String, String>>> {
-        let key = key.to_owned();
-        self.run(move |Database { connection, server, .. }| {
-            let mut statement = connection.prepare_cached(
-                "SELECT name, attachments.value FROM attachments JOIN records ON record = id \
-                 WHERE server = ? AND kind = ? AND key = ? AND expires > ?",
-            )?;
-            let params = params![&*server, table.name, key, time_in(NOW)];
-            statement.query_map(params, |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
-        })
-    }
+    Ok(Swapped::Done)
 }
 
-impl Leases for Sqlite {
-    fn renew<'a>(
-        &'a self,
-        set: LeaseSet,
-        id: &'a str,
-        length: Duration,
-    ) -> BoxFuture<'a, Result<bool>> {
-        let id = id.to_owned();
-        self.write(move |transaction, server| {
-            let row = params![server, set.0, id, time_in(length)];
-            let update =
-                "UPDATE leases SET lapses = ?4 WHERE server = ?1 AND kind = ?2 AND id = ?3";
-            let was_there = execute(transaction, update, row)? > 0;
-            if !was_there {
-                execute(transaction, "INSERT INTO leases VALUES (?, ?, ?, ?)", row)?;
-            }
-            Ok(was_there)
-        })
-    }
+pub(super) fn take(
+    db: &Connection,
+    server: &str,
+    table: &str,
+    key: &str,
+) -> Result<Option<String>> {
+    let Some((id, value)) = find(db, server, table, key)? else { return Ok(None) };
+    execute(db, "DELETE FROM records WHERE id = ?", [id])?;
+    Ok(Some(value))
+}
 
-    fn release<'a>(&'a self, set: LeaseSet, id: &'a str) -> BoxFuture<'a, Result<()>> {
-        let (id, sql) =
-            (id.to_owned(), "DELETE FROM leases WHERE server = ? AND kind = ? AND id = ?");
-        self.write(move |transaction, server| {
-            execute(transaction, sql, [server, set.0, &id]).map(drop)
-        })
-    }
+pub(super) fn count(db: &Connection, server: &str, table: &str, owner: &str) -> Result<usize> {
+    let sql = "SELECT count(*) FROM records INDEXED BY records_by_holder \
+               WHERE server = ? AND kind = ? AND holder = ? AND expires > ?";
+    number(db, sql, params![server, table, owner, now()])
+}
 
-    fn take_lapsed(&self, set: LeaseSet, length: Duration) -> BoxFuture<'_, Result<Vec<String>>> {
-        self.write(move |transaction, server| {
-            let mut statement = transaction.prepare_cached(
-                "UPDATE leases SET lapses = ? WHERE rowid IN (SELECT rowid FROM leases \
-                 WHERE server = ? AND kind = ? AND lapses <= ? LIMIT 32) RETURNING id",
-            )?;
-            statement
-                .query_map(params![time_in(length), server, set.0, time_in(NOW)], |row| row.get(0))?
-                .collect()
-        })
+/// Removes some of the records of any server that have expired. The write lock is not held for long.
+pub(super) fn remove_expired(db: &Connection) -> Result<()> {
+    let sql = "DELETE FROM records WHERE id IN (SELECT id FROM counts CROSS JOIN records \
+               USING (server, kind) WHERE expires <= ? LIMIT 10000)";
+    execute(db, sql, [now()]).map(drop)
+}
+
+pub(super) fn attach(db: &Connection, server: &str, attach: Attach<'_>) -> Result<bool> {
+    let Attach { table, key, expected, name, value } = attach;
+    let record = find(db, server, table, key)?.filter(|(_, found)| found == expected);
+    let Some((id, _)) = record else { return Ok(false) };
+    execute(db, "INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)", params![id, name, value])?;
+    Ok(true)
+}
+
+pub(super) fn attachments(
+    db: &Connection,
+    server: &str,
+    table: &str,
+    key: &str,
+) -> Result<BTreeMap<String, String>> {
+    let mut statement = db.prepare_cached(
+        "SELECT name, attachments.value FROM attachments JOIN records ON record = id \
+         WHERE server = ? AND kind = ? AND key = ? AND expires > ?",
+    )?;
+    statement.query_map(params![server, table, key, now()], |row| row.try_into())?.collect()
+}
+
+pub(super) fn renew(
+    db: &Connection,
+    server: &str,
+    set: &str,
+    ids: &[String],
+    length: Duration,
+) -> Result<Vec<String>> {
+    let mut update = db.prepare_cached(
+        "UPDATE leases SET lapses = ?4 WHERE server = ?1 AND kind = ?2 AND id = ?3",
+    )?;
+    let lapses = time_in(length);
+    let mut added = Vec::new();
+    for id in ids {
+        let row = params![server, set, id, lapses];
+        if update.execute(row)? == 0 {
+            execute(db, "INSERT INTO leases VALUES (?, ?, ?, ?)", row)?;
+            added.push(id.clone());
+        }
     }
+    Ok(added)
+}
+
+pub(super) fn release(db: &Connection, server: &str, set: &str, id: &str) -> Result<()> {
+    let sql = "DELETE FROM leases WHERE server = ? AND kind = ? AND id = ?";
+    execute(db, sql, [server, set, id]).map(drop)
+}
+
+pub(super) fn take_lapsed(
+    db: &Connection,
+    server: &str,
+    set: &str,
+    length: Duration,
+) -> Result<Vec<String>> {
+    let mut statement = db.prepare_cached(
+        "UPDATE leases SET lapses = ? WHERE rowid IN (SELECT rowid FROM leases \
+         WHERE server = ? AND kind = ? AND lapses <= ? LIMIT 32) RETURNING id",
+    )?;
+    statement.query_map(params![time_in(length), server, set, now()], |row| row.get(0))?.collect()
 }

@@ -37,7 +37,7 @@ use crate::{
     base::{BoxFuture, Error, Quota, Result},
     catalog::Registry,
     request::RequestContext,
-    store::Store,
+    store::Records,
     transport::TransportContext,
 };
 
@@ -58,7 +58,7 @@ pub struct HttpService(Arc<Endpoint>);
 pub(crate) struct HttpContext {
     pub(crate) server: Arc<TransportContext>,
     pub(crate) settings: Arc<HttpSettings>,
-    pub(crate) store: Arc<Store>,
+    pub(crate) store: Arc<Records>,
     pub(crate) registry: Arc<Registry>,
 }
 
@@ -71,7 +71,7 @@ impl HttpService {
 pub(crate) struct Endpoint {
     server: Arc<TransportContext>,
     settings: Arc<HttpSettings>,
-    store: Arc<Store>,
+    store: Arc<Records>,
     registry: Arc<Registry>,
     /// The address that is listened on, which is allowed as a host.
     own_host: OnceLock<String>,

@@ -28,7 +28,7 @@ use super::{
 use crate::{
     base::{BoxFuture, Limits, Permit, Result, crypto},
     request::{Event, Feed, Home, Principal, Session, SessionRecord, Terms},
-    store::{Store, Stored, Table, WhenFull},
+    store::{Records, Stored, Table, WhenFull},
     transport::TransportContext,
 };
 
@@ -184,7 +184,7 @@ pub(super) async fn stream(
 
 struct SessionStream {
     server: Arc<TransportContext>,
-    store: Arc<Store>,
+    store: Arc<Records>,
     key: String,
     feed: Feed,
     renew_at: Instant,

@@ -1,15 +1,13 @@
 //! Polls and streams, as they are on the wire.
 
-use std::{
-    io::{Write, pipe},
-    time::Duration,
-};
+use std::time::Duration;
 
 use mcp_runtime::{Emitter, Error, event, prelude::*, testing::Client};
 use serde_json::{Value, json};
 use tests::{HANDSHAKE, STATELESS, wire::Wire};
 
 use super::{Opened, emit, number, open, opened, taken};
+use crate::paused::DirectClient;
 
 const ID: &str = "io.modelcontextprotocol/subscriptionId";
 
@@ -130,31 +128,20 @@ async fn an_occurrence_past_the_logs_age_is_a_gap_and_a_quiet_day_is_none() {
     assert_eq!((taken(&mut punctual).await, punctual.has_gap()), (vec![2], false));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn max_age_skips_to_the_first_occurrence_that_is_young_enough() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("store.db");
-    let server = server![opened].store_url(format!("sqlite:{}", path.display())).build().unwrap();
-    let mut wire = Wire::new(&server, STATELESS);
-    let cursor = poll(&mut wire, json!({}))["cursor"].clone();
+    let server = app();
+    let mut client = DirectClient::connect(&server, STATELESS).await;
+    let mut poll = async |more| client.request("events/poll", params(more)).await["result"].take();
+    let cursor = poll(json!({})).await["cursor"].take();
     emit(&server, 0..37, "bug").await;
-    // These must have an age, and the store's clock cannot be paused.
-    tokio::time::sleep(Duration::from_millis(300)).await;
-    let between = std::time::Instant::now();
+    tokio::time::advance(Duration::from_millis(300)).await;
     emit(&server, 37..40, "bug").await;
 
-    let all = poll(&mut wire, json!({ "cursor": cursor, "maxAgeMs": 1e300 }));
+    let all = poll(json!({ "cursor": cursor, "maxAgeMs": 1e300 })).await;
     assert_eq!((numbers(&all).len(), &all["truncated"]), (40, &json!(false)));
-    loop {
-        // A poll that took long may have found all of them too old, which shows nothing.
-        let age = between.elapsed() + Duration::from_millis(200);
-        let young =
-            poll(&mut wire, json!({ "cursor": cursor, "maxAgeMs": age.as_secs_f64() * 1e3 }));
-        if between.elapsed() + Duration::from_millis(5) < age {
-            assert_eq!((numbers(&young), &young["truncated"]), (vec![37, 38, 39], &json!(true)));
-            break;
-        }
-    }
+    let young = poll(json!({ "cursor": cursor, "maxAgeMs": 200.5 })).await;
+    assert_eq!((numbers(&young), &young["truncated"]), (vec![37, 38, 39], &json!(true)));
 }
 
 #[tokio::test]
@@ -239,23 +226,19 @@ async fn losses_in_a_row_are_one_gap() {
     assert_eq!(notification(&mut wire, "event")["data"]["number"], 30);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test(start_paused = true)]
 async fn a_heartbeat_never_takes_the_cursor_of_a_slow_reader_back() {
     let server = app();
-    let cursor = poll(&mut Wire::new(&server, STATELESS), json!({}))["cursor"].clone();
+    let mut client = DirectClient::connect(&server, STATELESS).await;
+    let cursor = client.request("events/poll", params(json!({}))).await["result"]["cursor"].take();
     emit(&server, 0..200, &"x".repeat(20_000)).await;
-    let ((requests, mut input), (output, replies)) = (pipe().unwrap(), pipe().unwrap());
-    tokio::spawn(server.serve_streams(requests, replies));
-    let params = params(json!({ "cursor": cursor, "heartbeatMs": 1000 }));
-    writeln!(input, "{}", tests::request(STATELESS, &json!({}), 1, "events/stream", params))
-        .unwrap();
-    // A heartbeat falls due while the pipe is full.
-    tokio::time::sleep(Duration::from_millis(1500)).await;
-
-    let mut wire = Wire::over(input, output, STATELESS);
-    let mut latest = notification(&mut wire, "active");
+    let wanted = params(json!({ "cursor": cursor, "heartbeatMs": 1000 }));
+    let mut stream = client.begin("events/stream", wanted).await;
+    let mut latest = stream.next().await["params"].take();
     loop {
-        let next = wire.receive()["params"].take();
+        // The clock moves only once the server has filled its outbox. Then a heartbeat falls due.
+        tokio::time::sleep(Duration::from_millis(1500)).await;
+        let next = stream.next().await["params"].take();
         if next.get("eventId").is_some() {
             latest = next;
             continue;

@@ -10,6 +10,10 @@ mod receiver;
 #[cfg(target_os = "linux")]
 mod replicas;
 #[cfg(target_os = "linux")]
+mod retries;
+#[cfg(target_os = "linux")]
+mod store_faults;
+#[cfg(target_os = "linux")]
 mod webhooks;
 mod workbench;
 

@@ -1,6 +1,6 @@
 //! A webhook's endpoint on loopback, with a certificate from an authority of its own.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use aws_lc_rs::hmac;
 use axum::{
@@ -62,6 +62,9 @@ pub(super) struct Receiver {
 }
 
 impl Receiver {
+    /// What an answer of 429 asks for.
+    pub(super) const RETRY_AFTER: Duration = Duration::from_mins(10);
+
     /// It answers with the status that `answer` gives, and echoes a challenge anywhere but at `/deaf`.
     pub(super) async fn start(answer: impl Fn(&Delivery) -> u16 + Send + Sync + 'static) -> Self {
         let (pem, acceptor) = certify();
@@ -84,7 +87,8 @@ impl Receiver {
             let may_wait = delivery.path == "/slow" && delivery.body["type"].is_null();
             drop(sender.send(delivery));
             drop(stalled.wait_for(|is_stalled| !(may_wait && *is_stalled)).await);
-            (status, [("location", "/elsewhere")], echo)
+            let wait = (status == 429).then(|| [("retry-after", Self::RETRY_AFTER.as_secs())]);
+            (status, [("location", "/elsewhere")], wait, echo)
         };
         let serving = axum::serve(Tls(listener, acceptor), Router::new().fallback(receive));
         tokio::spawn(serving.into_future());

@@ -245,38 +245,6 @@ async fn the_watermark_waits_for_a_message_that_is_retried() {
 }
 
 #[tokio::test]
-async fn what_an_endpoint_cannot_take_is_a_gap_and_if_it_takes_no_gap_it_is_suspended() {
-    let of_gaps = Arc::new(AtomicU16::new(413));
-    let status = Arc::clone(&of_gaps);
-    let mut receiver = Receiver::start(move |delivery| match delivery.body["eventId"].as_str() {
-        Some("n1") => 410,
-        Some("n2") => 413,
-        None if delivery.body["type"] == "gap" => status.load(SeqCst),
-        _ => 200,
-    })
-    .await;
-    let server = Counter::start(&receiver.variables(&[])).await;
-    let (ada, params) = (&server.client, receiver.subscription("/"));
-    ada.result(SUBSCRIBE, &params).await;
-    ada.count(1, 2).await;
-    assert_eq!(receiver.news().await.body["eventId"], "n1");
-    ada.count(2, 3).await;
-    assert_eq!(receiver.next().await.body["eventId"], "n2");
-    let gap = receiver.next().await;
-    assert!(gap.body["type"] == "gap" && gap.is_signed_with(1));
-
-    // Nothing signals that nothing is sent. This outlasts the first retry, and a heartbeat.
-    sleep(Duration::from_secs(4)).await;
-    assert!(receiver.deliveries.is_empty());
-    of_gaps.store(200, SeqCst);
-    let suspended = ada.result(SUBSCRIBE, &params).await;
-    assert_eq!(receiver.next().await.body["eventId"], "n2", "{suspended}");
-    assert_eq!(receiver.next().await.body["type"], "gap");
-    ada.count(3, 4).await;
-    assert_eq!(receiver.next().await.body["eventId"], "n3");
-}
-
-#[tokio::test]
 async fn a_restart_goes_on_for_the_same_caller_or_ends_what_is_no_longer_allowed() {
     let (mut receiver, folder) = (Receiver::start(|_| 200).await, tempfile::tempdir().unwrap());
     let store = format!("sqlite:{}", folder.path().join("store.db").display());

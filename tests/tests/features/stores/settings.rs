@@ -36,6 +36,7 @@ fn a_malformed_url_stops_the_start_and_is_not_quoted() {
         "redis://me:hunter2/x@127.0.0.1",
         "redis://:hunter2@127.0.0.1/main",
         "redis://127.0.0.1?protocol=hunter2",
+        "postgres://me:hunter2@127.0.0.1/db",
         "hunter2",
     ] {
         let error = sharing(url).unwrap_err().to_string();

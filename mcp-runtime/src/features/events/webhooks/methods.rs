@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    LEASE, LEASES, Webhooks, Worker, address,
-    record::{Progress, Terms, WebhookRecord},
+    Webhooks, Worker,
+    record::{DeliveryState, WebhookRecord, WebhookTerms},
+    sender::parse_url,
     signature::Secret,
 };
 use crate::{
@@ -16,7 +17,6 @@ use crate::{
     protocol::{Payload, json},
     request::{Caller, Exchange, Origin, Principal, RequestContext},
     schema::{Policy, Reading, Shape},
-    store::Stored,
 };
 
 const SHORTEST_GRANT: Duration = Duration::from_secs(1);
@@ -44,16 +44,18 @@ struct Delivery {
 impl Webhooks {
     pub(super) async fn subscribe(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let exchange = context.exchange();
-        let (request, caller) = (&exchange.request, self.require_caller(exchange)?);
+        let request = &exchange.request;
+        let caller = self.require_caller(exchange)?;
         let subscriber =
             self.end_if_refused(exchange, Subscriber::new(&self.events, &context)).await?;
-        let (Params { delivery, ttl_ms }, replay) = (request.params()?, request.params()?);
+        let Params { delivery, ttl_ms } = request.params()?;
+        let replay = request.params()?;
         if let Some(mode) = delivery.mode.as_deref().filter(|mode| *mode != "webhook") {
             let message = "`events/subscribe` is only for the mode `webhook`";
             return Err(error::unsupported_mode(&excerpt(mode), message));
         }
-        let url = address::parse(&delivery.url)?;
-        if self.sender.hosts.reach(&url).is_none() {
+        let url = parse_url(&delivery.url)?;
+        if self.sender.client.rules_out(&url) {
             return Err(Error::invalid_params(
                 "`delivery.url` has an address that is not public, and this server's \
                  `MCP_CALLBACK_HOSTS` does not name it",
@@ -61,14 +63,14 @@ impl Webhooks {
         }
         let secret = Secret::parse(delivery.secret.as_deref().unwrap_or_default())?;
         self.end_if_refused(exchange, subscriber.authorize().await).await?;
-        let terms = Terms::new(request, caller, url.as_str(), secret)?;
+        let terms = WebhookTerms::new(request, caller, url.as_str(), secret)?;
         self.check_deliverable(&terms)?;
 
         let id = subscription_id(exchange)?;
+        let mut lease = None;
         if self.store.load::<WebhookRecord>(&id).await?.is_none() {
             self.verify(exchange.holder(), &id, &url, &terms.secret).await?;
-            // Before the record, so that another replica finds it if this one dies in between.
-            self.events.backend.renew(LEASES, &id, LEASE).await?;
+            lease = Some(self.leases.acquire(&id).await?);
         }
         let start = subscriber.channel.start(&replay).await?;
         let fresh = WebhookRecord {
@@ -78,7 +80,7 @@ impl Webhooks {
             expires: self.grant(ttl_ms, &exchange.origin.principal)?,
             refreshes: 0,
             sealed: terms.seal(&self.keys, &id)?,
-            progress: Progress {
+            progress: DeliveryState {
                 watermark: start.cursor,
                 last_delivery: None,
                 failing: None,
@@ -89,10 +91,9 @@ impl Webhooks {
             Some(live) => self.refreshed(&id, live, &fresh).map(Some),
             None => Ok(Some(fresh.clone())),
         };
-        let record = self.store.update(&id, upsert).await.map_err(|why| self.when_full(why))?;
-        let record = record.unwrap_or(fresh);
+        let record = self.store.update(&id, upsert).await?.unwrap_or(fresh);
 
-        let Progress { watermark, last_delivery, failing, suspended_at } = record.progress;
+        let DeliveryState { watermark, last_delivery, failing, suspended_at } = record.progress;
         let mut result = json!({
             "id": id,
             "refreshBefore": timestamp(record.expires),
@@ -100,13 +101,16 @@ impl Webhooks {
             "truncated": record.refreshes == 0 && start.is_truncated,
         });
         let Some(before) = record.refreshes.checked_sub(1) else {
-            Worker::spawn(&self, id, &record, true);
+            let lease = lease.unwrap_or_else(|| self.leases.hold(&id));
+            tokio::spawn(Worker::new(&self, id, &record).run(lease, true));
             return Ok(Payload::json(&result));
         };
         let (failure, since) = failing.unzip();
         let mut status = json!({ "active": suspended_at != Some(before), "lastError": failure });
         for (key, time) in [("lastDeliveryAt", last_delivery), ("failedSince", since)] {
-            time.into_iter().for_each(|time| status[key] = json!(timestamp(time)));
+            if let Some(time) = time {
+                status[key] = json!(timestamp(time));
+            }
         }
         result["deliveryStatus"] = status;
         Ok(Payload::json(&result))
@@ -122,11 +126,10 @@ impl Webhooks {
             return Err(error);
         }
         let id = subscription_id(exchange)?;
-        if self.store.load::<WebhookRecord>(&id).await?.is_none() {
+        if !self.store.remove::<WebhookRecord>(&id, exchange.holder()).await? {
             let message = "this caller has no subscription with this name, arguments and URL";
             return Err(error::not_found("subscription", message));
         }
-        self.store.remove::<WebhookRecord>(&id, exchange.holder()).await?;
         Ok(Payload::Empty)
     }
 
@@ -153,13 +156,13 @@ impl Webhooks {
     }
 
     /// The subscriber as any replica knows them, without the request that they came in.
-    pub(super) fn subscriber(&self, terms: &Terms) -> Result<Subscriber> {
+    pub(super) fn subscriber(&self, terms: &WebhookTerms) -> Result<Subscriber> {
         let origin = Origin::new(Principal::verified(terms.caller()), None);
         Subscriber::new(&self.events, &self.engine()?.detached_context(terms.request()?, origin))
     }
 
     /// An extractor that needs the HTTP request would fail for every occurrence.
-    fn check_deliverable(&self, terms: &Terms) -> Result<()> {
+    fn check_deliverable(&self, terms: &WebhookTerms) -> Result<()> {
         self.subscriber(terms)?.prepare().map(drop).map_err(|why| {
             let message = format!("this event needs the request, which a webhook outlasts: {why}");
             error::unsupported_mode("webhook", message)
@@ -189,35 +192,28 @@ impl Webhooks {
         live: WebhookRecord,
         fresh: &WebhookRecord,
     ) -> Result<WebhookRecord> {
-        let open = |record: &WebhookRecord| Terms::open(&self.keys, id, &record.sealed);
+        let open = |record: &WebhookRecord| WebhookTerms::open(&self.keys, id, &record.sealed);
         let Some((old, mut new)) = open(&live).zip(open(fresh)) else { return Ok(fresh.clone()) };
         new.retiring = if old.secret == new.secret {
             old.retiring.filter(|(_, until)| clock::now() < *until)
         } else {
             Some((old.secret, clock::now() + milliseconds(ROTATION)))
         };
-        let (sealed, refreshes) = (new.seal(&self.keys, id)?, live.refreshes + 1);
-        Ok(WebhookRecord { expires: fresh.expires, refreshes, sealed, ..live })
-    }
-
-    fn when_full(&self, error: Error) -> Error {
-        let limit = self.events.limits.webhooks;
-        if error.message() == WebhookRecord::TABLE.full(limit).message() {
-            return error::exhausted("subscriptions", limit, error.message());
-        }
-        error
+        let sealed = new.seal(&self.keys, id)?;
+        Ok(WebhookRecord { expires: fresh.expires, refreshes: live.refreshes + 1, sealed, ..live })
     }
 }
 
 /// A digest of who asks, for what, and where to. Stored records have it, so it must not change.
 fn subscription_id(exchange: &Exchange) -> Result<String> {
     let request = &exchange.request;
-    let url = address::parse(&request.params::<Params>()?.delivery.url)?;
+    let url = parse_url(&request.params::<Params>()?.delivery.url)?;
     let tree = Reading::new(Policy::PLAIN).tree(Shape::any(), &json::object(request.arguments()));
     let mut tree = tree.map_err(|mismatch| Error::invalid_params(mismatch.describe("argument")))?;
     tree.sort_all_objects();
     unify_numbers(&mut tree);
-    let (owner, name) = (exchange.origin.principal.fingerprint(), request.string_param("name")?);
+    let owner = exchange.origin.principal.fingerprint();
+    let name = request.string_param("name")?;
     let digest = crypto::digest(&[&owner, url.as_str(), &name, &tree.to_string()]);
     Ok(format!("sub_{}", &digest[..22]))
 }
@@ -226,8 +222,9 @@ fn subscription_id(exchange: &Exchange) -> Result<String> {
 fn unify_numbers(tree: &mut Value) {
     match tree {
         Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok());
-            whole.into_iter().for_each(|whole| *number = whole.into());
+            if let Some(Ok(whole)) = number.as_f64().map(|float| float.to_string().parse::<i64>()) {
+                *number = whole.into();
+            }
         }
         Value::Array(items) => items.iter_mut().for_each(unify_numbers),
         Value::Object(members) => members.values_mut().for_each(unify_numbers),

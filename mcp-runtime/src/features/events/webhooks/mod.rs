@@ -2,11 +2,9 @@
 //!
 //! The `record` in the store is the truth. `methods` make, refresh and remove it, once
 //! `verification` has the consent of the endpoint. One replica's `worker` holds its lease, and has a
-//! `window` of messages on their way. Once one of the `lanes` has room, the `sender` posts each, with a
-//! `signature`, to an `address` that passes the rule. `termination` ends what is no longer allowed.
+//! `window` of messages on their way. The `sender` posts each, with a `signature`. `termination`
+//! ends what is no longer allowed.
 
-mod address;
-mod lanes;
 mod methods;
 mod record;
 mod sender;
@@ -16,15 +14,11 @@ mod verification;
 mod window;
 mod worker;
 
-use std::{
-    sync::{Arc, OnceLock, Weak},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock, Weak};
 
-use lanes::Lanes;
 use record::WebhookRecord;
 use sender::Sender;
-use tokio::time::sleep;
+use tokio::sync::Semaphore;
 use verification::Challenges;
 use worker::Worker;
 
@@ -34,24 +28,23 @@ use crate::{
     engine::{Engine, Era, MethodTable},
     features::ExtensionInputs,
     protocol::StateKeys,
-    store::{LeaseSet, Store},
+    store::{Lease, Leases, Records},
 };
 
-pub(crate) use address::CallbackHosts;
 pub(super) use sender::Failure;
 
-const LEASES: LeaseSet = LeaseSet("webhook-leases");
-/// How long a lease lasts without a heartbeat.
-const LEASE: Duration = Duration::from_secs(10);
-const SWEEP: Duration = Duration::from_secs(1);
+/// How many trips to the store the workers make at once. One occurrence can wake a thousand of
+/// them, and a request must not queue behind all those.
+const TRIPS: usize = 16;
 
 pub(super) struct Webhooks {
     events: Arc<Events>,
-    store: Arc<Store>,
+    store: Arc<Records>,
+    leases: Arc<Leases>,
+    trips: Semaphore,
     keys: StateKeys,
     sender: Sender,
     challenges: Lock<Challenges>,
-    lanes: Lock<Lanes>,
     engine: OnceLock<Weak<Engine>>,
 }
 
@@ -60,10 +53,11 @@ impl Webhooks {
         Self {
             events: Arc::clone(events),
             store: Arc::clone(inputs.store),
+            leases: Leases::new(inputs.backend, "webhook-leases"),
+            trips: Semaphore::new(TRIPS),
             keys: inputs.keys.clone(),
             sender: Sender::new(inputs.callback_hosts.clone()),
             challenges: Lock::default(),
-            lanes: Lock::default(),
             engine: OnceLock::new(),
         }
     }
@@ -78,9 +72,10 @@ impl Webhooks {
         self.engine.get_or_init(|| engine);
         let this = Arc::clone(self);
         tokio::spawn(async move {
+            let take_over = |lease| drop(tokio::spawn(Arc::clone(&this).take_over(lease)));
             tokio::select! {
                 () = this.events.lifecycle.stopping() => {}
-                () = this.sweep() => {}
+                () = this.leases.sweep(|| this.engine().is_ok(), take_over) => {}
             }
         });
     }
@@ -91,37 +86,28 @@ impl Webhooks {
         engine.ok_or_else(|| Error::unavailable("the server is not serving"))
     }
 
-    /// Takes over the subscriptions of replicas that have stopped renewing their leases.
-    async fn sweep(self: &Arc<Self>) {
-        loop {
-            sleep(SWEEP).await;
-            let Ok(engine) = self.engine() else { return };
-            // An event's function may take the author's late state.
-            if engine.states().make().await.is_ok()
-                && let Err(error) = self.take_over_lapsed().await
-            {
-                // The store has logged its own loss, and this comes again each second.
-                tracing::debug!(%error, "no webhooks can be taken over just now");
-            }
+    /// Goes on with the subscription of a replica that has stopped renewing its lease.
+    async fn take_over(self: Arc<Self>, lease: Arc<Lease>) {
+        let id = lease.id.clone();
+        match self.claim(&id).await {
+            Ok(Some(record)) => Worker::new(&self, id, &record).run(lease, false).await,
+            Ok(None) => {}
+            Err(error) => tracing::warn!(%error, id, "a webhook could not be taken over"),
         }
     }
 
-    async fn take_over_lapsed(self: &Arc<Self>) -> Result<()> {
-        loop {
-            let lapsed = self.events.backend.take_lapsed(LEASES, LEASE).await?;
-            if lapsed.is_empty() {
-                return Ok(());
-            }
-            for id in lapsed {
-                let claim = |record: Option<WebhookRecord>| {
-                    Ok(record.map(|record| WebhookRecord { worker: crypto::random_id(), ..record }))
-                };
-                match self.store.update(&id, claim).await {
-                    Ok(Some(record)) => Worker::spawn(self, id, &record, false),
-                    Ok(None) => self.events.backend.release(LEASES, &id).await?,
-                    Err(error) => tracing::warn!(%error, id, "a webhook could not be taken over"),
-                }
-            }
+    /// Names a new worker in the record, if there still is one.
+    async fn claim(&self, id: &str) -> Result<Option<WebhookRecord>> {
+        // An event's function may take the author's late state.
+        self.engine()?.states().make().await?;
+        let claim = |record: Option<WebhookRecord>| {
+            Ok(record.map(|record| WebhookRecord { worker: crypto::random_id(), ..record }))
+        };
+        let _trip = self.trips.acquire().await;
+        let claimed = self.store.update(id, claim).await?;
+        if claimed.is_none() {
+            self.leases.release(id).await?;
         }
+        Ok(claimed)
     }
 }

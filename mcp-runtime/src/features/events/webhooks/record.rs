@@ -1,16 +1,15 @@
 //! A webhook subscription as the store keeps it. Its key is the subscription's id.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use mcp_runtime_core::wire::Object;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, signature::Secret};
 use crate::{
     base::{Error, Holder, Limits, Result, clock, crypto},
-    features::events::cursor::Cursor,
-    protocol::{Incoming, RpcRequest, StateKeys, decode, json},
-    request::Caller,
+    features::events::{cursor::Cursor, error},
+    protocol::{RpcRequest, StateKeys, json},
+    request::{Caller, StoredCaller, StoredRequest},
     store::{Stored, Table, WhenFull},
 };
 
@@ -25,20 +24,20 @@ pub(super) struct WebhookRecord {
     pub(super) worker: String,
     pub(super) expires: u64,
     pub(super) refreshes: u64,
-    /// The [`Terms`] of the latest refresh.
+    /// The [`WebhookTerms`] of the latest refresh.
     pub(super) sealed: String,
-    pub(super) progress: Progress,
+    pub(super) progress: DeliveryState,
 }
 
 /// The part that the worker writes.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Progress {
+pub(super) struct DeliveryState {
     /// The endpoint has taken each occurrence up to here, or has been told of a gap.
     pub(super) watermark: Cursor,
     pub(super) last_delivery: Option<u64>,
     /// The latest failure, and since when there has been no success.
     pub(super) failing: Option<(Failure, u64)>,
-    /// Nothing is sent for as long as this is the record's number of refreshes.
+    /// Delivery is paused, unless the record's number of refreshes has passed this.
     pub(super) suspended_at: Option<u64>,
 }
 
@@ -48,6 +47,10 @@ impl Stored for WebhookRecord {
 
     fn capacity(limits: &Limits) -> usize {
         limits.webhooks
+    }
+
+    fn refusal(capacity: usize) -> Error {
+        error::exhausted("subscriptions", capacity, Self::TABLE.full(capacity))
     }
 
     fn ttl(&self, _: &Limits) -> Duration {
@@ -62,26 +65,17 @@ impl Stored for WebhookRecord {
 /// What the subscriber said, and who they are. All of it is sealed: a URL, an argument and a claim
 /// can be as secret as a key.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Terms {
+pub(super) struct WebhookTerms {
     pub(super) url: String,
     pub(super) secret: Secret,
     /// The secret before a rotation, and until when it signs too.
     pub(super) retiring: Option<(Secret, u64)>,
     /// The request, with only its name, its arguments and its `_meta`.
-    request: String,
+    request: StoredRequest,
     caller: StoredCaller,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredCaller {
-    subject: String,
-    tenant: Option<String>,
-    scopes: Vec<String>,
-    claims: Object,
-    secrets: BTreeMap<String, String>,
-}
-
-impl Terms {
+impl WebhookTerms {
     pub(super) fn new(
         request: &RpcRequest,
         caller: &Caller,
@@ -89,18 +83,18 @@ impl Terms {
         secret: Secret,
     ) -> Result<Self> {
         let name = json::text(&request.string_param("name")?);
-        let (arguments, meta) = (json::object(request.arguments()), json::object(request.meta()));
+        let arguments = json::object(request.arguments());
+        let meta = json::object(request.meta());
         let params = json::object([("name", &*name), ("arguments", &arguments), ("_meta", &meta)]);
         let request =
             format!(r#"{{"jsonrpc":"2.0","id":0,"method":"events/subscribe","params":{params}}}"#);
-        let caller = StoredCaller {
-            subject: caller.subject().to_owned(),
-            tenant: caller.tenant().map(String::from),
-            scopes: caller.scopes().map(String::from).collect(),
-            claims: caller.claims().clone(),
-            secrets: caller.secrets().clone(),
-        };
-        Ok(Self { url: url.to_owned(), secret, retiring: None, request, caller })
+        Ok(Self {
+            url: url.to_owned(),
+            secret,
+            retiring: None,
+            request: StoredRequest(request),
+            caller: StoredCaller::of(caller),
+        })
     }
 
     pub(super) fn seal(&self, keys: &StateKeys, id: &str) -> Result<String> {
@@ -112,18 +106,11 @@ impl Terms {
     }
 
     pub(super) fn request(&self) -> Result<RpcRequest> {
-        match decode::message(self.request.clone().into_bytes(), usize::MAX) {
-            Incoming::Request(request) => Ok(request),
-            _ => Err(Error::fault("the stored request of a webhook is damaged")),
-        }
+        self.request.clone().restore()
     }
 
     pub(super) fn caller(&self) -> Caller {
-        let StoredCaller { subject, tenant, scopes, claims, secrets } = &self.caller;
-        let caller = Caller::new(subject).with_tenant(tenant.clone()).with_scopes(scopes);
-        let caller =
-            claims.iter().fold(caller, |it, (name, value)| it.with_claim(name, value.clone()));
-        secrets.iter().fold(caller, |it, (name, value)| it.with_secret(name, value))
+        self.caller.clone().restore()
     }
 
     /// The secrets that sign now.
@@ -150,7 +137,7 @@ mod tests {
         assert_eq!(record.progress.watermark.0.number, 42);
         assert_eq!(record.progress.failing, Some((Failure::Http5xx, 1_798_231_109_636)));
         let open = |digit: &str, id| {
-            Terms::open(&StateKeys::parse(&digit.repeat(64)).unwrap(), id, &record.sealed)
+            WebhookTerms::open(&StateKeys::parse(&digit.repeat(64)).unwrap(), id, &record.sealed)
         };
         let terms = open("a", "sub_sample").unwrap();
         assert_eq!(terms.url, "https://hooks.example/a");

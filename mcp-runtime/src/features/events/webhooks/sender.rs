@@ -1,26 +1,39 @@
-//! One signed POST: over TLS, to an address that has just passed the rule, through no proxy, and
-//! after no redirect.
+//! One signed POST.
 
-use std::{error::Error as StdError, io, net::SocketAddr, sync::OnceLock, time::Duration};
+use std::{error::Error as StdError, io, time::Duration};
 
-use reqwest::{
-    Client, StatusCode, Url,
-    dns::{Addrs, Name, Resolve, Resolving},
-    header::CONTENT_TYPE,
-    redirect::Policy,
-};
+use reqwest::{StatusCode, Url, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{
-    address::{CallbackHosts, Reach, is_public},
-    signature::Secret,
+use super::signature::Secret;
+use crate::{
+    base::{Error, Result, clock},
+    outbound::{self, CallbackHosts, GuardedClient, Lanes, Slot},
 };
-use crate::base::clock;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_URL: usize = 2048;
 /// Only the echo of a challenge is ever looked at.
 const LARGEST_ANSWER: usize = 4096;
-const USER_AGENT: &str = concat!("mcp-runtime/", env!("CARGO_PKG_VERSION"));
+/// How many of one caller's messages may be on their way to one host.
+const LANE_WIDTH: usize = 64;
+
+/// Reads `delivery.url`. The errors do not quote it, because it may hold a token.
+pub(super) fn parse_url(text: &str) -> Result<Url> {
+    let refuse = |why: &str| Error::invalid_params(format!("`delivery.url` {why}"));
+    if text.len() > LONGEST_URL {
+        return Err(refuse(&format!("is over the limit of {LONGEST_URL} bytes")));
+    }
+    let url = Url::parse(text).map_err(|error| refuse(&format!("is not a URL: {error}")))?;
+    if url.scheme() != "https" {
+        return Err(refuse("must begin with `https://`"));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(refuse("cannot have a user or a password: the signature says who is sending"));
+    }
+    Ok(url)
+}
 
 /// All that a subscriber learns of a failure, so that it cannot use the server to probe others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,75 +85,59 @@ impl Failure {
 }
 
 pub(super) struct Post<'a> {
-    pub(super) url: &'a Url,
     pub(super) subscription: &'a str,
     pub(super) id: &'a str,
     pub(super) secrets: &'a [&'a Secret],
     pub(super) body: String,
 }
 
-pub(super) struct Answer {
+/// What an endpoint answered.
+pub(super) struct Receipt {
     pub(super) status: StatusCode,
+    pub(super) retry_after: Option<Duration>,
     /// Its start, if it is long.
     pub(super) body: Vec<u8>,
 }
 
 pub(super) struct Sender {
-    pub(super) hosts: CallbackHosts,
-    /// By [`Reach`], so that no connection made under one rule serves a URL under the other. Making
-    /// one reads the system's certificates, so that waits for the first webhook.
-    clients: [OnceLock<Option<Client>>; 2],
+    pub(super) client: GuardedClient,
+    /// By caller and host, so that one caller's slow endpoint delays nobody else on that host.
+    lanes: Lanes<(String, String)>,
 }
 
-/// The client connects to the very addresses that this gives, so DNS cannot change them in between.
-struct PublicOnly;
-
-impl Resolve for PublicOnly {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let public: Vec<SocketAddr> = found.filter(|address| is_public(address.ip())).collect();
-            if public.is_empty() {
-                let host = name.as_str();
-                tracing::info!(host, "a callback has no public address: see `MCP_CALLBACK_HOSTS`");
-                return Err("no public address".into());
-            }
-            Ok(Box::new(public.into_iter()) as Addrs)
-        })
-    }
-}
-
-fn client(reach: Reach) -> Option<Client> {
-    let builder = Client::builder()
-        .tls_backend_rustls()
-        .https_only(true)
-        .no_proxy()
-        .redirect(Policy::none())
-        .timeout(TIMEOUT)
-        .user_agent(USER_AGENT);
-    let builder = match reach {
-        Reach::PublicAddresses => builder.dns_resolver(PublicOnly),
-        Reach::AnyAddress => builder,
-    };
-    builder.build().inspect_err(|error| tracing::error!(?error, "no webhook can be sent")).ok()
+/// Room for one POST to an endpoint.
+pub(super) struct Opening<'a> {
+    url: &'a Url,
+    slot: Result<Slot>,
+    _lane: OwnedSemaphorePermit,
 }
 
 impl Sender {
     pub(super) fn new(hosts: CallbackHosts) -> Self {
-        Self { hosts, clients: Default::default() }
+        Self { client: GuardedClient::new(hosts, TIMEOUT), lanes: Lanes::new(LANE_WIDTH) }
     }
 
-    pub(super) async fn post(&self, post: Post<'_>) -> Result<Answer, Failure> {
-        let Post { url, subscription, id, secrets, body } = post;
-        let reach = self.hosts.reach(url).ok_or(Failure::ConnectionRefused)?;
-        let client = self.clients[reach as usize].get_or_init(|| client(reach));
+    /// Waits until a message of the caller `owner` can be posted to `url`.
+    pub(super) async fn opening<'a>(&self, owner: &str, url: &'a Url) -> Opening<'a> {
+        let host = url.host_str().unwrap_or_default();
+        let lane = self.lanes.enter((owner.to_owned(), host.to_owned())).await;
+        Opening { url, slot: self.client.slot(url).await, _lane: lane }
+    }
+}
+
+impl Opening<'_> {
+    pub(super) async fn post(self, post: Post<'_>) -> Result<Receipt, Failure> {
+        let Post { subscription, id, secrets, body } = post;
+        let slot = self.slot.as_ref().map_err(|error| {
+            tracing::error!(?error, "a webhook cannot be sent");
+            if error.is_unavailable() { Failure::TlsError } else { Failure::ConnectionRefused }
+        })?;
         let timestamp = (clock::now() / 1000).to_string();
         let signatures: Vec<_> =
             secrets.iter().map(|key| key.sign(id, &timestamp, &body)).collect();
-        let request = client
-            .as_ref()
-            .ok_or(Failure::TlsError)?
-            .post(url.clone())
+        let request = slot
+            .http
+            .post(self.url.clone())
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
@@ -149,11 +146,12 @@ impl Sender {
         let sent = request.body(body).send().await;
         let mut response = sent.map_err(|error| Failure::of_error(&error))?;
         let mut body = Vec::new();
-        while body.len() < LARGEST_ANSWER
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Answer { status: response.status(), body })
+        // The status says whether the message was taken, even if the rest breaks off.
+        drop(outbound::read(&mut response, &mut body, LARGEST_ANSWER).await);
+        Ok(Receipt {
+            status: response.status(),
+            retry_after: outbound::retry_after(&response),
+            body,
+        })
     }
 }

@@ -4,10 +4,9 @@ use base64::{
     Engine,
     engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
 };
-use ring::hmac;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, crypto::library::hmac};
 
 /// A signing key. It has no `Debug`, and is stored only sealed.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +24,9 @@ impl Secret {
 
     pub(super) fn sign(&self, id: &str, timestamp: &str, body: &str) -> String {
         let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.0));
-        [id, ".", timestamp, ".", body].iter().for_each(|part| context.update(part.as_bytes()));
+        for part in [id, ".", timestamp, ".", body] {
+            context.update(part.as_bytes());
+        }
         format!("v1,{}", STANDARD.encode(context.sign()))
     }
 }

@@ -6,9 +6,9 @@ use reqwest::StatusCode;
 use serde_json::json;
 
 use super::{
-    Webhooks, address,
-    record::{Terms, WebhookRecord},
-    sender::Post,
+    Webhooks,
+    record::{WebhookRecord, WebhookTerms},
+    sender::{Post, parse_url},
     worker::{ATTEMPTS, pause},
 };
 use crate::{
@@ -21,7 +21,7 @@ impl Webhooks {
     pub(super) async fn terminate(self: &Arc<Self>, id: &str, reason: &Error) -> Result<()> {
         let Some(record) = self.store.load::<WebhookRecord>(id).await? else { return Ok(()) };
         self.store.remove::<WebhookRecord>(id, &Holder::new(&record.owner)).await?;
-        if let Some(terms) = Terms::open(&self.keys, id, &record.sealed) {
+        if let Some(terms) = WebhookTerms::open(&self.keys, id, &record.sealed) {
             let body = json!({ "type": "terminated", "error": error::to_json(reason) }).to_string();
             tokio::spawn(Arc::clone(self).tell(id.to_owned(), record.owner, terms, body));
         }
@@ -32,11 +32,10 @@ impl Webhooks {
         self: Arc<Self>,
         subscription: String,
         owner: String,
-        terms: Terms,
+        terms: WebhookTerms,
         body: String,
     ) {
-        let Ok(url) = address::parse(&terms.url) else { return };
-        let lane = self.lanes.lock().get(&owner, &url);
+        let Ok(url) = parse_url(&terms.url) else { return };
         let id = format!("msg_terminated_{}", crypto::random_id());
         let is_final = |status: StatusCode| {
             status.is_success()
@@ -44,10 +43,10 @@ impl Webhooks {
         };
         for wait in ATTEMPTS {
             pause(wait).await;
-            let _turn = lane.acquire().await;
-            let (secrets, body) = (&terms.secrets(), body.clone());
-            let post = Post { url: &url, subscription: &subscription, id: &id, secrets, body };
-            if self.sender.post(post).await.is_ok_and(|answer| is_final(answer.status)) {
+            let opening = self.sender.opening(&owner, &url).await;
+            let secrets = &terms.secrets();
+            let post = Post { subscription: &subscription, id: &id, secrets, body: body.clone() };
+            if opening.post(post).await.is_ok_and(|receipt| is_final(receipt.status)) {
                 return;
             }
         }

@@ -5,11 +5,11 @@ use std::{collections::HashMap, time::Duration};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{
     Failure, Webhooks,
-    sender::{Answer, Post},
+    sender::{Post, Receipt, TIMEOUT},
     signature::Secret,
 };
 use crate::{
@@ -84,25 +84,28 @@ impl Webhooks {
         url: &Url,
         secret: &Secret,
     ) -> Result<()> {
-        let key = crypto::digest(&[holder.name().unwrap_or_default(), url.as_str()]);
+        let owner = holder.name().unwrap_or_default();
+        let key = crypto::digest(&[owner, url.as_str()]);
         if self.store.load::<Consent>(&key).await?.is_some() {
             return Ok(());
         }
         let host = url.host_str().unwrap_or_default().trim_end_matches('.');
         let period_ends = self.challenges.lock().begin(host, holder)?;
-        let (challenge, id) =
-            (crypto::random_id(), format!("msg_verification_{}", crypto::random_id()));
+        let challenge = crypto::random_id();
+        let id = format!("msg_verification_{}", crypto::random_id());
         let body = json!({ "type": "verification", "challenge": challenge }).to_string();
-        let post = Post { url, subscription, id: &id, secrets: &[secret], body };
-        let verdict =
-            self.sender.post(post).await.and_then(|answer| check_echo(&answer, &challenge));
-        verdict.map_err(error::callback_failed)?;
+        let post = Post { subscription, id: &id, secrets: &[secret], body };
+        let ask = async {
+            let opening = timeout(TIMEOUT, self.sender.opening(owner, url)).await;
+            check_echo(&opening.map_err(|_| Failure::Timeout)?.post(post).await?, &challenge)
+        };
+        ask.await.map_err(error::callback_failed)?;
         self.challenges.lock().answered(host, holder, period_ends);
         self.store.update(&key, |_| Ok(Some(Consent {}))).await.map(drop)
     }
 }
 
-fn check_echo(answer: &Answer, challenge: &str) -> Result<(), Failure> {
+fn check_echo(answer: &Receipt, challenge: &str) -> Result<(), Failure> {
     #[derive(Deserialize)]
     struct Echo {
         challenge: String,

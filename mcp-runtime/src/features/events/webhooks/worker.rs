@@ -7,12 +7,15 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use reqwest::{StatusCode, Url};
 use serde_json::json;
-use tokio::{sync::Semaphore, task::JoinSet, time::sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until},
+};
 
 use super::{
-    Failure, LEASE, LEASES, Webhooks, address,
-    record::{Progress, Terms, WebhookRecord},
-    sender::Post,
+    Failure, Webhooks,
+    record::{DeliveryState, WebhookRecord, WebhookTerms},
+    sender::{Post, Receipt, parse_url},
     window::{Ticket, Window},
 };
 use crate::{
@@ -26,32 +29,39 @@ use crate::{
         tail::Follower,
     },
     protocol::json,
+    store::Lease,
 };
 
-const HEARTBEAT: Duration = Duration::from_secs(3);
+const BETWEEN_SAVES: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// How many messages may be on their way, or waiting for another attempt.
 const WINDOW: usize = 8;
 /// The seconds before each attempt at one message.
 pub(super) const ATTEMPTS: [u64; 5] = [0, 1, 5, 30, 120];
+/// How long an endpoint that takes nothing is left alone, unless the subscription is refreshed.
+const SUSPENSION: Duration = Duration::from_mins(1);
+const AFTER_NO_VERDICT: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 pub(super) struct Worker {
     webhooks: Arc<Webhooks>,
     id: String,
+    owner: String,
     salt: String,
     token: String,
     grant: Lock<Option<Arc<Grant>>>,
     window: Lock<Window>,
     /// Its watermark is that of the window.
-    progress: Lock<Progress>,
+    progress: Lock<DeliveryState>,
+    /// What the endpoint has asked for with `Retry-After`.
+    not_before: Lock<Instant>,
 }
 
 /// The terms of one refresh, opened.
 struct Grant {
     refreshes: u64,
-    terms: Terms,
+    terms: WebhookTerms,
     url: Url,
-    lane: Arc<Semaphore>,
     /// An `Err` if this replica has no such event for them.
     subscriber: Result<Subscriber>,
 }
@@ -59,9 +69,20 @@ struct Grant {
 enum Stop {
     /// The record is gone or is another worker's, or the server is.
     Over,
-    /// The endpoint has not even taken the news of a gap.
+    /// The endpoint takes nothing just now, not even the news of a gap.
     Suspended,
     Terminated(Error),
+}
+
+/// What came of posting a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// The endpoint took it, or said that it does not want it.
+    Taken,
+    TooLarge,
+    /// The endpoint is busy, which says nothing against the message.
+    PutOff,
+    Failed,
 }
 
 impl Grant {
@@ -71,35 +92,33 @@ impl Grant {
 }
 
 impl Worker {
-    /// `is_authorized` if the request that made the record has just been.
-    pub(super) fn spawn(
-        webhooks: &Arc<Webhooks>,
-        id: String,
-        record: &WebhookRecord,
-        is_authorized: bool,
-    ) {
-        let worker = Arc::new(Self {
+    pub(super) fn new(webhooks: &Arc<Webhooks>, id: String, record: &WebhookRecord) -> Arc<Self> {
+        Arc::new(Self {
             webhooks: Arc::clone(webhooks),
             id,
+            owner: record.owner.clone(),
             salt: record.salt.clone(),
             token: record.worker.clone(),
             grant: Lock::default(),
             window: Lock::new(Window::new(record.progress.watermark)),
             progress: Lock::new(record.progress),
-        });
-        tokio::spawn(worker.run(is_authorized));
+            not_before: Lock::new(Instant::now()),
+        })
     }
 
-    async fn run(self: Arc<Self>, is_authorized: bool) {
+    /// `is_authorized` if the request that made the record has just been.
+    pub(super) async fn run(self: Arc<Self>, lease: Arc<Lease>, is_authorized: bool) {
         let lifecycle = &self.webhooks.events.lifecycle;
         let busy = lifecycle.busy_until_stopped();
         let Err(stop) = tokio::select! {
             () = lifecycle.stopping() => {
-                // A lease of no length lets another replica go on at once.
-                self.save(Duration::ZERO).await;
+                self.save().await;
+                if let Err(error) = self.webhooks.leases.hand_over(&lease.id).await {
+                    tracing::debug!(%error, id = self.id, "a webhook was not handed over");
+                }
                 return;
             }
-            stop = self.beat() => stop,
+            stop = self.keep_saving() => stop,
             stop = self.deliver(is_authorized) => stop,
         };
         drop(busy);
@@ -116,87 +135,103 @@ impl Worker {
     async fn current(&self) -> Result<Arc<Grant>, Stop> {
         let record = loop {
             self.webhooks.engine().map_err(|_| Stop::Over)?;
-            match self.webhooks.store.load::<WebhookRecord>(&self.id).await {
+            let trip = self.webhooks.trips.acquire().await;
+            let loaded = self.webhooks.store.load::<WebhookRecord>(&self.id).await;
+            drop(trip);
+            match loaded {
                 Ok(record) => break record,
                 Err(_) => sleep(LOOK_AGAIN).await,
             }
         };
         let is_ours = |it: &WebhookRecord| it.worker == self.token && clock::now() < it.expires;
-        let WebhookRecord { owner, refreshes, sealed, .. } =
-            record.filter(is_ours).ok_or(Stop::Over)?;
+        let WebhookRecord { refreshes, sealed, .. } = record.filter(is_ours).ok_or(Stop::Over)?;
         if let Some(known) = self.grant.lock().clone().filter(|it| it.refreshes >= refreshes) {
             return Ok(known);
         }
-        let terms = Terms::open(&self.webhooks.keys, &self.id, &sealed);
-        let Some((url, terms)) = terms.and_then(|it| Some((address::parse(&it.url).ok()?, it)))
-        else {
+        let terms = WebhookTerms::open(&self.webhooks.keys, &self.id, &sealed);
+        let Some((url, terms)) = terms.and_then(|it| Some((parse_url(&it.url).ok()?, it))) else {
             tracing::error!(id = self.id, "this replica lacks the state key that seals a webhook");
             return Err(Stop::Over);
         };
         let subscriber = self.webhooks.subscriber(&terms);
-        let lane = self.webhooks.lanes.lock().get(&owner, &url);
-        let grant = Arc::new(Grant { refreshes, terms, url, lane, subscriber });
+        let grant = Arc::new(Grant { refreshes, terms, url, subscriber });
         Ok(Arc::clone(self.grant.lock().insert(grant)))
     }
 
-    async fn beat(&self) -> Result<Infallible, Stop> {
+    async fn keep_saving(&self) -> Result<Infallible, Stop> {
         loop {
-            self.save(LEASE).await;
-            sleep(HEARTBEAT).await;
+            sleep(BETWEEN_SAVES).await;
             self.current().await?;
+            self.save().await;
         }
     }
 
-    /// Stores the progress, and makes the lease last for `length`.
-    async fn save(&self, length: Duration) {
+    async fn save(&self) {
+        let _trip = self.webhooks.trips.acquire().await;
         let watermark = self.window.lock().watermark();
-        let progress = Progress { watermark, ..*self.progress.lock() };
+        let progress = DeliveryState { watermark, ..*self.progress.lock() };
         let write = |record: Option<WebhookRecord>| {
             let record = record.filter(|it| it.worker == self.token && it.progress != progress);
             Ok(record.map(|record| WebhookRecord { progress, ..record }))
         };
-        let written = self.webhooks.store.update(&self.id, write).await;
-        let renewed = self.webhooks.events.backend.renew(LEASES, &self.id, length).await;
-        if let Err(error) = written.and(renewed) {
+        if let Err(error) = self.webhooks.store.update(&self.id, write).await {
             tracing::debug!(%error, id = self.id, "the progress of a webhook was not stored");
         }
     }
 
     async fn deliver(self: &Arc<Self>, mut is_authorized: bool) -> Result<Infallible, Stop> {
         loop {
-            let grant = self.current().await?;
-            if self.progress.lock().suspended_at == Some(grant.refreshes) {
-                sleep(HEARTBEAT).await;
-                continue;
-            }
+            let grant = self.wait_out_suspension().await?;
             if !std::mem::take(&mut is_authorized) {
-                self.check_access().await?;
+                while !self.check_access().await? {
+                    sleep(AFTER_NO_VERDICT).await;
+                }
             }
-            let keep_checking = async {
+            let until_no_verdict = async {
                 loop {
                     sleep(BETWEEN_CHECKS).await;
-                    self.check_access().await?;
+                    if !self.check_access().await? {
+                        return Ok(());
+                    }
                 }
             };
-            let Err(stop): Result<Infallible, Stop> = tokio::select! {
-                stop = keep_checking => stop,
-                stop = self.follow(&grant) => stop,
+            let interrupted = tokio::select! {
+                checked = until_no_verdict => checked,
+                Err(stop) = self.follow(&grant) => Err(stop),
             };
-            let Stop::Suspended = stop else { return Err(stop) };
-            tracing::warn!(id = self.id, "a webhook is suspended until its next refresh");
-            let refreshes = self.current().await?.refreshes;
-            self.progress.lock().suspended_at = Some(refreshes);
+            match interrupted {
+                Ok(()) => sleep(AFTER_NO_VERDICT).await,
+                Err(Stop::Suspended) => {
+                    tracing::warn!(id = self.id, "a webhook's endpoint takes nothing just now");
+                    let refreshes = self.current().await?.refreshes;
+                    self.progress.lock().suspended_at = Some(refreshes);
+                }
+                Err(stop) => return Err(stop),
+            }
         }
     }
 
-    async fn check_access(&self) -> Result<(), Stop> {
+    async fn wait_out_suspension(&self) -> Result<Arc<Grant>, Stop> {
+        let began = Instant::now();
+        loop {
+            let grant = self.current().await?;
+            self.progress.lock().suspended_at.take_if(|_| began.elapsed() >= SUSPENSION);
+            if self.progress.lock().suspended_at != Some(grant.refreshes) {
+                return Ok(grant);
+            }
+            sleep(BETWEEN_SAVES).await;
+        }
+    }
+
+    /// Returns whether there was a verdict. Without one nothing is sent, and nothing is ended.
+    async fn check_access(&self) -> Result<bool, Stop> {
         let grant = self.current().await?;
-        grant.subscriber()?.check_again().await.map_err(|reason| {
-            Stop::Terminated(match reason.cause() {
-                Cause::InvalidParams => error::arguments_changed(&reason),
-                _ => reason,
-            })
-        })
+        let Err(reason) = grant.subscriber()?.check_again().await else { return Ok(true) };
+        match reason.cause() {
+            Cause::Unavailable => Ok(false),
+            Cause::InvalidParams => Err(Stop::Terminated(error::arguments_changed(&reason))),
+            _ => Err(Stop::Terminated(reason)),
+        }
     }
 
     /// Sends what follows the watermark.
@@ -240,71 +275,101 @@ impl Worker {
         {
             sent.unwrap_or(Err(Stop::Suspended))?;
         }
-        let (this, ticket) = (Arc::clone(self), self.window.lock().open(cursor));
+        let this = Arc::clone(self);
+        let ticket = self.window.lock().open(cursor);
         sending.spawn(async move { this.send(ticket, entry.as_deref()).await });
         Ok(())
     }
 
     /// An occurrence that is given up becomes a gap, so the watermark passes nothing untold.
+    ///
+    /// That gap is tried once, right after the last attempt. If the endpoint takes it, the fault is
+    /// with the occurrence. If not, the endpoint is down, and the occurrence is sent again later.
     async fn send(&self, ticket: Ticket, entry: Option<&Entry>) -> Result<(), Stop> {
         let watermark = || self.window.lock().watermark_with(ticket);
-        let mut is_told = false;
+        let gap_id = || format!("msg_gap_{}", crypto::random_id());
+        let gap = |_: &str| json!({ "type": "gap", "cursor": watermark() }).to_string();
+        let mut fate;
         if let Some(occurrence) = entry.and_then(|entry| entry.occurrence.as_ref()) {
             let id = format!("msg_{}", crypto::digest(&[&self.salt, &ticket.cursor.to_string()]));
             let body = |name: &str| json::text(&occurrence.sent(name).at(watermark(), None));
-            is_told = self.attempt(&id, body).await?;
+            fate = self.keep_posting(&id, body).await?;
+            if matches!(fate, Fate::Failed | Fate::TooLarge) {
+                fate = self.post(&gap_id(), gap).await?;
+            }
+        } else {
+            fate = self.keep_posting(&gap_id(), gap).await?;
         }
-        let gap = |_: &str| json!({ "type": "gap", "cursor": watermark() }).to_string();
-        if !is_told && !self.attempt(&format!("msg_gap_{}", crypto::random_id()), gap).await? {
+        if fate != Fate::Taken {
             return Err(Stop::Suspended);
         }
         self.window.lock().acknowledge(ticket);
         Ok(())
     }
 
-    /// Returns whether the endpoint took the message, or said that it does not want it.
-    async fn attempt(&self, id: &str, body: impl Fn(&str) -> String) -> Result<bool, Stop> {
+    async fn keep_posting(&self, id: &str, body: impl Fn(&str) -> String) -> Result<Fate, Stop> {
+        let mut fate = Fate::Failed;
         for wait in ATTEMPTS {
             pause(wait).await;
-            let mut grant = self.current().await?;
-            let lane = Arc::clone(&grant.lane);
-            let mut turn = lane.try_acquire().ok();
-            if turn.is_none() {
-                turn = lane.acquire().await.ok();
-                grant = self.current().await?;
-            }
-            let status = self.post(&grant, id, body(grant.subscriber()?.name())).await;
-            drop(turn);
-            let mut progress = self.progress.lock();
-            let failure = match status {
-                Ok(StatusCode::GONE) => return Ok(true),
-                Ok(status) if status.is_success() => {
-                    (progress.last_delivery, progress.failing) = (Some(clock::now()), None);
-                    return Ok(true);
-                }
-                Ok(status) => Failure::of_status(status),
-                Err(failure) => failure,
-            };
-            let since = progress.failing.map_or_else(clock::now, |(_, since)| since);
-            progress.failing = Some((failure, since));
-            tracing::debug!(id = self.id, ?failure, "a webhook was not delivered");
-            if status == Ok(StatusCode::PAYLOAD_TOO_LARGE) {
+            fate = self.post(id, &body).await?;
+            if matches!(fate, Fate::Taken | Fate::TooLarge) {
                 break;
             }
         }
-        Ok(false)
+        Ok(fate)
     }
 
-    async fn post(&self, grant: &Grant, id: &str, body: String) -> Result<StatusCode, Failure> {
-        let (url, secrets) = (&grant.url, &grant.terms.secrets());
-        let post = Post { url, subscription: &self.id, id, secrets, body };
-        Ok(self.webhooks.sender.post(post).await?.status)
+    async fn post(&self, id: &str, body: impl Fn(&str) -> String) -> Result<Fate, Stop> {
+        let not_before = || Some(*self.not_before.lock()).filter(|time| *time > Instant::now());
+        while let Some(time) = not_before() {
+            sleep_until(time).await;
+        }
+        // The URL is a part of the subscription's id, so every grant has the same.
+        let earlier = self.grant.lock().clone().ok_or(Stop::Over)?;
+        let opening = self.webhooks.sender.opening(&self.owner, &earlier.url).await;
+        let grant = self.current().await?;
+        let body = body(grant.subscriber()?.name());
+        let post = Post { subscription: &self.id, id, secrets: &grant.terms.secrets(), body };
+        Ok(self.note(opening.post(post).await))
+    }
+
+    fn note(&self, posted: Result<Receipt, Failure>) -> Fate {
+        let mut progress = self.progress.lock();
+        let (failure, fate) = match posted {
+            Ok(Receipt { status: StatusCode::GONE, .. }) => return Fate::Taken,
+            Ok(Receipt { status, .. }) if status.is_success() => {
+                progress.last_delivery = Some(clock::now());
+                progress.failing = None;
+                return Fate::Taken;
+            }
+            Ok(Receipt { status, retry_after, .. }) => {
+                if let Some(wait) = retry_after {
+                    let mut not_before = self.not_before.lock();
+                    *not_before = (Instant::now() + wait.min(LONGEST_RETRY_AFTER)).max(*not_before);
+                }
+                let fate = match status {
+                    StatusCode::PAYLOAD_TOO_LARGE => Fate::TooLarge,
+                    _ if status == StatusCode::TOO_MANY_REQUESTS || retry_after.is_some() => {
+                        Fate::PutOff
+                    }
+                    _ => Fate::Failed,
+                };
+                (Failure::of_status(status), fate)
+            }
+            Err(failure) => (failure, Fate::Failed),
+        };
+        let since = progress.failing.map_or_else(clock::now, |(_, since)| since);
+        progress.failing = Some((failure, since));
+        tracing::debug!(id = self.id, ?failure, "a webhook was not delivered");
+        fate
     }
 }
 
-/// Even a sleep of no length waits for the timer's next tick.
+/// Sleeps for up to a quarter more than `seconds`, so that what failed together is not tried again
+/// together. Even a sleep of no length would wait for the timer's next tick.
 pub(super) async fn pause(seconds: u64) {
     if seconds > 0 {
-        sleep(Duration::from_secs(seconds)).await;
+        let [jitter] = crypto::random();
+        sleep(Duration::from_millis(seconds * (1000 + u64::from(jitter)))).await;
     }
 }

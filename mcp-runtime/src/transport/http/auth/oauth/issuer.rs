@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Url, header::ACCEPT, redirect::Policy};
+use reqwest::{Url, header::ACCEPT};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -10,12 +10,13 @@ use super::{
     settings::{ISSUER, TENANTS, is_secure},
     tenants,
 };
-use crate::base::{Error, Result, excerpt};
+use crate::{
+    base::{Error, Result, excerpt},
+    outbound::{self, Client},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_DOCUMENT: usize = 1 << 20;
-/// Firewalls in front of issuers refuse requests that have none.
-const USER_AGENT: &str = concat!("mcp-runtime/", env!("CARGO_PKG_VERSION"));
 
 pub(super) struct Issuer {
     /// As it was given, because identifiers are compared letter by letter.
@@ -32,19 +33,11 @@ struct Metadata {
 }
 
 impl Issuer {
-    pub(super) fn new(identifier: &str, url: Url, has_tenants: bool) -> Result<Self> {
-        // A redirect could lead anywhere. A proxy would see, and could change, plain HTTP.
+    pub(super) fn new(identifier: &str, url: Url, has_tenants: bool) -> Self {
+        let is_https = url.scheme() == "https";
         let client =
-            Client::builder().user_agent(USER_AGENT).timeout(TIMEOUT).redirect(Policy::none());
-        let client =
-            if url.scheme() == "https" { client.https_only(true) } else { client.no_proxy() };
-        let unusable = |error| Error::fault(format!("cannot set up TLS: {}", causes(&error)));
-        Ok(Self {
-            identifier: identifier.to_owned(),
-            url,
-            has_tenants,
-            client: client.build().map_err(unusable)?,
-        })
+            Client::new(&url, move |builder| builder.https_only(is_https).timeout(TIMEOUT));
+        Self { identifier: identifier.to_owned(), url, has_tenants, client }
     }
 
     /// The issuer as its metadata names it, and the entries of its key set. They are unparsed, so
@@ -107,26 +100,24 @@ impl Issuer {
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, String> {
-        let failed = |error: reqwest::Error| format!("{url}: {}", causes(&error.without_url()));
-        let request = self.client.get(url.clone()).header(ACCEPT, "application/json");
-        let mut response = request.send().await.map_err(failed)?;
-        if !response.status().is_success() {
-            return Err(format!("{url}: {}", response.status()));
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            if body.len() + chunk.len() > LARGEST_DOCUMENT {
-                return Err(format!("{url}: over the limit of {LARGEST_DOCUMENT} bytes"));
-            }
-            body.extend_from_slice(&chunk);
-        }
+        let body = self.fetch(&url).await.map_err(|error| format!("{url}: {error:#}"))?;
         serde_json::from_slice(&body)
             .map_err(|error| format!("{url}: {}", excerpt(&error.to_string())))
     }
-}
 
-/// reqwest's own message says only that a request failed.
-fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    async fn fetch(&self, url: &Url) -> Result<Vec<u8>> {
+        let failed = |error: reqwest::Error| Error::other(error.without_url());
+        let slot = self.client.slot(url).await?;
+        let request = slot.http.get(url.clone()).header(ACCEPT, "application/json");
+        let mut response = request.send().await.map_err(failed)?;
+        if !response.status().is_success() {
+            return Err(Error::fault(response.status().to_string()));
+        }
+        let mut body = Vec::new();
+        outbound::read(&mut response, &mut body, LARGEST_DOCUMENT).await.map_err(failed)?;
+        if body.len() > LARGEST_DOCUMENT {
+            return Err(Error::fault(format!("over the limit of {LARGEST_DOCUMENT} bytes")));
+        }
+        Ok(body)
+    }
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use jsonwebtoken::crypto::aws_lc;
-
 use super::{
     claims::Rules,
     flaw::{Flaw, FlawLog},
@@ -21,8 +19,6 @@ pub(super) struct Jwt {
 
 impl Jwt {
     pub(super) fn new(keys: Arc<KeyCache>, rules: Rules) -> Self {
-        // The library panics if the program has both of its backends and has chosen neither.
-        let _ = aws_lc::DEFAULT_PROVIDER.install_default();
         Self { keys, rules, log: FlawLog::default() }
     }
 

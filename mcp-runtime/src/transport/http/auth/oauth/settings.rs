@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     base::{Error, Result, environment::variable, excerpt},
-    transport::http::{auth::Verify, guard::is_loopback},
+    outbound::is_loopback,
+    transport::http::auth::Verify,
 };
 
 pub(super) const ISSUER: &str = "MCP_OAUTH_ISSUER";
@@ -64,7 +65,7 @@ impl OAuth {
             // Clients that pass the resource through a URL parser give a bare host its slash.
             audiences.extend([resource.clone(), url.to_string()]);
             let tenants = self.tenants.map(Tenants::new).transpose()?;
-            let source = Issuer::new(&issuer, issuer_url, tenants.is_some())?;
+            let source = Issuer::new(&issuer, issuer_url, tenants.is_some());
             let rules = Rules { audiences, tenants, scope_claims, caller };
             Box::new(Jwt::new(KeyCache::new(source, self.times)?, rules))
         };
@@ -118,7 +119,7 @@ fn list(name: &str) -> Option<Vec<String>> {
 
 /// Whether nobody on the way can read or change what is sent to `url`.
 pub(super) fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || url.scheme() == "http" && url.host_str().is_some_and(is_loopback)
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 
 /// The text is not repeated in the error, because it may hold a password.

@@ -4,7 +4,7 @@
 //! `exp` and `nbf`. So that library checks the signature, and `claims` has the rules for the rest.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, crypto::aws_lc::DEFAULT_PROVIDER};
 use mcp_runtime_core::wire::Object;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -50,11 +50,12 @@ impl<'a> Token<'a> {
 
     /// The claims, or `None` if `key` did not sign them.
     pub(super) fn open(&self, key: &DecodingKey) -> Result<Option<Object>, Flaw> {
-        let signed = self.signed.as_bytes();
-        match jsonwebtoken::crypto::verify(self.signature, signed, key, self.algorithm) {
-            Ok(true) => decode(self.payload).map(Some),
-            Ok(false) | Err(_) => Ok(None),
-        }
+        // Named here, because the default provider of the process is the author's to choose.
+        let verifier = (DEFAULT_PROVIDER.verifier_factory)(&self.algorithm, key).ok();
+        let is_signed = verifier.zip(URL_SAFE_NO_PAD.decode(self.signature).ok()).is_some_and(
+            |(verifier, signature)| verifier.verify(self.signed.as_bytes(), &signature).is_ok(),
+        );
+        is_signed.then(|| decode(self.payload)).transpose()
     }
 }
 

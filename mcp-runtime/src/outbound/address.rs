@@ -1,12 +1,17 @@
-//! Where a webhook may go. Nothing here touches the network.
+//! Keeps a URL that a caller chose from reaching the server's own network.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    time::Duration,
+};
 
-use reqwest::Url;
+use reqwest::{
+    ClientBuilder, Url,
+    dns::{Addrs, Name, Resolve, Resolving},
+};
 
+use super::{Client, FOR_CALLERS, Slot, address_of};
 use crate::base::{Error, Result};
-
-const LONGEST_URL: usize = 2048;
 
 /// What IANA's registry of special purposes does not call globally reachable, and multicast.
 const SPECIAL_V4: [(Ipv4Addr, u32); 14] = [
@@ -37,7 +42,7 @@ const SPECIAL_V6: [(Ipv6Addr, u32); 4] = [
     (Ipv6Addr::new(0x3fff, 0, 0, 0, 0, 0, 0, 0), 20),
 ];
 
-pub(super) fn is_public(address: IpAddr) -> bool {
+fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => {
             let is_in = |(net, bits): (Ipv4Addr, u32)| {
@@ -58,25 +63,9 @@ pub(super) fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// Reads `delivery.url`. The errors do not quote it, because it may hold a token.
-pub(super) fn parse(text: &str) -> Result<Url> {
-    let refuse = |why: &str| Error::invalid_params(format!("`delivery.url` {why}"));
-    if text.len() > LONGEST_URL {
-        return Err(refuse(&format!("is over the limit of {LONGEST_URL} bytes")));
-    }
-    let url = Url::parse(text).map_err(|error| refuse(&format!("is not a URL: {error}")))?;
-    if url.scheme() != "https" {
-        return Err(refuse("must begin with `https://`"));
-    }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err(refuse("cannot have a user or a password: the signature says who is sending"));
-    }
-    Ok(url)
-}
-
 /// What a URL's host may resolve to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reach {
+enum Reach {
     PublicAddresses,
     AnyAddress,
 }
@@ -104,15 +93,67 @@ impl CallbackHosts {
         entries.collect::<Result<_>>().map(Self)
     }
 
-    /// `None` if the URL itself has an address that is ruled out. A name is judged when it resolves.
-    pub(super) fn reach(&self, url: &Url) -> Option<Reach> {
-        let (host, port) = (url.host_str()?, url.port_or_known_default());
+    fn reach(&self, url: &Url) -> Option<Reach> {
+        let host = url.host_str()?;
+        let port = url.port_or_known_default();
         if self.0.iter().any(|(name, only)| name == host && (only.is_none() || *only == port)) {
             return Some(Reach::AnyAddress);
         }
-        // The parser has turned every other spelling of an address into the usual one.
-        let address = host.trim_matches(['[', ']']).parse().ok();
-        address.is_none_or(is_public).then_some(Reach::PublicAddresses)
+        address_of(url).is_none_or(is_public).then_some(Reach::PublicAddresses)
+    }
+}
+
+/// The client connects to the very addresses that this gives, so DNS cannot change them in between.
+struct PublicOnly;
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let host = name.as_str();
+            let found = tokio::net::lookup_host((host, 0)).await?;
+            let public: Vec<_> = found.filter(|address| is_public(address.ip())).collect();
+            if public.is_empty() {
+                tracing::info!(host, "a callback has no public address: see `MCP_CALLBACK_HOSTS`");
+                return Err("no public address".into());
+            }
+            Ok(Box::new(public.into_iter()) as Addrs)
+        })
+    }
+}
+
+/// Sends over TLS, to a public address or an allowed host, through no proxy and after no redirect.
+pub(crate) struct GuardedClient {
+    hosts: CallbackHosts,
+    /// Apart, so that no connection made under one rule serves a URL under the other.
+    to_public: Client,
+    to_allowed: Client,
+}
+
+impl GuardedClient {
+    pub(crate) fn new(hosts: CallbackHosts, timeout: Duration) -> Self {
+        let guard = move |builder: ClientBuilder| {
+            builder.tls_backend_rustls().https_only(true).no_proxy().timeout(timeout)
+        };
+        let guard_names = move |builder| guard(builder).dns_resolver(PublicOnly);
+        Self {
+            hosts,
+            to_public: Client::sharing(&FOR_CALLERS, guard_names),
+            to_allowed: Client::sharing(&FOR_CALLERS, guard),
+        }
+    }
+
+    /// Whether the URL itself has an address that is ruled out. A name is judged when it resolves.
+    pub(crate) fn rules_out(&self, url: &Url) -> bool {
+        self.hosts.reach(url).is_none()
+    }
+
+    /// Like [`Client::slot`]. The slot must be used for this URL alone.
+    pub(crate) async fn slot(&self, url: &Url) -> Result<Slot> {
+        match self.hosts.reach(url) {
+            Some(Reach::PublicAddresses) => self.to_public.slot(url).await,
+            Some(Reach::AnyAddress) => self.to_allowed.slot(url).await,
+            None => Err(Error::invalid_params("the address is not public")),
+        }
     }
 }
 
@@ -121,7 +162,7 @@ mod tests {
     use super::*;
 
     fn reach(hosts: &str, url: &str) -> Option<Reach> {
-        CallbackHosts::parse(hosts.split(',')).unwrap().reach(&parse(url).unwrap())
+        CallbackHosts::parse(hosts.split(',')).unwrap().reach(&url.parse().unwrap())
     }
 
     #[test]

@@ -1,6 +1,6 @@
-//! The right to work on a task.
+//! One replica's run of a task, and its right to write the record.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::time::{Instant, sleep};
 
@@ -8,27 +8,27 @@ use super::{
     TaskRecord, Tasks,
     record::{Attachment, running_ttl},
 };
-use crate::{base::Result, store::LeaseSet};
+use crate::{base::Result, store::HEARTBEAT};
 
-pub(super) const LEASES: LeaseSet = LeaseSet("leases");
-/// How long a lease lasts without a heartbeat.
-pub(super) const LEASE: Duration = Duration::from_secs(10);
-pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
-
-/// It is lost when the task ends, or another replica begins a later attempt.
+/// It loses its right when the task ends, or another replica begins a later attempt.
 #[derive(Clone)]
-pub(super) struct Lease {
+pub(super) struct Attempt {
     pub(super) tasks: Arc<Tasks>,
     pub(super) id: String,
-    pub(super) attempt: u32,
+    pub(super) number: u32,
 }
 
-impl Lease {
-    pub(super) fn covers(&self, record: &TaskRecord) -> bool {
-        record.attempt == self.attempt && !record.status.is_final()
+impl Attempt {
+    /// The latest attempt at a task.
+    pub(super) fn at(tasks: Arc<Tasks>, record: &TaskRecord) -> Self {
+        Self { tasks, id: record.id.clone(), number: record.attempt }
     }
 
-    /// Changes the record, unless the lease is lost.
+    pub(super) fn covers(&self, record: &TaskRecord) -> bool {
+        record.attempt == self.number && !record.status.is_final()
+    }
+
+    /// Changes the record, unless the right is lost.
     pub(super) async fn change(
         &self,
         change: impl Fn(&mut TaskRecord),
@@ -43,13 +43,17 @@ impl Lease {
         self.tasks.change(&self.id, if_covered).await
     }
 
-    /// Adds to what a later attempt is given, unless the lease is lost.
+    /// Adds to what a later attempt is given, unless the right is lost.
     pub(super) async fn attach(&self, attachment: &Attachment<'_>) -> Result<()> {
         if !self.tasks.lifecycle.has_successors {
             return Ok(());
         }
-        let (name, is_covered) = (attachment.name(), |record: &TaskRecord| self.covers(record));
-        self.tasks.store.attach(&self.id, &name, attachment, is_covered).await.map(drop)
+        let is_covered = |record: &TaskRecord| self.covers(record);
+        self.tasks
+            .store
+            .attach(&self.id, &attachment.name(), attachment, is_covered)
+            .await
+            .map(drop)
     }
 
     /// Tries `write` again while the store is away, for as long as the store keeps the record.
@@ -57,7 +61,8 @@ impl Lease {
     where
         F: Future<Output = Result<T>>,
     {
-        let (deadline, mut is_first) = (Instant::now() + running_ttl(&self.tasks.limits), true);
+        let deadline = Instant::now() + running_ttl(&self.tasks.limits);
+        let mut is_first = true;
         loop {
             match write().await {
                 Err(error) if error.is_unavailable() && Instant::now() < deadline => {

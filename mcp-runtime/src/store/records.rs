@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::{sync::Mutex, time::sleep};
 
-use super::{Attach, Records, Swap, Table};
+use super::{Attach, Backend, Swap, Swapped};
 use crate::{
-    base::{Error, Holder, Limits, Result, crypto},
+    base::{Allowance, Error, Holder, Limits, Result, crypto},
     protocol::json,
 };
 
@@ -24,12 +24,43 @@ const FORMAT: u32 = 1;
 /// How often a change is tried while other replicas change the same record.
 const ATTEMPTS: u32 = 64;
 
+/// A set of records with one bound. The feature that keeps them defines it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Table {
+    /// A part of stored keys, so it never changes.
+    pub(crate) name: &'static str,
+    /// What the records are, to follow "the limit of 100".
+    pub(crate) noun: &'static str,
+    pub(crate) when_full: WhenFull,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WhenFull {
+    /// The records that expire first make room.
+    Evict,
+    /// A new record is refused, and so is one that grows past a limit of bytes.
+    Refuse,
+    /// A new record is refused, but one that was accepted can always grow.
+    RefuseNew,
+}
+
+impl Table {
+    pub(crate) fn full(self, capacity: usize) -> String {
+        format!("the server is at its limit of {capacity} {}: try later", self.noun)
+    }
+}
+
 /// A type that is kept in a table.
 pub(crate) trait Stored: Serialize + DeserializeOwned {
     const TABLE: Table;
 
     /// How many records the table may have.
     fn capacity(limits: &Limits) -> usize;
+
+    /// What a new record is refused with when the table has no room.
+    fn refusal(capacity: usize) -> Error {
+        Error::unavailable(Self::TABLE.full(capacity))
+    }
 
     /// How long the record is kept after it is written.
     fn ttl(&self, limits: &Limits) -> Duration;
@@ -66,32 +97,40 @@ pub(crate) fn open_envelope<T: DeserializeOwned>(text: &str) -> Result<T> {
     }
 }
 
-pub(crate) struct Store {
-    records: Arc<dyn Records>,
-    limits: Arc<Limits>,
-    /// The writers of one record in this process take turns, so that they do not undo each other's
-    /// attempts. The hash of a key chooses its lock.
-    turns: [Mutex<()>; TURNS],
+/// Locks, of which the hash of a key chooses one.
+struct Turns {
+    locks: [Mutex<()>; TURNS],
     hasher: RandomState,
 }
 
-impl Store {
-    pub(crate) fn new(records: Arc<dyn Records>, limits: Arc<Limits>) -> Self {
-        Self {
-            records,
-            limits,
-            turns: std::array::from_fn(|_| Mutex::new(())),
-            hasher: RandomState::new(),
-        }
+impl Turns {
+    fn new() -> Self {
+        Self { locks: std::array::from_fn(|_| Mutex::new(())), hasher: RandomState::new() }
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "any bits of a hash will do")]
-    fn turn(&self, key: &str) -> &Mutex<()> {
-        &self.turns[self.hasher.hash_one(key) as usize % TURNS]
+    fn of(&self, key: &str) -> &Mutex<()> {
+        &self.locks[self.hasher.hash_one(key) as usize % TURNS]
+    }
+}
+
+pub(crate) struct Records {
+    store: Arc<dyn Backend>,
+    limits: Arc<Limits>,
+    /// The writers of one record in this process take turns, so that they do not undo each other's
+    /// attempts.
+    writers: Turns,
+    /// So do one caller's draws on a reserve, or a burst of them would all pass on the same count.
+    draws: Turns,
+}
+
+impl Records {
+    pub(crate) fn new(store: Arc<dyn Backend>, limits: Arc<Limits>) -> Self {
+        Self { store, limits, writers: Turns::new(), draws: Turns::new() }
     }
 
     async fn text(&self, table: Table, key: &str) -> Result<Option<String>> {
-        Ok(self.records.get(&[table], key).await?.pop().flatten())
+        Ok(self.store.get(&[table.name], key).await?.pop().flatten())
     }
 
     pub(crate) async fn load<T: Stored>(&self, key: &str) -> Result<Option<T>> {
@@ -103,7 +142,7 @@ impl Store {
         &self,
         key: &str,
     ) -> Result<(Option<A>, Option<B>)> {
-        let mut texts = self.records.get(&[A::TABLE, B::TABLE], key).await?.into_iter();
+        let mut texts = self.store.get(&[A::TABLE.name, B::TABLE.name], key).await?.into_iter();
         let first = texts.next().flatten().as_deref().map(open_envelope).transpose()?;
         Ok((first, texts.next().flatten().as_deref().map(open_envelope).transpose()?))
     }
@@ -115,32 +154,50 @@ impl Store {
         key: &str,
         change: impl Fn(Option<T>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let _turn = self.turn(key).lock().await;
+        let _turn = self.writers.of(key).lock().await;
         for lost in 0..ATTEMPTS {
             back_off(lost).await;
             let before = self.text(T::TABLE, key).await?;
             let Some(record) = change(before.as_deref().map(open_envelope).transpose()?)? else {
                 return Ok(None);
             };
+            let holder = record.holder(key);
             let swap = Swap {
-                table: T::TABLE,
+                table: T::TABLE.name,
                 key,
                 expected: before.as_deref(),
                 value: &envelope(&record),
                 ttl: record.ttl(&self.limits),
-                holder: &record.holder(key),
+                owner: holder.name(),
                 capacity: T::capacity(&self.limits),
+                evicts: T::TABLE.when_full == WhenFull::Evict,
                 keeps_attachments: record.keeps_attachments(),
+                may_always_grow: T::TABLE.when_full != WhenFull::Refuse,
             };
-            if self.records.swap(swap).await? {
-                return Ok(Some(record));
+            match self.swap_with_reserve(swap).await? {
+                Swapped::Done => return Ok(Some(record)),
+                Swapped::Full => return Err(T::refusal(swap.capacity)),
+                Swapped::Conflict => {}
             }
         }
         Err(contended())
     }
 
-    pub(crate) async fn remove<T: Stored>(&self, key: &str, holder: &Holder) -> Result<()> {
-        self.records.remove(T::TABLE, key, holder).await
+    /// A full table has a [reserve](Allowance) for the verified callers who hold little of it.
+    async fn swap_with_reserve(&self, swap: Swap<'_>) -> Result<Swapped> {
+        let swapped = self.store.swap(swap).await?;
+        let (Swapped::Full, Some(owner)) = (swapped, swap.owner) else { return Ok(swapped) };
+        let allowance = Allowance { limit: swap.capacity };
+        let _turn = self.draws.of(owner).lock().await;
+        if self.store.count(swap.table, owner).await? >= allowance.little() {
+            return Ok(Swapped::Full);
+        }
+        self.store.swap(Swap { capacity: swap.capacity + allowance.reserve(), ..swap }).await
+    }
+
+    /// Returns whether there was such a record. Of several callers, only one finds it.
+    pub(crate) async fn remove<T: Stored>(&self, key: &str, holder: &Holder) -> Result<bool> {
+        Ok(self.store.take(T::TABLE.name, key, holder.name()).await?.is_some())
     }
 
     /// Adds `value` beside a record, if there is one that `allows` it. Returns whether there was.
@@ -151,14 +208,15 @@ impl Store {
         value: &(impl Serialize + Sync),
         allows: impl Fn(&T) -> bool,
     ) -> Result<bool> {
-        let (table, value) = (T::TABLE, &envelope(value));
+        let value = &envelope(value);
         for lost in 0..ATTEMPTS {
             back_off(lost).await;
-            let Some(expected) = &self.text(table, key).await? else { return Ok(false) };
+            let Some(expected) = &self.text(T::TABLE, key).await? else { return Ok(false) };
             if !allows(&open_envelope(expected)?) {
                 return Ok(false);
             }
-            if self.records.attach(Attach { table, key, expected, name, value }).await? {
+            let attach = Attach { table: T::TABLE.name, key, expected, name, value };
+            if self.store.attach(attach).await? {
                 return Ok(true);
             }
         }
@@ -170,7 +228,7 @@ impl Store {
         &self,
         key: &str,
     ) -> Result<Vec<A>> {
-        let texts = self.records.attachments(T::TABLE, key).await?;
+        let texts = self.store.attachments(T::TABLE.name, key).await?;
         texts.values().map(|text| open_envelope(text)).collect()
     }
 }

@@ -1,0 +1,52 @@
+//! A store of an author's own.
+
+use std::time::Duration;
+
+use mcp_runtime::{extend::check_store, prelude::*};
+use serde_json::json;
+use tests::STATELESS;
+
+use super::shelf::{Fault, Shelf};
+use crate::{
+    client::{assert_says, tool},
+    paused::DirectClient,
+};
+
+/// Work.
+#[tool(task)]
+async fn work() -> &'static str {
+    tokio::time::sleep(Duration::from_mins(1)).await;
+    "done"
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_passes_the_contract() {
+    check_store(async || {
+        let shelf = Shelf::new();
+        [shelf.replica(Fault::default), shelf]
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+#[should_panic = "assertion failed"]
+async fn two_stores_that_share_nothing_fail_the_contract() {
+    check_store(async || [Shelf::new(), Shelf::new()]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_servers_share_their_tasks_through_it() {
+    let shelf = Shelf::new();
+    let replica = || server![work].store(shelf.replica(Fault::default));
+    assert_says(&replica().build().unwrap_err(), "`MCP_STATE_KEY`");
+
+    let [first, second] = [(); 2].map(|()| replica().state_key("a".repeat(64)).build().unwrap());
+    let mut first = DirectClient::connect(&first, STATELESS).await;
+    let mut second = DirectClient::connect(&second, STATELESS).await;
+    let task =
+        json!({ "taskId": first.request("tools/call", tool("work")).await["result"]["taskId"] });
+    assert_eq!(second.request("tasks/get", task.clone()).await["result"]["status"], "working");
+    tokio::time::sleep(Duration::from_secs(61)).await;
+    let done = second.request("tasks/get", task).await;
+    assert_eq!(done["result"]["result"]["content"][0]["text"], "done");
+}
