@@ -1,5 +1,10 @@
 //! How an argument of an OpenAPI operation travels. The macro decides, and the runtime does it.
 
+/// Whether HTTP promises that a request of this method changes nothing.
+pub fn only_reads(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD" | "OPTIONS" | "QUERY" | "TRACE")
+}
+
 /// The part of the request that an argument goes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -9,8 +14,12 @@ pub enum Place {
     Query,
     /// A header.
     Header,
+    /// A cookie.
+    Cookie,
     /// One field of an object body.
     Field,
+    /// The name of the file, or those of the files, in a field of a multipart body.
+    FileName,
     /// The fields that an object body takes besides those that it lists.
     OtherFields,
     /// The whole body.
@@ -34,12 +43,16 @@ pub enum Style {
     PipeDelimited,
     /// `id[key]=a`
     DeepObject,
+    /// `id=a%09b`, which only Swagger 2 has.
+    TabDelimited,
     /// A field that has no `style`: an object is JSON, and a list is repeated.
     Plain,
     /// One JSON text.
     Json,
     /// Bytes, which the client sends in base64.
     File,
+    /// A file of text, which the client sends as it is.
+    TextFile,
 }
 
 /// How a request's body is written.

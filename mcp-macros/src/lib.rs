@@ -71,7 +71,12 @@ pub fn registry(set: TokenStream) -> TokenStream {
     list::registry(set.into()).into()
 }
 
-/// Makes a set of the skills below a folder.
+/// Makes a set of the skills in a folder: `skills!(pub Guides = "skills")`.
+///
+/// | Keys | |
+/// |---|---|
+/// | `only = […]`, `except = […]` | These skills, or all but these |
+/// | `scopes = […]`, `scopes = { "name": […] }` | What a reader needs, in place of the scopes of the tools that a skill links to |
 #[cfg(feature = "skills")]
 #[proc_macro]
 pub fn skills(folder: TokenStream) -> TokenStream {

@@ -3,6 +3,7 @@ openapi: 3.0.3
 info: { title: Requests, version: "1" }
 servers:
   - url: https://requests.invalid
+security: [{ inQuery: [] }, { inHeader: [] }, { inCookie: [] }]
 x-shapes:
   list: &list { type: array, items: { type: string } }
   color: &color
@@ -26,7 +27,7 @@ paths:
         - { name: X-Key, in: header, schema: *text }
         - { name: X-Trace, in: header, schema: *text }
         - { name: authorization, in: header, schema: *text }
-        - { name: Content-Language, in: header, schema: *text }
+        - { name: Content-Length, in: header, schema: *text }
         - { name: Host, in: header, schema: *text }
         - { name: Transfer-Encoding, in: header, schema: *text }
         - { name: session, in: cookie, schema: *text }
@@ -124,6 +125,7 @@ components:
   securitySchemes:
     inQuery: { type: apiKey, in: query, name: key }
     inHeader: { type: apiKey, in: header, name: x-key }
+    inCookie: { type: apiKey, in: cookie, name: session }
   schemas:
     Item:
       type: object

@@ -47,6 +47,12 @@ impl Generated {
         self.attribute.name.value()
     }
 
+    /// What the author's keys say of that, if anything.
+    pub(crate) fn is_read_only(&self) -> Option<bool> {
+        let has = |key| self.attribute.given.has(key);
+        (has(ItemKey::ReadOnly) || has(ItemKey::Destructive)).then(|| has(ItemKey::ReadOnly))
+    }
+
     pub(crate) fn address(&self) -> Option<&(LitStr, Address)> {
         self.attribute.address.as_ref()
     }

@@ -18,6 +18,8 @@ pub(crate) enum Place {
     Csp,
     #[cfg(feature = "openapi")]
     OpenApi,
+    #[cfg(feature = "skills")]
+    Skills,
 }
 
 impl Place {
@@ -33,6 +35,8 @@ impl Place {
             Self::Csp => "csp",
             #[cfg(feature = "openapi")]
             Self::OpenApi => "openapi!",
+            #[cfg(feature = "skills")]
+            Self::Skills => "skills!",
             Self::Handlers => "#[handlers]",
         }
     }

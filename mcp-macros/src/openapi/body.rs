@@ -2,17 +2,19 @@
 
 use mcp_runtime_core::{
     invalid::quoted_list,
-    mime_type::MimeType,
     openapi::{BodyFormat, Place, Style},
 };
 
 use super::{
-    document::{Node, Resolver},
-    json::Json,
+    audit::Object,
+    document::{Flaw, Node},
+    form,
+    media::{self, essence, is_concrete, is_json, is_textual},
     operation::Operation,
-    parameters,
+    parameters::{self, Declared},
     plan::{Argument, unservable},
-    schema::{Detail, Others, Reader, Schema, Stop, Types, shortened},
+    schema::{Others, Reader, Schema, Stop, Types, shortened},
+    swagger,
 };
 
 /// From the one that says most of a value's structure.
@@ -27,39 +29,26 @@ const PREFERRED: [BodyFormat; 5] = [
 pub(super) struct Body {
     pub(super) format: BodyFormat,
     pub(super) media_type: String,
-    /// The other types, or ranges of types, that bytes may be sent as.
-    pub(super) other_types: Vec<String>,
     pub(super) is_required: bool,
+    /// What is said of a body as a whole, where its fields are the arguments.
+    pub(super) description: String,
 }
 
-/// `type/subtype`, without parameters.
-pub(super) fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-}
-
-pub(super) fn is_json(essence: &str) -> bool {
-    essence.ends_with("/json") || essence.ends_with("+json")
-}
-
-/// Whether it can be sent in a header, which a range such as `image/*` cannot.
-pub(super) fn is_concrete(media_type: &str) -> bool {
-    media_type.is_ascii() && !media_type.contains('*') && MimeType::new(media_type).is_ok()
-}
+/// A media type as it is written, and what has its schema.
+pub(super) type Offered<'a> = (&'a str, Node<'a>);
 
 /// How a value of `schema` is sent as this media type, if it can be.
 fn format(essence: &str, schema: &Schema) -> Option<BodyFormat> {
     let is_object = schema.is(Types::OBJECT) || schema.is_any();
     let is_opaque = schema.is(Types::STRING) || schema.is_any();
-    let is_textual =
-        essence.starts_with("text/") || essence.ends_with("xml") || essence.ends_with("yaml");
     Some(match essence {
         _ if is_json(essence) => BodyFormat::Json,
         "application/x-www-form-urlencoded" if is_object => BodyFormat::Form,
         "multipart/form-data" if is_object => BodyFormat::Multipart,
-        "*/*" | "application/*" if !schema.is_file() => BodyFormat::Json,
+        "*/*" | "application/*" if !schema.has_file() => BodyFormat::Json,
         "text/plain" if schema.is_scalar() => BodyFormat::Text,
         _ if !is_opaque || essence.starts_with("multipart/") => return None,
-        _ if is_textual || !(schema.is_file() || schema.is_any()) => BodyFormat::Text,
+        _ if is_textual(essence) || !(schema.has_file() || schema.is_any()) => BodyFormat::Text,
         _ => BodyFormat::Bytes,
     })
 }
@@ -67,61 +56,134 @@ fn format(essence: &str, schema: &Schema) -> Option<BodyFormat> {
 /// Adds the body's arguments to `arguments`.
 pub(super) fn read<'a>(
     operation: &Operation<'a>,
-    resolver: &Resolver<'a>,
+    parameters: &[Declared<'a>],
     reader: &mut Reader<'a, '_>,
-    detail: Detail,
     arguments: &mut Vec<Argument>,
 ) -> Result<Option<Body>, Stop> {
-    let written = resolver.follow(operation.node.get("requestBody"))?;
-    let required = written.json.get("required").flag();
-    let is_unusual = matches!(&*operation.method, "GET" | "HEAD" | "TRACE");
-    if written.json.get("content").members().is_empty() || is_unusual && required != Some(true) {
+    let resolver = reader.resolver;
+    if parameters.iter().any(|parameter| parameter.place == "formData") {
+        return form_data(operation, parameters, reader, arguments).map(Some);
+    }
+    let (written, offered) = if let Some(body) = swagger::body(operation, resolver, parameters) {
+        body
+    } else {
+        let written = resolver.follow(operation.node.get("requestBody"))?;
+        reader.audit.check(Object::RequestBody, written.json)?;
+        (written, written.get("content").members().collect())
+    };
+    if offered.is_empty() {
         return Ok(None);
     }
-    let Offer { format, media_type, media, mut schema } = choose(written, reader, detail)?;
+    let Offer { format, media_type, media, mut schema } = choose(offered.clone(), reader)?;
+    let required = written.json.get("required").flag();
+    let words =
+        shortened(&written.json.get("description").text().unwrap_or_default(), reader.detail.text);
+    let example = media::example(media, resolver);
+    // Only a field can be a file, or have an encoding.
+    let has_encodings = !media.json.get("encoding").members().is_empty();
+    if format == BodyFormat::Multipart || format == BodyFormat::Form && has_encodings {
+        schema.join_variants();
+    }
     let has_fields = matches!(format, BodyFormat::Json | BodyFormat::Form | BodyFormat::Multipart)
         && schema.is(Types::OBJECT)
         && !schema.is_union()
         && (!schema.fields.is_empty() || schema.others == Others::Refused);
     if !has_fields {
-        match format {
-            BodyFormat::Bytes => schema.encode_file(),
-            BodyFormat::Text if schema.is_any() => schema = Schema::of(Types::STRING),
-            BodyFormat::Form | BodyFormat::Multipart if schema.is_any() => {
-                schema = Schema::of(Types::OBJECT);
-            }
-            _ => {}
+        let mut body = whole(schema, format, required == Some(true));
+        if !words.is_empty() {
+            body.schema.description = words;
         }
-        if format != BodyFormat::Json {
-            schema.refuse_null();
+        if format == BodyFormat::Bytes {
+            let sendable = offered.iter().filter(|(it, _)| it.ends_with("/*") || is_concrete(it));
+            let others = sendable.map(|(it, _)| (*it).to_owned());
+            body.media_types = [media_type.clone()].into_iter().chain(others).collect();
+        } else {
+            body.schema.set_example(example);
         }
-        if let Some(words) = written.json.get("description").text().filter(|it| !it.is_empty()) {
-            schema.redescribe(shortened(&words, detail.text));
-        }
-        arguments.push(Argument::new("body", Place::Body, schema, required == Some(true)));
-        let offered = written.json.get("content").members().iter().map(|(it, _)| essence(it));
-        let is_other = |it: &String| format == BodyFormat::Bytes && *it != media_type;
-        let other_types = offered.filter(is_other).collect();
-        return Ok(Some(Body { format, media_type, other_types, is_required: false }));
+        arguments.push(body);
+        let description = String::new();
+        return Ok(Some(Body { format, media_type, is_required: false, description }));
     }
     let fields = schema.writable_fields();
     // Authors who require a field seldom remember to require the body too.
-    let is_required = required.unwrap_or(fields.iter().any(|(.., is_required)| *is_required));
+    let is_usual = !matches!(&*operation.method, "GET" | "HEAD" | "TRACE");
+    let is_required =
+        required.unwrap_or(is_usual && fields.iter().any(|(.., is_needed)| *is_needed));
     for (key, schema, is_needed) in fields {
         let mut field = Argument::new(key, Place::Field, schema.clone(), is_required && is_needed);
+        field.schema.set_example(example.and_then(|example| example.find(key)));
         if is_needed && !is_required {
             field.is_needed = true;
-            field.schema.describe("Required if any other field of the body is given.");
+            field.schema.note("Required if any other field of the body is given.");
         }
-        if format != BodyFormat::Json {
-            encode(&mut field, media.json.get("encoding").get(key), format)?;
+        if format == BodyFormat::Json {
+            arguments.push(field);
+        } else {
+            arguments.extend(form::encode(field, media.get("encoding").get(key), format, reader)?);
         }
-        arguments.push(field);
     }
+    let description = [words, schema.notes()].join("\n").trim().to_owned();
     if let Others::Taken(other) = schema.others {
-        arguments.push(Argument::new("", Place::OtherFields, Schema::map_of(*other), false));
+        arguments.push(map("", Place::OtherFields, Schema::map_of(*other), format, false));
     }
-    Ok(Some(Body { format, media_type, other_types: Vec::new(), is_required }))
+    Ok(Some(Body { format, media_type, is_required, description }))
+}
+
+/// The one argument that is all of a body.
+fn whole(mut schema: Schema, format: BodyFormat, is_required: bool) -> Argument {
+    match format {
+        BodyFormat::Bytes => schema = schema.as_base64(),
+        BodyFormat::Text if schema.is_any() => schema = Schema::of(Types::STRING),
+        BodyFormat::Form | BodyFormat::Multipart if schema.is_any() => {
+            schema = Schema::of(Types::OBJECT);
+        }
+        _ => {}
+    }
+    if format != BodyFormat::Json {
+        schema.refuse_null();
+    }
+    map("body", Place::Body, schema, format, is_required)
+}
+
+/// An argument whose members, if it has any, are fields that the document does not list.
+fn map(
+    key: &str,
+    place: Place,
+    mut schema: Schema,
+    format: BodyFormat,
+    is_required: bool,
+) -> Argument {
+    let mut style = Style::Plain;
+    if let Others::Taken(other) = &mut schema.others
+        && format == BodyFormat::Multipart
+        && let Some((files, None)) = other.split_files()
+    {
+        **other = files;
+        style = Style::File;
+    }
+    Argument { style, ..Argument::new(key, place, schema, is_required) }
+}
+
+/// The form that Swagger 2 gives as parameters.
+fn form_data<'a>(
+    operation: &Operation<'a>,
+    parameters: &[Declared<'a>],
+    reader: &mut Reader<'a, '_>,
+    arguments: &mut Vec<Argument>,
+) -> Result<Body, Stop> {
+    if parameters.iter().any(|parameter| parameter.place == "body") {
+        return unservable("it has both a `body` parameter and `formData`");
+    }
+    let mut has_file = false;
+    let mut is_required = false;
+    for parameter in parameters.iter().filter(|parameter| parameter.place == "formData") {
+        let field = parameters::argument(parameter, Place::Field, reader)?;
+        has_file |= field.schema.has_file();
+        is_required |= field.is_required;
+        arguments.extend(form::with_files(field));
+    }
+    let (format, media_type) = swagger::form_type(operation, reader.resolver, has_file);
+    Ok(Body { format, media_type: media_type.to_owned(), is_required, description: String::new() })
 }
 
 /// One of the forms that a body may have.
@@ -132,63 +194,62 @@ struct Offer<'a> {
     schema: Schema,
 }
 
-impl Offer<'_> {
-    /// Generators offer one schema in every format, but only multipart can carry a file.
-    fn loses_files(&self) -> bool {
-        let has_file = self.schema.writable_fields().iter().any(|(_, field, _)| field.is_file());
-        has_file && self.format != BodyFormat::Multipart
-    }
-}
-
-fn choose<'a>(
-    body: Node<'a>,
-    reader: &mut Reader<'a, '_>,
-    detail: Detail,
-) -> Result<Offer<'a>, Stop> {
-    let mut offered: Vec<_> = body.get("content").members().collect();
-    offered.sort_by_key(|(written, _)| {
-        (essence(written) != "application/json", !is_concrete(written))
-    });
-    let mut offers = Vec::new();
-    for (written, media) in &offered {
-        let schema = reader.value(media.get("schema"), detail.depth + 1)?;
-        let Some(format) = format(&essence(written), &schema) else { continue };
+impl<'a> Offer<'a> {
+    /// `None` if it cannot be written from JSON.
+    fn read(
+        (written, media): Offered<'a>,
+        reader: &mut Reader<'a, '_>,
+    ) -> Result<Option<Self>, Stop> {
+        let media = reader.resolver.follow(media)?;
+        if !reader.resolver.is_swagger() {
+            reader.audit.check(Object::MediaType, media.json)?;
+        }
+        let schema = reader.value(media.get("schema"), reader.detail.depth + 1)?;
+        let Some(format) = format(&essence(written), &schema) else { return Ok(None) };
         let media_type = match format {
             _ if is_concrete(written) => written,
             BodyFormat::Json => "application/json",
             BodyFormat::Text => "text/plain",
             _ => "application/octet-stream",
         };
-        let offer = Offer { format, media_type: media_type.to_owned(), media: *media, schema };
-        let is_best = format == PREFERRED[0] && !offer.loses_files();
-        offers.push(offer);
-        if is_best {
-            break;
+        Ok(Some(Self { format, media_type: media_type.to_owned(), media, schema }))
+    }
+
+    /// Generators offer one schema in every format, but only multipart can carry a file.
+    fn loses_files(&self) -> bool {
+        self.schema.has_file_field() && self.format != BodyFormat::Multipart
+    }
+}
+
+fn choose<'a>(
+    mut offered: Vec<Offered<'a>>,
+    reader: &mut Reader<'a, '_>,
+) -> Result<Offer<'a>, Stop> {
+    offered.sort_by_key(|(written, _)| {
+        (essence(written) != "application/json", !is_concrete(written))
+    });
+    // What is wrong with one form matters only if no other will do.
+    let mut first_flaw: Option<Flaw> = None;
+    let mut offers = Vec::new();
+    for each in &offered {
+        match Offer::read(*each, reader) {
+            Ok(Some(offer)) if offer.format == PREFERRED[0] && !offer.loses_files() => {
+                return Ok(offer);
+            }
+            Ok(offer) => offers.extend(offer),
+            Err(Stop::Flaw(flaw)) => first_flaw = first_flaw.or(Some(flaw)),
+            Err(Stop::TooLarge) => return Err(Stop::TooLarge),
         }
     }
     let rank = |offer: &Offer<'_>| {
         (offer.loses_files(), PREFERRED.iter().position(|format| *format == offer.format))
     };
-    offers.into_iter().min_by_key(rank).map_or_else(
-        || {
+    match (offers.into_iter().min_by_key(rank), first_flaw) {
+        (Some(best), _) => Ok(best),
+        (None, Some(flaw)) => Err(flaw.into()),
+        (None, None) => {
             let offered = quoted_list(offered.iter().map(|(written, _)| *written));
             unservable(format!("its body can only be {offered}, which cannot be written from JSON"))
-        },
-        Ok,
-    )
-}
-
-/// Applies a field's entry in the `encoding` of a form.
-fn encode(field: &mut Argument, encoding: &Json, format: BodyFormat) -> Result<(), Stop> {
-    let declared = encoding.get("contentType").as_str().filter(|it| is_concrete(it));
-    field.media_type = declared.filter(|_| format == BodyFormat::Multipart).map(String::from);
-    if format == BodyFormat::Multipart && field.schema.is_file() {
-        field.style = Style::File;
-        field.schema.encode_file();
-    } else if encoding.find("style").or(encoding.find("explode")).is_some() {
-        (field.style, field.explodes) = parameters::style(encoding, &field.key, Place::Field)?;
-    } else if declared.is_some_and(|it| is_json(&essence(it))) && !field.schema.is(Types::STRING) {
-        field.style = Style::Json;
+        }
     }
-    Ok(())
 }

@@ -1,8 +1,8 @@
 //! A document, the files beside it that it refers to, and the way from a `$ref` to its target.
 
 use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
     fs,
     path::{Path, PathBuf},
     ptr,
@@ -93,7 +93,7 @@ impl Document {
     }
 
     pub(super) fn resolver(&self) -> Resolver<'_> {
-        Resolver { files: &self.files, targets: RefCell::default(), sound: RefCell::default() }
+        Resolver { files: &self.files, targets: RefCell::default(), heirs: OnceCell::new() }
     }
 }
 
@@ -122,6 +122,13 @@ fn named_files<'a>(json: &'a Json, names: &mut Vec<&'a str>) {
         match value {
             Json::Text(reference) if key == "$ref" && !reference.starts_with('#') => {
                 names.extend(reference.split('#').next());
+            }
+            Json::Object(_) if key == "discriminator" && value.find("mapping").is_some() => {
+                let targets =
+                    value.get("mapping").members().iter().filter_map(|(_, to)| to.as_str());
+                names.extend(
+                    targets.filter(|to| !to.starts_with('#')).filter_map(|to| to.split('#').next()),
+                );
             }
             Json::List(_) | Json::Object(_) => named_files(value, names),
             _ => {}
@@ -161,10 +168,10 @@ fn check_version(root: &Json) -> Result<(), String> {
     match root.get("openapi").text() {
         Some(version) if version.split('.').next() == Some("3") => Ok(()),
         Some(version) => Err(format!("is not OpenAPI 3: it says `openapi: {version}`")),
-        None if root.find("swagger").is_some() => {
-            Err("is Swagger 2, not OpenAPI 3: convert it, as `swagger2openapi` does".to_owned())
+        None if root.get("swagger").text().is_some_and(|it| it.starts_with('2')) => Ok(()),
+        None => {
+            Err("is not OpenAPI: it has no `openapi: 3.…` or `swagger: 2.0` at its top".to_owned())
         }
-        None => Err("is not OpenAPI 3: it has no `openapi: 3.…` at its top".to_owned()),
     }
 }
 
@@ -172,8 +179,8 @@ fn check_version(root: &Json) -> Result<(), String> {
 pub(super) struct Resolver<'a> {
     files: &'a [File],
     targets: RefCell<HashMap<(usize, &'a str), Node<'a>>>,
-    /// The targets from which no dangling reference can be reached.
-    sound: RefCell<HashSet<*const Json>>,
+    /// For a schema, the named ones that have it in their `allOf`.
+    heirs: OnceCell<HashMap<*const Json, Vec<Node<'a>>>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -228,34 +235,55 @@ impl<'a> Resolver<'a> {
         Ok(node)
     }
 
-    /// Fails if a dangling reference can be reached from `start`.
-    pub(super) fn check(&self, start: Node<'a>) -> Result<(), Flaw> {
-        let (mut pending, mut reached) = (vec![(start, false)], HashSet::new());
-        while let Some((node, are_names)) = pending.pop() {
-            if let Some(reference) = node.reference() {
-                match self.follow(node).and_then(|_| self.target(node, reference)) {
-                    Ok(target) => {
-                        let address = ptr::from_ref(target.json);
-                        if !self.sound.borrow().contains(&address) && reached.insert(address) {
-                            pending.push((target, false));
-                        }
-                    }
-                    // It may well exist, and matters only if an argument needs it.
-                    Err(Flaw::Unservable(_)) => {}
-                    Err(dangling) => return Err(dangling),
+    pub(super) fn is_swagger(&self) -> bool {
+        self.root().json.find("openapi").is_none()
+    }
+
+    /// Whether its schemas are JSON Schema 2020-12, as they are from 3.1.
+    pub(super) fn is_json_schema(&self) -> bool {
+        let version = self.root().json.get("openapi").text();
+        version.is_some_and(|version| version != "3" && !version.starts_with("3.0"))
+    }
+
+    /// The document's schemas that have a name.
+    fn named_schemas(&self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
+        let follow = |node| self.follow(node).unwrap_or(node);
+        let schemas = follow(follow(self.root().get("components")).get("schemas"));
+        schemas.members().chain(self.root().get("definitions").members())
+    }
+
+    /// What a discriminator in the file of `from` maps to: a name, or else a reference.
+    pub(super) fn schema(&self, from: Node<'a>, written: &'a str) -> Result<Node<'a>, Flaw> {
+        let named = self.named_schemas().find(|(name, _)| *name == written);
+        self.follow(named.map_or_else(|| self.target(from, written), |(_, schema)| Ok(schema))?)
+    }
+
+    pub(super) fn name_of(&self, schema: Node<'a>) -> Option<&'a str> {
+        self.named_schemas().find(|(_, it)| ptr::eq(it.json, schema.json)).map(|(name, _)| name)
+    }
+
+    /// The named schemas that extend `base`, directly or through others.
+    pub(super) fn heirs(&self, base: Node<'a>) -> Vec<Node<'a>> {
+        let direct = self.heirs.get_or_init(|| {
+            let mut direct = HashMap::<_, Vec<_>>::new();
+            for heir in self.named_schemas().filter_map(|(_, schema)| self.follow(schema).ok()) {
+                for part in heir.get("allOf").items().filter_map(|part| self.follow(part).ok()) {
+                    direct.entry(ptr::from_ref(part.json)).or_default().push(heir);
                 }
             }
-            pending.extend(node.items().map(|item| (item, false)));
-            for (key, value) in node.members() {
-                // These hold data, in which `$ref` is just a word.
-                let is_data = matches!(key, "example" | "examples" | "default" | "enum" | "const");
-                if are_names || !(is_data || key.starts_with("x-")) {
-                    pending.push((value, !are_names && matches!(key, "properties" | "responses")));
+            direct
+        });
+        let mut all = vec![base];
+        let mut done = 0;
+        while let Some(next) = all.get(done) {
+            for heir in direct.get(&ptr::from_ref(next.json)).into_iter().flatten() {
+                if !all.iter().any(|known| ptr::eq(known.json, heir.json)) {
+                    all.push(*heir);
                 }
             }
+            done += 1;
         }
-        self.sound.borrow_mut().extend(reached);
-        Ok(())
+        all.split_off(1)
     }
 }
 

@@ -1,14 +1,19 @@
 //! The code for one operation: constant data, and a function that hands it to the runtime.
 
+use mcp_runtime_core::openapi::only_reads;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{
+    answers::Answers,
     names,
     operation::Operation,
-    parameters::Credentials,
+    path::Path,
     plan::{Argument, Plan},
+    security::Security,
+    servers::Server,
 };
+use crate::item::Generated;
 
 fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(quote!(__None), |value| quote!(__Some(#value)))
@@ -26,44 +31,61 @@ pub(super) fn imports() -> TokenStream {
     }
 }
 
-/// A constant `Operation` whose item has this `name`.
+/// A constant `Operation` for this `item`.
 pub(super) fn operation(
-    name: &str,
+    item: &Generated,
     operation: &Operation<'_>,
     plan: &Plan,
-    credentials: &Credentials,
+    security: &Security<'_>,
 ) -> TokenStream {
-    let Plan { description, path, query, accept, arguments, body } = plan;
+    let Plan { description, server, path, answers, arguments, presets, body } = plan;
+    let Path { template: path, query, .. } = path;
+    let Answers { accept, headers, redirects } = answers;
+    let server = option(
+        server
+            .as_ref()
+            .map(|Server { common, own }| quote!(__api::Server { common: #common, own: #own })),
+    );
+    let presets = presets.iter().map(|(place, key)| {
+        let place = variant(place);
+        quote!((__api::Place::#place, #key))
+    });
     let toolset = option(operation.tags.first().map(|tag| names::word(tag)));
     let body = option(body.as_ref().map(|body| {
         let (format, media_type, is_required) =
             (variant(body.format), &body.media_type, body.is_required);
-        let other_types = &body.other_types;
         let needs = arguments.iter().filter(|it| it.is_needed).map(|it| &it.name);
         quote! {
             __api::Body {
                 format: __api::BodyFormat::#format,
                 media_type: #media_type,
-                other_types: &[#(#other_types),*],
                 is_required: #is_required,
                 needs: &[#(#needs),*],
             }
         }
     }));
     let arguments = arguments.iter().map(argument);
-    let (method, secret_keys) = (&operation.method, &credentials.query_keys);
+    let name = item.name();
+    let method = &operation.method;
+    let is_read_only = item.is_read_only().unwrap_or_else(|| only_reads(method));
+    let secret_keys = security.names();
     quote! {
         __api::Operation {
             name: #name,
             description: #description,
             toolset: #toolset,
             method: #method,
+            is_read_only: #is_read_only,
             path: #path,
             query: #query,
             accept: #accept,
             arguments: &[#(#arguments),*],
             body: #body,
             secret_keys: &[#(#secret_keys),*],
+            presets: &[#(#presets),*],
+            server: #server,
+            answer_headers: &[#(#headers),*],
+            redirects: &[#(#redirects),*],
         }
     }
 }
@@ -72,7 +94,7 @@ fn argument(argument: &Argument) -> TokenStream {
     let Argument { name, alias, key, is_required, explodes, .. } = argument;
     let (place, style) = (variant(argument.place), variant(argument.style));
     let schema = argument.written.to_string();
-    let media_type = option(argument.media_type.as_ref());
+    let Argument { allows_reserved, ignores_empty, shadows_key, media_types, .. } = argument;
     quote! {
         __api::Argument {
             name: #name,
@@ -83,7 +105,10 @@ fn argument(argument: &Argument) -> TokenStream {
             place: __api::Place::#place,
             style: __api::Style::#style,
             explodes: #explodes,
-            media_type: #media_type,
+            allows_reserved: #allows_reserved,
+            ignores_empty: #ignores_empty,
+            shadows_key: #shadows_key,
+            media_types: &[#(#media_types),*],
         }
     }
 }

@@ -85,6 +85,12 @@ impl Json {
         }
     }
 
+    /// The number that it is, or that a generator has put in quotes.
+    pub(super) fn as_number(&self) -> Option<Self> {
+        let unquoted = self.as_str().and_then(|text| serde_json::from_str::<Self>(text).ok());
+        unquoted.as_ref().unwrap_or(self).number().map(Self::Number)
+    }
+
     /// A copy in which `5.0` equals `5`.
     pub(super) fn by_value(&self) -> Self {
         self.number().map_or_else(|| self.clone(), Self::Number)

@@ -2,30 +2,39 @@
 //!
 //! `syntax` reads the macro's input, and `document` the files. `choice` picks among the
 //! `operation`s, `plan` works out the arguments of each, and `expansion` writes that as constants.
+//! `audit` lists what becomes of each field that a document can have.
 //! Only `syntax`, `choice`, `expansion` and this file know of tokens.
 
+mod answers;
+mod audit;
 mod body;
 mod choice;
 mod document;
 mod expansion;
+mod form;
 mod json;
+mod media;
 mod names;
 mod operation;
 mod parameters;
+mod path;
 mod plan;
 mod resource;
 mod schema;
+mod security;
+mod servers;
+mod swagger;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
 
+use audit::Audit;
 use choice::Chosen;
-use document::{Document, Flaw, Resolver};
-use mcp_runtime_core::openapi::Place;
-use parameters::Credentials;
-use plan::Plan;
+use document::{Document, Flaw};
+use mcp_runtime_core::{invalid::suggestion, openapi::Place};
+use plan::{Context, Plan};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::LitStr;
@@ -90,19 +99,24 @@ pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
 fn entries(head: &Head, keys: &Keys, document: &Document, errors: &mut Errors) -> Vec<TokenStream> {
     let resolver = document.resolver();
     let (operations, unread) = operation::all(&resolver);
-    let credentials = Credentials::of(&resolver);
-    let mut set = Set { head, resolver: &resolver, credentials, reported: HashSet::new(), errors };
+    let mut unknown = Errors::default();
+    let chosen = choice::choose(&operations, keys, &document.name(), &mut unknown);
+    let mut set = Set { head, reported: HashSet::new(), errors };
     for (path, flaw) in unread {
         match flaw {
-            Flaw::Dangling(_) => set.report(path, None, flaw),
-            // Its operations are unknown, so `except` cannot name them.
-            Flaw::Unservable(why) if !keys.narrows => {
-                set.warn(format!("`{path}` is left out: {why}; choose with `only` or `tags`"));
+            // An operation that seems to be missing may be behind it.
+            Flaw::Dangling(_) if !keys.narrows || !unknown.is_empty() => {
+                set.report(path, None, flaw)
             }
-            Flaw::Unservable(_) => {}
+            // Its operations are unknown, so `except` cannot name them.
+            Flaw::Dangling(why) | Flaw::Unservable(why)
+                if !keys.narrows || !keys.tags.is_empty() =>
+            {
+                set.warn(format!("`{path}` is left out: {why}; choose with `only`"));
+            }
+            Flaw::Dangling(_) | Flaw::Unservable(_) => {}
         }
     }
-    // An operation that seems to be missing may be behind a reference that has been reported.
     if !set.reported.is_empty() {
         return Vec::new();
     }
@@ -110,20 +124,51 @@ fn entries(head: &Head, keys: &Keys, document: &Document, errors: &mut Errors) -
         set.errors.add(&head.path, format!("`{}` has no operation under `paths`", document.name()));
         return Vec::new();
     }
-    let chosen = choice::choose(&operations, keys, &document.name(), set.errors);
-    chosen.into_iter().filter_map(|chosen| set.entry(chosen)).collect()
+    set.errors.absorb(unknown);
+    let mut audit = Audit::new(resolver.is_swagger());
+    let presets = keys.preset.iter().map(LitStr::value).collect();
+    let context =
+        Context::new(&resolver, chosen.iter().map(|it| it.operation), presets, &mut audit);
+    set.remark(&document.name(), audit);
+    if set.errors.is_empty() {
+        set.check_presets(&keys.preset, &chosen, &context);
+    }
+    chosen.into_iter().filter_map(|chosen| set.entry(&context, chosen)).collect()
 }
 
-struct Set<'a, 's> {
+struct Set<'s> {
     head: &'s Head,
-    resolver: &'s Resolver<'a>,
-    credentials: Credentials,
-    /// Many operations may share one dangling reference, which is one mistake.
+    /// Many operations may share one mistake.
     reported: HashSet<String>,
     errors: &'s mut Errors,
 }
 
-impl<'a> Set<'a, '_> {
+impl Set<'_> {
+    fn check_presets<'a>(
+        &mut self,
+        presets: &[LitStr],
+        chosen: &[Chosen<'a, '_>],
+        context: &Context<'a, '_>,
+    ) {
+        if presets.is_empty() {
+            return;
+        }
+        let mut unheard = Audit::new(false);
+        let lists = chosen
+            .iter()
+            .map(|it| parameters::declared(it.operation, context.resolver, &mut unheard));
+        let mut declared: Vec<_> = lists.flatten().flatten().collect();
+        declared.retain(|parameter| matches!(parameter.place, "query" | "header" | "cookie"));
+        for preset in presets {
+            let name = preset.value();
+            if !declared.iter().any(|parameter| parameter.is_named(&name)) {
+                let hint = suggestion(&name, declared.iter().map(|parameter| &*parameter.key));
+                let lack = "no chosen operation has a query, header or cookie parameter";
+                self.errors.add(preset, format!("{lack} `{name}`{hint}"));
+            }
+        }
+    }
+
     fn report(&mut self, label: &str, named: Option<&LitStr>, flaw: Flaw) {
         let at = named.map_or(self.head.path.to_token_stream(), ToTokens::to_token_stream);
         match flaw {
@@ -141,19 +186,35 @@ impl<'a> Set<'a, '_> {
         }
     }
 
+    fn remark(&mut self, label: &str, audit: Audit) {
+        for remark in audit.remarks {
+            if self.reported.insert(remark.clone()) {
+                self.warn_as("document_is_not_followed", format!("in `{label}`, {remark}"));
+            }
+        }
+    }
+
     fn warn(&mut self, message: String) {
+        self.warn_as("operation_cannot_be_served", message);
+    }
+
+    fn warn_as(&mut self, name: &str, message: String) {
         let mut warning = Errors::default();
-        warning.warn(&self.head.path, "operation_cannot_be_served", message);
+        warning.warn(&self.head.path, name, message);
         self.errors.absorb(warning);
     }
 
-    fn entry(
+    fn entry<'a>(
         &mut self,
+        context: &Context<'a, '_>,
         Chosen { operation, kind, named, keys }: Chosen<'a, '_>,
     ) -> Option<TokenStream> {
         let label = operation.label();
-        let plan = Plan::new(operation, self.resolver, &self.credentials);
+        let mut audit = Audit::new(context.resolver.is_swagger());
+        let plan = Plan::new(operation, context, &mut audit);
         let mut plan = plan.map_err(|flaw| self.report(&label, named.as_ref(), flaw)).ok()?;
+
+        self.remark(&label, audit);
 
         let mut errors = Errors::default();
         let span = named.as_ref().map_or(self.head.set.span(), LitStr::span);
@@ -166,7 +227,7 @@ impl<'a> Set<'a, '_> {
         item.check_placeholders(&listed.map(|it| &*it.name).collect::<Vec<_>>(), &mut errors);
 
         let set = &self.head.set;
-        let data = expansion::operation(&item.name(), operation, &plan, &self.credentials);
+        let data = expansion::operation(&item, operation, &plan, &context.security);
         let place = format!("`{}` of `{set}` ({})", operation.route(), location(span));
         let define = |kind| quote!(__api::define::<#set>(#kind, &#data));
         let entry = item.entry(&place, define, &mut errors);

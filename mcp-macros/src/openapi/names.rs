@@ -18,6 +18,13 @@ pub(super) fn word(text: &str) -> String {
     if name.len() > LONGEST || says_nothing { suffixed(&name, text) } else { name }
 }
 
+/// Whether a name that is made of `id` would still say something.
+pub(super) fn is_mostly_ascii(id: &str) -> bool {
+    let letters = id.chars().filter(|letter| letter.is_alphabetic());
+    let (kept, lost): (Vec<_>, Vec<_>) = letters.partition(char::is_ascii);
+    lost.is_empty() || kept.len() > lost.len()
+}
+
 /// `get_pets_id` for `GET /pets/{id}`.
 pub(super) fn of_route(route: &str) -> String {
     let (method, path) = route.split_once(' ').unwrap_or((route, ""));

@@ -8,12 +8,16 @@ use super::{
     names,
 };
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: [&str; 9] =
+    ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
 pub(super) struct Operation<'a> {
     pub(super) node: Node<'a>,
     /// Those that its path has for all of its methods.
     pub(super) shared_parameters: Node<'a>,
+    /// Its own, or else those of its path.
+    pub(super) servers: Node<'a>,
+    pub(super) path_item: Node<'a>,
     pub(super) method: String,
     pub(super) path: &'a str,
     pub(super) id: Option<String>,
@@ -47,15 +51,22 @@ pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a 
     let paths = resolver.root().get("paths");
     let paths =
         resolver.follow(paths).map_err(|flaw| unread.push(("paths", flaw))).unwrap_or(paths);
-    for (path, written) in paths.members().filter(|(path, _)| !path.starts_with(['x', '$'])) {
+    for (path, written) in
+        paths.members().filter(|(path, _)| !path.starts_with("x-") && *path != "$ref")
+    {
         let item = resolver.follow(written).map_err(|flaw| unread.push((path, flaw)));
         // What stands beside a path's `$ref` adds to it.
         let referred = item.ok().filter(|_| written.reference().is_some());
         let members = written.members().chain(referred.into_iter().flat_map(Node::members));
-        let shared = members.clone().find(|(key, _)| *key == "parameters").map(|(_, it)| it);
+        let shared = |wanted| {
+            let found = members.clone().find(|(key, _)| *key == wanted);
+            found.map_or(written.at(&Json::Null), |(_, node)| node)
+        };
+        let usual = members.clone().filter(|(key, _)| METHODS.contains(key));
+        let usual = usual.map(|(key, node)| (key.to_ascii_uppercase(), node));
+        let more = shared("additionalOperations").members().map(|(key, it)| (key.to_owned(), it));
         let mut seen = HashSet::new();
-        for (method, node) in members.filter(|(key, _)| METHODS.contains(key) && seen.insert(*key))
-        {
+        for (method, node) in usual.chain(more).filter(|(method, _)| seen.insert(method.clone())) {
             // Not OpenAPI, but common where a document is split into files.
             let Ok(node) = resolver.follow(node).map_err(|flaw| unread.push((path, flaw))) else {
                 continue;
@@ -64,8 +75,14 @@ pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a 
             let tags = node.json.get("tags").items().iter().filter_map(Json::text);
             operations.push(Operation {
                 node,
-                shared_parameters: shared.unwrap_or(written.at(&Json::Null)),
-                method: method.to_ascii_uppercase(),
+                shared_parameters: shared("parameters"),
+                servers: if node.json.get("servers").items().is_empty() {
+                    shared("servers")
+                } else {
+                    node.get("servers")
+                },
+                path_item: referred.unwrap_or(written),
+                method,
                 path,
                 id: id.map(String::from),
                 tags: tags.map(String::from).collect(),
@@ -79,7 +96,7 @@ pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a 
 
 fn name(operations: &mut [Operation<'_>]) {
     for operation in &mut *operations {
-        let id = operation.id.as_deref();
+        let id = operation.id.as_deref().filter(|id| names::is_mostly_ascii(id));
         operation.name = id.map_or_else(|| names::of_route(&operation.route()), names::word);
     }
     // An id that is a name as it stands has the first claim to it.

@@ -2,16 +2,24 @@
 
 use std::collections::HashSet;
 
-use mcp_runtime_core::openapi::{Place, Style};
+use mcp_runtime_core::{
+    name::HeaderName,
+    openapi::{Place, Style},
+};
 
 use super::{
+    answers::Answers,
+    audit::{Audit, Object},
     body::{self, Body},
     document::{Flaw, Resolver},
     json::Json,
     names,
     operation::Operation,
-    parameters::{self, Credentials},
+    parameters::{self, Parameters},
+    path::Path,
     schema::{Detail, Reader, Schema, Stop, listed_size, shortened},
+    security::Security,
+    servers::{Home, Server},
 };
 
 /// The most that a tool takes in a list, with room for its name and its hints.
@@ -30,15 +38,27 @@ const DETAILS: [Detail; 8] = [
     Detail { depth: 0, text: 0, choices: 10 },
 ];
 
+/// What holds for every operation of a set.
+pub(super) struct Context<'a, 'r> {
+    pub(super) resolver: &'r Resolver<'a>,
+    pub(super) security: Security<'a>,
+    pub(super) home: Home,
+    /// The parameters that `Upstream` sets.
+    pub(super) presets: Vec<String>,
+}
+
 pub(super) struct Plan {
     pub(super) description: String,
-    pub(super) path: String,
-    pub(super) query: String,
-    pub(super) accept: String,
+    pub(super) server: Option<Server>,
+    pub(super) path: Path,
+    pub(super) answers: Answers,
     pub(super) arguments: Vec<Argument>,
+    pub(super) presets: Vec<(Place, String)>,
     pub(super) body: Option<Body>,
 }
 
+#[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the document")]
 pub(super) struct Argument {
     pub(super) name: String,
     /// The document's name, where clients would refuse that.
@@ -53,7 +73,10 @@ pub(super) struct Argument {
     pub(super) place: Place,
     pub(super) style: Style,
     pub(super) explodes: bool,
-    pub(super) media_type: Option<String>,
+    pub(super) allows_reserved: bool,
+    pub(super) ignores_empty: bool,
+    pub(super) shadows_key: bool,
+    pub(super) media_types: Vec<String>,
 }
 
 impl Argument {
@@ -69,7 +92,10 @@ impl Argument {
             place,
             style: Style::Plain,
             explodes: true,
-            media_type: None,
+            allows_reserved: false,
+            ignores_empty: false,
+            shadows_key: false,
+            media_types: Vec::new(),
         }
     }
 
@@ -83,17 +109,37 @@ pub(super) fn unservable<T>(why: impl Into<String>) -> Result<T, Stop> {
     Err(Flaw::Unservable(why.into()).into())
 }
 
+impl<'a, 'r> Context<'a, 'r> {
+    pub(super) fn new<'o>(
+        resolver: &'r Resolver<'a>,
+        chosen: impl Iterator<Item = &'o Operation<'a>>,
+        presets: Vec<String>,
+        audit: &mut Audit,
+    ) -> Self
+    where
+        'a: 'o,
+    {
+        audit.check(Object::Root, resolver.root().json).ok();
+        let home = Home::of(resolver.root(), chosen, audit);
+        Self { resolver, security: Security::of(resolver, audit), home, presets }
+    }
+}
+
 impl Plan {
     pub(super) fn new<'a>(
         operation: &Operation<'a>,
-        resolver: &Resolver<'a>,
-        credentials: &Credentials,
+        context: &Context<'a, '_>,
+        audit: &mut Audit,
     ) -> Result<Self, Flaw> {
-        resolver.check(operation.shared_parameters)?;
-        resolver.check(operation.node)?;
+        audit.check(Object::PathItem, operation.path_item.json)?;
+        audit.check(Object::Operation, operation.node.json)?;
+        // A method is a token, as a header's name is.
+        if HeaderName::new(&operation.method).is_err() {
+            return Err(Flaw::Unservable("its method is not one word".to_owned()));
+        }
         let mut too_large = Vec::new();
         for detail in DETAILS {
-            match Self::in_detail(operation, resolver, credentials, detail) {
+            match Self::in_detail(operation, context, audit, detail) {
                 Ok(mut plan) if plan.size() <= LARGEST_TOOL => {
                     too_large.into_iter().rev().for_each(|fuller| plan.restore(fuller));
                     return Ok(plan);
@@ -108,32 +154,26 @@ impl Plan {
 
     fn in_detail<'a>(
         operation: &Operation<'a>,
-        resolver: &Resolver<'a>,
-        credentials: &Credentials,
+        context: &Context<'a, '_>,
+        audit: &mut Audit,
         detail: Detail,
     ) -> Result<Self, Stop> {
-        // Documents tell operations on one path apart by a fragment, or by a query.
-        let target = operation.path.split('#').next().unwrap_or_default();
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        if query.contains('{') {
-            return unservable("its path has a variable after the `?`");
-        }
-        let mut reader = Reader::new(resolver, detail);
-        let mut arguments =
-            parameters::read(operation, path, resolver, credentials, &mut reader, detail)?;
-        let body = body::read(operation, resolver, &mut reader, detail, &mut arguments)?;
+        let server = context.home.server_of(operation, audit)?;
+        let declared = parameters::declared(operation, context.resolver, audit)?;
+        let in_path = declared.iter().filter(|parameter| parameter.place == "path");
+        let path =
+            Path::parse(operation.path, &in_path.map(|it| it.key.clone()).collect::<Vec<_>>())?;
+        let mut reader = Reader::new(context.resolver, detail, audit);
+        let Parameters { mut arguments, presets } =
+            parameters::read(operation, &declared, &path, context, &mut reader)?;
+        let body = body::read(operation, &declared, &mut reader, &mut arguments)?;
+        let answers = Answers::of(operation, &mut reader);
         settle_names(&mut arguments);
         for argument in &mut arguments {
             argument.written = argument.schema.write(detail);
         }
-        Ok(Self {
-            description: description(operation),
-            path: format!("/{}", path.strip_prefix('/').unwrap_or(path)),
-            query: query.to_owned(),
-            accept: accept(operation, resolver),
-            arguments,
-            body,
-        })
+        let description = description(operation, body.as_ref());
+        Ok(Self { description, server, path, answers, arguments, presets, body })
     }
 
     /// Takes as many of the `fuller` arguments as there is room for, so that one huge argument does
@@ -158,9 +198,12 @@ impl Plan {
     }
 }
 
-fn description(operation: &Operation<'_>) -> String {
+fn description(operation: &Operation<'_>, body: Option<&Body>) -> String {
+    const KEYS: [&str; 2] = ["summary", "description"];
     let json = operation.node.json;
-    let [summary, details] = ["summary", "description"].map(|key| json.get(key).text());
+    let has_own = KEYS.iter().any(|key| json.find(key).is_some());
+    let described = if has_own { json } else { operation.path_item.json };
+    let [summary, details] = KEYS.map(|key| described.get(key).text());
     let (summary, details) = (summary.unwrap_or_default(), details.unwrap_or_default());
     let (summary, details) = (summary.trim(), details.trim());
     let text = match (summary, details) {
@@ -169,21 +212,9 @@ fn description(operation: &Operation<'_>) -> String {
         _ => format!("{summary}\n\n{details}"),
     };
     let warning = if json.get("deprecated").is_true() { "Deprecated. " } else { "" };
-    format!("{warning}{}", shortened(&text, LONGEST_DESCRIPTION))
-}
-
-/// Asks for JSON where a success can have that form.
-fn accept<'a>(operation: &Operation<'a>, resolver: &Resolver<'a>) -> String {
-    let responses = operation.node.get("responses").members();
-    let successes = responses.filter(|(status, _)| status.starts_with('2') || *status == "default");
-    let mut offered = successes
-        .filter_map(|(_, response)| resolver.follow(response).ok())
-        .flat_map(|response| response.get("content").members())
-        .map(|(media_type, _)| body::essence(media_type))
-        .filter(|essence| body::is_json(essence) && body::is_concrete(essence));
-    let first = offered.next();
-    let plain = offered.find(|essence| essence == "application/json");
-    plain.or(first).map_or("*/*".to_owned(), |json| format!("{json}, */*;q=0.8"))
+    let of_body = body.map(|body| &*body.description).filter(|words| !text.contains(words));
+    let of_body = of_body.map(|words| format!("\n\n{words}")).unwrap_or_default();
+    format!("{warning}{}{of_body}", shortened(&text, LONGEST_DESCRIPTION))
 }
 
 /// Where names clash, the body's stays, and each parameter says where it goes.
@@ -194,18 +225,22 @@ fn settle_names(arguments: &mut [Argument]) {
             Place::Path => "path",
             Place::Query => "query",
             Place::Header => "header",
-            Place::Field | Place::OtherFields | Place::Body => "",
+            Place::Cookie => "cookie",
+            Place::Field | Place::FileName | Place::OtherFields | Place::Body => "",
         };
         let clashes =
             keys.iter().any(|(key, place)| *key == argument.key && *place != argument.place);
         if clashes && !suffix.is_empty() {
             argument.name = names::of_argument(&format!("{}__{suffix}", argument.name));
-        } else if argument.name != argument.key && !argument.key.is_empty() {
+        } else if argument.name != argument.key
+            && !argument.key.is_empty()
+            && argument.name == names::of_argument(&argument.key)
+        {
             argument.alias = Some(argument.key.clone());
         }
         // The name may be all that says what it is for.
         if !argument.key.is_ascii() {
-            argument.schema.describe(&format!("The API calls it `{}`.", argument.key));
+            argument.schema.note(&format!("The API calls it `{}`.", argument.key));
         }
     }
     // A name that the document has written keeps it from one that was made up.

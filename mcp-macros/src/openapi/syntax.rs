@@ -19,6 +19,7 @@ family! {
         Tags("tags", &[OpenApi], r#"tags = ["pet"]"#),
         Only("only", &[OpenApi], r#"only = ["getPetById"]"#),
         Except("except", &[OpenApi], r#"except = ["uploadFile"]"#),
+        Preset("preset", &[OpenApi], r#"preset = ["api-version"]"#),
         Tools("tools", &[OpenApi], r#"tools = { "deletePet": (name = "remove_pet") }"#),
         Resources("resources", &[OpenApi], r#"resources = { "getPet": (uri = "pets://{id}") }"#),
     }
@@ -86,6 +87,7 @@ pub(super) struct Keys {
     pub(super) tags: Vec<LitStr>,
     pub(super) only: Vec<LitStr>,
     pub(super) except: Vec<LitStr>,
+    pub(super) preset: Vec<LitStr>,
     pub(super) tools: Vec<Setting>,
     pub(super) resources: Vec<Setting>,
 }
@@ -99,6 +101,7 @@ impl Keys {
                 Key::Tags => keys.tags = names(&entry, errors),
                 Key::Only => keys.only = names(&entry, errors),
                 Key::Except => keys.except = names(&entry, errors),
+                Key::Preset => keys.preset = names(&entry, errors),
                 Key::Tools => keys.tools = settings(&entry, errors).unwrap_or_default(),
                 Key::Resources => keys.resources = settings(&entry, errors).unwrap_or_default(),
             }

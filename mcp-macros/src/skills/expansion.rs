@@ -1,5 +1,7 @@
 //! The constant entries of a set of skills.
 
+use std::collections::BTreeSet;
+
 use mcp_runtime_core::{name::fingerprint, uri::equivalence_key};
 use percent_encoding::{AsciiSet, utf8_percent_encode};
 use proc_macro2::TokenStream;
@@ -30,7 +32,19 @@ fn option(value: Option<impl ToTokens>) -> TokenStream {
     )
 }
 
-pub(super) fn file(file: &File, folder: &Folder, frontmatter: Option<&Frontmatter>) -> TokenStream {
+/// What a reader of a file needs: these scopes, and those of these tools.
+#[derive(Default)]
+pub(super) struct Guard<'a> {
+    pub(super) scopes: BTreeSet<&'a String>,
+    pub(super) tools: BTreeSet<&'a String>,
+}
+
+pub(super) fn file(
+    file: &File,
+    folder: &Folder,
+    frontmatter: Option<&Frontmatter>,
+    Guard { scopes, tools }: &Guard<'_>,
+) -> TokenStream {
     let File { path, skill, location, .. } = file;
     let owner = if file.is_skill() { folder.skill_around(skill) } else { Some(skill.as_str()) };
     let owner = option(owner.map(|skill| uri(&format!("{skill}/{SKILL_FILE}"))));
@@ -47,8 +61,8 @@ pub(super) fn file(file: &File, folder: &Folder, frontmatter: Option<&Frontmatte
             place: #place,
             view: ::core::option::Option::None,
             emitters: &[],
-                aliases: &[],
-            define: || __mcp::SkillFile::define(#uri, #path, ::core::include_bytes!(#location), #owner, #frontmatter),
+            aliases: &[],
+            define: || __mcp::SkillFile::define(#uri, #path, ::core::include_bytes!(#location), #owner, #frontmatter, &[#(#scopes),*], &[#(#tools),*]),
         })
     }
 }

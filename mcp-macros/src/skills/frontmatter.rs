@@ -46,7 +46,7 @@ fn split(bytes: &[u8]) -> Result<(&str, usize), Mistake> {
     })?;
     let text = whole.strip_prefix('\u{feff}').unwrap_or(whole);
     let at_top = |message: &str| Mistake { line: 1, message: message.to_owned() };
-    if text.lines().next() != Some(FENCE) {
+    if text.lines().next().map(str::trim_ascii_end) != Some(FENCE) {
         return Err(at_top(
             "the first line must be just `---`, and open frontmatter with a `name` and a `description`",
         ));

@@ -5,20 +5,24 @@ use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
 use super::{
     Mistake,
-    folder::{File, Folder, parent},
+    folder::{File, Folder, is_private, is_within, parent},
     line_at,
 };
 
-/// Checks the relative links from the offset `body` on. Gives the line and the name of each link to
-/// a tool, which only a whole server can check.
-pub(super) fn check(
-    bytes: &[u8],
-    body: usize,
-    file: &File,
-    folder: &Folder,
-    mistakes: &mut Vec<Mistake>,
-) -> Vec<(usize, String)> {
-    let (text, mut tools) = (String::from_utf8_lossy(&bytes[body..]), Vec::new());
+#[derive(Default)]
+pub(super) struct Links {
+    /// The line and the name of each link to a tool, which only a whole server can check.
+    pub(super) tools: Vec<(usize, String)>,
+    /// `skill://` links to what a skill of this set lacks.
+    pub(super) wrong: Vec<Mistake>,
+    /// Relative links to no file. Skills that were written for a file system have many.
+    pub(super) dead: Vec<Mistake>,
+}
+
+/// Checks the links from the offset `body` on.
+pub(super) fn check(bytes: &[u8], body: usize, file: &File, folder: &Folder) -> Links {
+    let mut links = Links::default();
+    let text = String::from_utf8_lossy(&bytes[body..]);
     let text = text.trim_start_matches('\u{feff}');
     let (mut line, mut counted) = (line_at(bytes, body), 0);
     let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES;
@@ -34,16 +38,17 @@ pub(super) fn check(
         let address = dest_url.split('#').next().unwrap_or_default();
         let (path, query) = address.split_at(address.find('?').unwrap_or(address.len()));
         let decoded = |path: &str| decode(path).unwrap_or_else(|| path.to_owned());
-        let message = match path.split_once(':').filter(|(scheme, _)| !scheme.contains('/')) {
+        let (list, message) = match path.split_once(':').filter(|(scheme, _)| !scheme.contains('/'))
+        {
             Some((scheme, tool)) if scheme.eq_ignore_ascii_case("tool") => {
-                tools.push((line, tool.trim_start_matches('/').to_owned()));
+                links.tools.push((line, tool.trim_start_matches('/').to_owned()));
                 continue;
             }
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("skill") => {
-                lack(&decoded(rest.trim_matches('/')), folder)
+                (&mut links.wrong, lack(&decoded(rest.trim_matches('/')), folder))
             }
             None if link_type != LinkType::Email && !path.is_empty() && !path.starts_with("//") => {
-                problem(&decoded(path), file, folder)
+                (&mut links.dead, problem(&decoded(path), file, folder))
             }
             _ => continue,
         };
@@ -51,9 +56,9 @@ pub(super) fn check(
             (!query.is_empty())
                 .then(|| format!("a client finds no file by a link with `{query}`: remove that"))
         };
-        mistakes.extend(message.or_else(has_query).map(|message| Mistake { line, message }));
+        list.extend(message.or_else(has_query).map(|message| Mistake { line, message }));
     }
-    tools
+    links
 }
 
 /// What is wrong with a link to `skill://` and `path`. Another set may have any other skill.
@@ -65,29 +70,19 @@ fn lack(path: &str, folder: &Folder) -> Option<String> {
 }
 
 /// Clients resolve a link against the skill's root, and people against the file's own folder. Either
-/// will do.
+/// will do, and it may lead into another skill of the set.
 fn problem(link: &str, file: &File, folder: &Folder) -> Option<String> {
-    let within = |path: &'_ str| {
-        path.strip_prefix(&file.skill).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    };
     let bases = [file.skill.as_str(), parent(&file.path).unwrap_or_default()];
-    let targets: Vec<_> = bases
-        .iter()
-        .filter_map(|base| resolve(base, link))
-        .filter(|target| within(target))
-        .collect();
-    if targets.is_empty() {
-        return Some(format!(
-            "the link to `{link}` leaves the skill: link to a file of its own, or write a whole URI such as `skill://other/SKILL.md`"
-        ));
-    }
+    let targets: Vec<_> = bases.iter().filter_map(|base| resolve(base, link)).collect();
     if targets.iter().any(|target| folder.has(target)) {
         return None;
     }
+    let Some(target) = targets.iter().find(|target| is_within(target, &file.skill)) else {
+        return Some(format!("the link to `{link}` leads to no file of these skills"));
+    };
     let own = folder.below(&file.skill).map(|it| &it.path[file.skill.len() + 1..]);
-    let is_dotted = targets[0].split('/').any(|part| part.starts_with('.'));
     let hint = match suggestion(link, own) {
-        _ if is_dotted => ": dot files are left out".to_owned(),
+        _ if target.split('/').any(is_private) => ": dot files and backups are left out".to_owned(),
         none if none.is_empty() => {
             ": add it, or put a link that is only an example in backticks".to_owned()
         }

@@ -1,47 +1,41 @@
 //! `skills!`: reads a folder, checks each skill in it, and embeds their files as resources.
 
+mod choice;
 mod expansion;
 mod folder;
 mod frontmatter;
 mod links;
+mod syntax;
 mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{
-    Attribute, Ident, LitStr, Token, Visibility,
-    parse::{Parse, ParseStream},
-};
+use syn::LitStr;
 
-use self::folder::Folder;
+use self::{
+    choice::Scopes,
+    folder::Folder,
+    syntax::{Head, Keys},
+};
 use crate::{errors::Errors, listed::Listed};
 
 /// What every conforming client accepts of one skill.
 const MOST_FILES: usize = 512;
 const MOST_BYTES: u64 = 16 << 20;
 
-struct Input {
-    attributes: Vec<Attribute>,
-    visibility: Visibility,
-    set: Ident,
-    path: LitStr,
-}
-
-impl Parse for Input {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let attributes = input.call(Attribute::parse_outer)?;
-        let (visibility, set) = (input.parse()?, input.parse()?);
-        input.parse::<Token![=]>()?;
-        let path = input.parse()?;
-        input.parse::<Option<Token![,]>>()?;
-        Ok(Self { attributes, visibility, set, path })
-    }
-}
-
 /// Something that is wrong at a line of a file.
 struct Mistake {
     line: usize,
     message: String,
+}
+
+/// What is wrong with the folder. Each text begins with the place.
+#[derive(Default)]
+struct Findings {
+    errors: Vec<String>,
+    warnings: Vec<String>,
 }
 
 /// The line of `text` that has the byte at `offset`.
@@ -50,64 +44,106 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 }
 
 pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
-    let Input { attributes, visibility, set, path } = match syn::parse2(tokens) {
-        Ok(input) => input,
+    let Head { attributes, visibility, set, path, keys } = match syn::parse2(tokens) {
+        Ok(head) => head,
         Err(error) => {
             let usage = r#"expected a name and a folder: write `skills!(pub Guides = "skills")`"#;
             return syn::Error::new(error.span(), usage).into_compile_error();
         }
     };
-    let (listed, mut errors, mut problems) = (Listed::new(&set), Errors::default(), Vec::new());
-    let entries = entries(&Folder::read(&path.value(), &mut problems), &mut problems);
-    problems.into_iter().for_each(|problem| errors.add(&path, problem));
+    let mut errors = Errors::default();
+    let keys = Keys::parse(keys, &mut errors);
+    let mut findings = Findings::default();
+    let entries = match Folder::read(&path.value()) {
+        Ok(mut folder) => {
+            let scopes = choice::apply(&keys, &mut folder, &mut errors);
+            folder.report(&mut findings);
+            entries(&folder, &scopes, &mut findings)
+        }
+        Err(problem) => {
+            findings.errors.push(problem);
+            Vec::new()
+        }
+    };
+    for problem in findings.errors {
+        errors.add(&path, problem);
+    }
+    let listed = Listed::new(&set);
     let implementation = if errors.is_empty() {
         let entry = listed.entry(&quote!(__mcp::Entry::Set(&[#(#entries),*])), false);
         let needs = listed.needs(&[quote!(())]);
-        quote!(use ::mcp_runtime::__private as __mcp; #entry #needs)
+        let warnings = findings.warnings.iter().map(|problem| warning(&path, problem));
+        quote!(use ::mcp_runtime::__private as __mcp; #(#warnings)* #entry #needs)
     } else {
         listed.broken()
     };
-    let has_docs = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
-    let docs = (!has_docs).then(|| quote!(#[doc = "A set of skills, to list in `server![…]`."]));
-    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let is = |attribute: &syn::Attribute, name| attribute.path().is_ident(name);
+    let docs = (!attributes.iter().any(|attribute| is(attribute, "doc")))
+        .then(|| quote!(#[doc = "A set of skills, to list in `server![…]`."]));
+    let shared = attributes.iter().filter(|each| is(each, "cfg") || is(each, "allow"));
     quote! {
         #(#attributes)*
         #docs
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]
         #visibility struct #set {}
-        #(#conditions)*
+        #(#shared)*
         #[allow(non_local_definitions, clippy::all, clippy::pedantic)]
         const _: () = { #errors #implementation };
     }
 }
 
+fn warning(at: &LitStr, problem: &str) -> TokenStream {
+    let mut errors = Errors::default();
+    errors.warn(at, "skill_lacks_a_file", problem);
+    let warning = errors.take_deferred();
+    quote!(const _: () = { #warning };)
+}
+
 /// An entry for each file, and for each link to a tool.
-fn entries(folder: &Folder, problems: &mut Vec<String>) -> Vec<TokenStream> {
+fn entries(folder: &Folder, scopes: &Scopes, findings: &mut Findings) -> Vec<TokenStream> {
     let mut entries = Vec::new();
+    let mut checked = Vec::new();
+    let mut tools = BTreeMap::<&str, BTreeSet<String>>::new();
     for file in &folder.files {
         let shown = folder.shown(&file.path);
-        let (mut mistakes, mut frontmatter) = (Vec::new(), None);
         if file.is_skill()
             && let Some(excess) = excess(folder, &file.skill)
         {
-            problems.push(format!("{shown}: {excess}"));
+            findings.errors.push(format!("{shown}: {excess}"));
             continue;
         }
         let bytes = if file.is_prose() { std::fs::read(&file.location) } else { Ok(Vec::new()) };
-        let bytes =
-            bytes.map_err(|error| problems.push(format!("{shown} cannot be read: {error}")));
-        let Ok(bytes) = bytes else { continue };
-        let mut body = 0;
-        if file.is_skill() {
-            (frontmatter, body) =
-                frontmatter::read(&bytes, folder::last(&file.skill), &mut mistakes);
-        }
-        for (line, tool) in links::check(&bytes, body, file, folder, &mut mistakes) {
+        let unreadable = |error| findings.errors.push(format!("{shown} cannot be read: {error}"));
+        let Ok(bytes) = bytes.map_err(unreadable) else { continue };
+        let mut mistakes = Vec::new();
+        let (frontmatter, body) = if file.is_skill() {
+            frontmatter::read(&bytes, folder::last(&file.skill), &mut mistakes)
+        } else {
+            (None, 0)
+        };
+        let links = links::check(&bytes, body, file, folder);
+        for (line, tool) in links.tools {
             entries.push(expansion::tool_link(&tool, &format!("{shown}:{line}")));
+            tools.entry(&file.skill).or_default().insert(tool);
         }
-        entries.push(expansion::file(file, folder, frontmatter.as_ref()));
+        checked.push((file, frontmatter));
+        mistakes.extend(links.wrong);
         mistakes.sort_by_key(|mistake| mistake.line);
-        problems.extend(mistakes.iter().map(|it| format!("{shown}:{}: {}", it.line, it.message)));
+        let placed = |Mistake { line, message }| format!("{shown}:{line}: {message}");
+        findings.errors.extend(mistakes.into_iter().map(placed));
+        findings.warnings.extend(links.dead.into_iter().map(placed));
+    }
+    for (file, frontmatter) in checked {
+        let mut guard = expansion::Guard::default();
+        // A skill's files are among those of each skill around it.
+        for skill in folder.skills_around(&file.path) {
+            if let Some(own) = scopes.of(skill) {
+                guard.scopes.extend(own);
+                break;
+            }
+            guard.tools.extend(tools.get(skill).into_iter().flatten());
+        }
+        entries.push(expansion::file(file, folder, frontmatter.as_ref(), &guard));
     }
     entries
 }

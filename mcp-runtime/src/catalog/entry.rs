@@ -90,11 +90,19 @@ impl Entry {
         self,
         visit: &mut dyn FnMut(Definition) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.walk(&mut |definition| {
+            #[cfg(feature = "skills")]
+            let definition = definition.with_linked_scopes(self);
+            visit(definition)
+        })
+    }
+
+    fn walk<E>(self, visit: &mut dyn FnMut(Definition) -> Result<(), E>) -> Result<(), E> {
         match self {
             Self::Item(claim) => visit((claim.define)()),
-            Self::Set(members) => members.iter().try_for_each(|member| member.try_for_each(visit)),
+            Self::Set(members) => members.iter().try_for_each(|member| member.walk(visit)),
             Self::Prefixed(prefix, member) => {
-                member.try_for_each(&mut |definition| visit(definition.prefixed(prefix)))
+                member.walk(&mut |definition| visit(definition.prefixed(prefix)))
             }
             Self::Link(_) | Self::Broken | Self::Unmarked => Ok(()),
         }

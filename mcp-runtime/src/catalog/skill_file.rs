@@ -7,7 +7,7 @@ use mcp_runtime_core::{mime_type::MimeType, wire::Content};
 
 use crate::base::crypto::library::digest::{Digest, SHA256, digest};
 
-use super::{Definition, Item, Output, Work, returns::Class};
+use super::{Definition, Entry, Item, Output, Space, Work, returns::Class};
 use crate::protocol::ItemKind;
 
 /// The top of a `SKILL.md`.
@@ -26,6 +26,8 @@ pub struct SkillFile {
     pub(super) owner: Option<&'static str>,
     /// Only a `SKILL.md` has one.
     pub(crate) frontmatter: Option<Frontmatter>,
+    /// The listed names of the tools whose scopes a reader needs.
+    tools: &'static [&'static str],
     digest: OnceLock<Digest>,
 }
 
@@ -37,6 +39,8 @@ impl SkillFile {
         bytes: &'static [u8],
         owner: Option<&'static str>,
         frontmatter: Option<Frontmatter>,
+        scopes: &[&str],
+        tools: &'static [&'static str],
     ) -> Definition {
         // A `SKILL.md` has the name of its folder.
         let name = path.rsplit('/').nth(frontmatter.is_some().into()).unwrap_or(path);
@@ -45,6 +49,7 @@ impl SkillFile {
             if text.is_some() { MimeType::of_text(uri) } else { MimeType::of_bytes(bytes, uri) };
         let mut definition = Definition::new(ItemKind::Resource, name, Class::Other);
         definition.uri(uri);
+        definition.scopes(scopes);
         definition.mime_type(mime_type.as_str());
         definition.size(bytes.len() as u64);
         match frontmatter {
@@ -57,12 +62,40 @@ impl SkillFile {
             Ok(Work::future(std::future::ready(Ok(Output::Content(vec![content])))))
         });
         definition.resource.skill_file =
-            Some(Self { uri, bytes, owner, frontmatter, digest: OnceLock::new() });
+            Some(Self { uri, bytes, owner, frontmatter, tools, digest: OnceLock::new() });
         definition
     }
 
     pub(crate) fn sha256(&self) -> &[u8] {
         self.digest.get_or_init(|| digest(&SHA256, self.bytes)).as_ref()
+    }
+}
+
+impl Definition {
+    /// Gives a skill's file the scopes of the tools among `items` that its skill links to.
+    pub(super) fn with_linked_scopes(mut self, items: Entry) -> Self {
+        let names = self.resource.skill_file.as_ref().map_or(&[][..], |file| file.tools);
+        let tools = names.iter().filter_map(|name| tool(items, name));
+        for scope in tools.flat_map(|tool| tool.scopes) {
+            if !self.scopes.contains(&scope) {
+                self.scopes.push(scope);
+            }
+        }
+        self
+    }
+}
+
+/// The tool that is listed as `name`. `server![…]` has checked that there is one.
+fn tool(items: Entry, name: &str) -> Option<Definition> {
+    match items {
+        Entry::Item(claim) if matches!(claim.space, Space::Tool) && claim.name == name => {
+            Some((claim.define)())
+        }
+        Entry::Set(members) => members.iter().find_map(|member| tool(*member, name)),
+        Entry::Prefixed(prefix, member) => {
+            tool(*member, name.strip_prefix(prefix)?.strip_prefix('_')?)
+        }
+        _ => None,
     }
 }
 

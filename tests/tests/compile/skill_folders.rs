@@ -20,14 +20,19 @@ const FILES: &[(&str, &[u8])] = &[
     ),
     (
         "links/a/SKILL.md",
-        b"---\nname: a\ndescription: A.\n---\n[ok](notes.md) [near](note.md)\n\n![dot](.logo.png)\n[out](../b/SKILL.md)\n",
+        b"---\nname: a\ndescription: A.\n---\n[ok](notes.md) [near](note.md)\n\n![dot](.logo.png)\n[sibling](../b/SKILL.md) [out](../../b.md)\n",
     ),
     ("links/a/notes.md", b"Text.\r\n\r\n[More][it]\r\n\r\n[it]: Notes.md\r\n"),
     (
         "links/c/SKILL.md",
-        b"---\nname: c\ndescription: C.\n---\n[query](SKILL.md?plain=1)\n[whole](skill://a/note.md)\n[example](url)\n",
+        b"---\nname: c\ndescription: C.\n---\n[query](SKILL.md?plain=1)\n[example](url)\n",
     ),
     ("links/a/.logo.png", b""),
+    ("whole/a/SKILL.md", b"---\nname: a\ndescription: A.\n---\n[whole](skill://a/SKIL.md)\n"),
+    ("private/a/SKILL.md", b"---\nname: a\ndescription: A.\n---\n"),
+    ("private/a/.env", b""),
+    ("private/a/notes.md~", b""),
+    ("private/.git/config", b""),
     ("links/b/SKILL.md", b"---\nname: b\ndescription: B.\n---\n"),
     ("lower-case/a/skill.md", b""),
     ("empty/a/notes.md", b""),
@@ -82,5 +87,9 @@ pub(crate) fn write() {
         (".dangling", "nowhere"),
     ] {
         std::os::unix::fs::symlink(target, root.join("symbolic/a").join(link)).unwrap();
+    }
+    #[cfg(unix)]
+    for (link, target) in [("settings", ".env"), ("notes.md", "notes.md~"), ("git", "../.git")] {
+        std::os::unix::fs::symlink(target, root.join("private/a").join(link)).unwrap();
     }
 }

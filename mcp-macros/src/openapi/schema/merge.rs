@@ -16,7 +16,7 @@ impl Budget {
 
 impl Schema {
     /// The values that fit any of `variants`. That `oneOf` wants exactly one is left to the API.
-    pub(super) fn union(variants: Vec<Self>) -> Self {
+    pub(in crate::openapi) fn union(variants: Vec<Self>) -> Self {
         let types = variants.iter().fold(Types::NONE, |types, variant| types | variant.types);
         let mut branches = Vec::new();
         for mut variant in variants {
@@ -28,7 +28,7 @@ impl Schema {
                 }
             }
         }
-        if branches.iter().any(Self::is_any) {
+        if branches.len() > 1 && branches.iter().any(Self::is_any) {
             return Self::of(types);
         }
         match <[Self; 1]>::try_from(branches) {
@@ -56,6 +56,8 @@ impl Schema {
         let description = either(&mut self.description, &mut other.description);
         let title = either(&mut self.title, &mut other.title);
         let default = self.take_default().or(other.take_default());
+        let example = self.example.take().or(other.example.take());
+        let notes = [take(&mut self.notes), take(&mut other.notes)].concat();
         let is_read_only = self.is_read_only || other.is_read_only;
         let null = self.types & other.types & Types::NULL;
         let mut both = if self.is_union() || other.is_union() {
@@ -72,6 +74,8 @@ impl Schema {
         };
         both.types = both.types.but_null() | null;
         both.is_read_only = is_read_only;
+        both.example = example.or(both.example);
+        notes.iter().for_each(|note| both.note(note));
         if let Some(default) = default {
             both.take_default();
             both.keywords.push(("default", default));
@@ -84,7 +88,7 @@ impl Schema {
         Ok(both)
     }
 
-    fn take_default(&mut self) -> Option<Json> {
+    pub(super) fn take_default(&mut self) -> Option<Json> {
         let at = self.keywords.iter().position(|(keyword, _)| *keyword == "default")?;
         Some(self.keywords.remove(at).1)
     }
@@ -92,6 +96,8 @@ impl Schema {
     fn with_rules_of(mut self, other: Self, budget: &mut Budget) -> Result<Self, Stop> {
         self.types = self.types & other.types;
         self.is_binary |= other.is_binary;
+        self.is_encoded |= other.is_encoded;
+        self.media_type = self.media_type.or(other.media_type);
         self.choices = match (self.choices, other.choices) {
             (Some(own), Some(other)) => {
                 Some(own.into_iter().filter(|it| other.contains(it)).collect())

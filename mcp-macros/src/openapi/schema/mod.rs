@@ -1,8 +1,11 @@
 //! A document's schemas, made plain: no reference, no `allOf`, and only the rules that the runtime
 //! enforces as the document means them. Where something is left out, the result admits more.
 
+mod files;
+mod keywords;
 mod merge;
 mod read;
+mod variants;
 mod write;
 
 use std::ops::{BitAnd, BitOr};
@@ -12,8 +15,10 @@ pub(super) use write::{listed_size, shortened};
 
 use super::json::Json;
 
-const IN_BASE64: &str = "The bytes in base64.";
-const MUST_MATCH: &str = "Must match";
+/// How the note of a `contentMediaType` begins.
+const HOLDS: &str = "Holds";
+/// A longer example costs more of a model's context than it tells.
+const LONGEST_EXAMPLE: usize = 200;
 
 /// How much of a schema is kept.
 #[derive(Clone, Copy)]
@@ -36,7 +41,7 @@ impl Types {
     const INTEGER: Self = Self(2);
     const NUMBER: Self = Self(2 | 4);
     const BOOLEAN: Self = Self(8);
-    const ARRAY: Self = Self(16);
+    pub(super) const ARRAY: Self = Self(16);
     pub(super) const OBJECT: Self = Self(32);
     const NULL: Self = Self(64);
     const ANY: Self = Self(127);
@@ -111,6 +116,10 @@ pub(super) struct Schema {
     /// Of a union, those of all its branches.
     types: Types,
     pub(super) description: String,
+    /// Lines that follow the description, for what no keyword of the tool says.
+    notes: Vec<String>,
+    /// As JSON.
+    example: Option<String>,
     /// What stands for the description of a branch that has none.
     title: String,
     /// Without `null`, which `types` decides.
@@ -125,6 +134,9 @@ pub(super) struct Schema {
     branches: Vec<Schema>,
     is_read_only: bool,
     is_binary: bool,
+    /// Whether it is a text in base64 or the like, which is sent as it is given.
+    is_encoded: bool,
+    media_type: Option<String>,
 }
 
 impl Schema {
@@ -132,6 +144,8 @@ impl Schema {
         Self {
             types,
             description: String::new(),
+            notes: Vec::new(),
+            example: None,
             title: String::new(),
             choices: None,
             keywords: Vec::new(),
@@ -142,6 +156,8 @@ impl Schema {
             branches: Vec::new(),
             is_read_only: false,
             is_binary: false,
+            is_encoded: false,
+            media_type: None,
         }
     }
 
@@ -150,6 +166,10 @@ impl Schema {
     /// An object that takes any key with a value like `values`.
     pub(super) fn map_of(values: Self) -> Self {
         Self { others: Others::Taken(Box::new(values)), ..Self::of(Types::OBJECT) }
+    }
+
+    pub(super) fn list_of(items: Self) -> Self {
+        Self { items: Some(Box::new(items)), ..Self::of(Types::ARRAY) }
     }
 
     /// Whether every value but `null` is of these `types`.
@@ -173,22 +193,6 @@ impl Schema {
         self.types.has(Types::ARRAY)
     }
 
-    /// Whether it is bytes, or a list of them.
-    pub(super) fn is_file(&self) -> bool {
-        self.is_binary || self.items.as_ref().is_some_and(|items| items.is_binary)
-    }
-
-    /// Makes it the base64 of what it was.
-    pub(super) fn encode_file(&mut self) {
-        let text = Self { description: IN_BASE64.to_owned(), ..Self::of(Types::STRING) };
-        if let Some(items) = &mut self.items {
-            **items = text;
-        } else {
-            *self = Self { description: std::mem::take(&mut self.description), ..text };
-            self.describe(IN_BASE64);
-        }
-    }
-
     pub(super) fn refuse_null(&mut self) {
         if self.types != Types::NULL {
             self.types = self.types.but_null();
@@ -204,19 +208,28 @@ impl Schema {
         }
     }
 
-    /// Adds a line to the description.
-    pub(super) fn describe(&mut self, line: &str) {
-        if !self.description.is_empty() {
-            self.description.push('\n');
+    /// Adds a line after the description.
+    pub(super) fn note(&mut self, line: &str) {
+        if !self.notes.iter().any(|known| known == line) {
+            self.notes.push(line.to_owned());
         }
-        self.description.push_str(line);
     }
 
-    /// Replaces the description, but for the lines that tell of the schema's rules.
-    pub(super) fn redescribe(&mut self, words: String) {
-        let replaced = std::mem::replace(&mut self.description, words);
-        let is_rule = |line: &&str| line.starts_with(MUST_MATCH) || *line == IN_BASE64;
-        replaced.lines().filter(is_rule).for_each(|line| self.describe(line));
+    pub(super) fn notes(&self) -> String {
+        self.notes.join("\n")
+    }
+
+    /// Keeps any earlier example if this one says nothing, or too much.
+    pub(super) fn set_example(&mut self, example: Option<&Json>) {
+        let example = example.filter(|it| !matches!(it, Json::Null | Json::Bool(_)));
+        let text = example.map(Json::to_string).filter(|text| text.len() <= LONGEST_EXAMPLE);
+        self.example = text.or(self.example.take());
+    }
+
+    /// Its rules alone.
+    fn without_words(mut self) -> Self {
+        self.take_default();
+        Self { description: String::new(), title: String::new(), example: None, ..self }
     }
 
     /// The fields that a request may have, each with whether it must.

@@ -2,21 +2,20 @@
 
 use std::ptr;
 
-use mcp_runtime_core::pattern::Pattern;
-
-use super::{Detail, Json, MUST_MATCH, Others, Schema, Types, merge::Budget, shortened};
-use crate::openapi::document::{Flaw, Node, Resolver};
+use super::{
+    Detail, Json, Others, Schema, Types, keywords, merge::Budget, shortened,
+    variants::Discriminator,
+};
+use crate::openapi::{
+    audit::{Audit, Object},
+    document::{Flaw, Node, Resolver},
+};
 
 /// Far more than fit in one tool.
 const MOST_SCHEMAS: usize = 20_000;
 /// Keeps a long chain of references off the compiler's stack.
 const MOST_ENCLOSING: usize = 48;
 
-/// The formats that tell a model what to write. None is enforced.
-const FORMATS: &[&str] =
-    &["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uri", "uuid"];
-const LENGTHS: [&str; 6] =
-    ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
 /// Each may give an object fields that `properties` does not list.
 const OPENING: [&str; 5] =
     ["patternProperties", "then", "else", "dependentSchemas", "dependencies"];
@@ -35,27 +34,23 @@ impl From<Flaw> for Stop {
 
 /// Reads the schemas of one operation.
 pub(in crate::openapi) struct Reader<'a, 'r> {
-    resolver: &'r Resolver<'a>,
-    detail: Detail,
+    pub(in crate::openapi) resolver: &'r Resolver<'a>,
+    pub(in crate::openapi) detail: Detail,
+    pub(in crate::openapi) audit: &'r mut Audit,
     budget: Budget,
-    /// In 3.0, the rules beside a `$ref` do not count.
-    has_rules_beside_references: bool,
     /// The schemas that are being read, and how many of them describe outer values.
     enclosing: Vec<&'a Json>,
     outer: usize,
 }
 
 impl<'a, 'r> Reader<'a, 'r> {
-    pub(in crate::openapi) fn new(resolver: &'r Resolver<'a>, detail: Detail) -> Self {
-        let version = resolver.root().json.get("openapi").text().unwrap_or_default();
-        Self {
-            resolver,
-            detail,
-            budget: Budget(MOST_SCHEMAS),
-            has_rules_beside_references: version != "3" && !version.starts_with("3.0"),
-            enclosing: Vec::new(),
-            outer: 0,
-        }
+    pub(in crate::openapi) fn new(
+        resolver: &'r Resolver<'a>,
+        detail: Detail,
+        audit: &'r mut Audit,
+    ) -> Self {
+        let budget = Budget(MOST_SCHEMAS);
+        Self { resolver, detail, audit, budget, enclosing: Vec::new(), outer: 0 }
     }
 
     /// The schema of a value that has `depth` levels of fields below it.
@@ -75,10 +70,12 @@ impl<'a, 'r> Reader<'a, 'r> {
         if *node.json == Json::Bool(false) {
             return Ok(Schema::of(Types::NONE));
         }
+        self.audit.check(Object::Schema, node.json)?;
         self.enclosing.push(node.json);
         let mut schema = match node.reference() {
-            Some(_) if !self.has_rules_beside_references => self.words(node.json),
-            _ => self.with_parts(node, depth)?,
+            // Before 3.1, the rules beside a `$ref` do not count.
+            Some(_) if !self.resolver.is_json_schema() => self.words(node.json),
+            _ => self.with_variants(node, depth)?,
         };
         if let Some(reference) = node.reference() {
             let target = self.referred(node, reference, depth)?;
@@ -88,7 +85,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         // 3.0 ignores it beside a `$ref`, so authors make it a part of its own.
         let is_only_nullable =
             |part: &Json| part.get("nullable").is_true() && part.find("type").is_none();
-        if node.json.get("nullable").is_true()
+        if ["nullable", "x-nullable"].iter().any(|keyword| node.json.get(keyword).is_true())
             || node.json.get("allOf").items().iter().any(is_only_nullable)
         {
             schema.types = schema.types | Types::NULL;
@@ -105,13 +102,15 @@ impl<'a, 'r> Reader<'a, 'r> {
         let target = self.resolver.target(from, reference)?;
         match self.enclosing.iter().rposition(|known| ptr::eq(*known, target.json)) {
             // A variant that extends the union which lists it.
-            Some(at) if at >= self.outer => self.own(target, depth),
+            Some(at) if at >= self.outer && self.enclosing.len() < MOST_ENCLOSING => {
+                self.with_parts(target, depth)
+            }
             None if self.enclosing.len() < MOST_ENCLOSING => self.schema(target, depth),
             _ => {
                 let name = reference.rsplit(['/', '#']).find(|step| !step.is_empty());
                 let name = name.unwrap_or("value");
                 let mut nested = Schema::map_of(Schema::ANY);
-                nested.types = types(target.json);
+                nested.types = keywords::types(target.json);
                 if target.json.get("nullable").is_true() {
                     nested.types = nested.types | Types::NULL;
                 }
@@ -127,30 +126,86 @@ impl<'a, 'r> Reader<'a, 'r> {
             let part = self.schema(part, depth)?;
             schema = schema.and(part, &mut self.budget)?;
         }
-        let mut has_variants = false;
-        for variants in [node.get("oneOf"), node.get("anyOf")] {
-            let variants = variants.items().map(|variant| self.schema(variant, depth));
-            let variants = variants.collect::<Result<Vec<_>, _>>()?;
-            if variants.is_empty() {
-                continue;
+        Ok(schema)
+    }
+
+    fn with_variants(&mut self, node: Node<'a>, depth: usize) -> Result<Schema, Stop> {
+        let mut schema = self.with_parts(node, depth)?;
+        let lists = [node.get("oneOf"), node.get("anyOf")].map(|it| Vec::from_iter(it.items()));
+        let mut lists: Vec<_> = lists.into_iter().filter(|list| !list.is_empty()).collect();
+        // With no level of fields left, there is no tag.
+        let by = if depth > 0 { self.discriminator(node)? } else { None };
+        if let Some(by) = &by {
+            let listed = lists.iter().flatten().filter_map(|it| self.resolver.follow(*it).ok());
+            let subtypes =
+                if lists.is_empty() { self.subtypes(node, by) } else { listed.collect() };
+            // Those that this is read as a part of.
+            let extending = &self.enclosing[self.outer..self.enclosing.len() - 1];
+            let as_subtype = |json: &&Json| subtypes.iter().find(|it| ptr::eq(it.json, *json));
+            if let Some(subtype) = extending.iter().find_map(as_subtype).copied() {
+                if self.resolver.heirs(subtype).is_empty() {
+                    self.tag(&mut schema, subtype, by)?;
+                } else if schema.others == Others::Unsaid {
+                    // Its own subtypes have other tags, and more fields.
+                    schema.others = Others::Taken(Box::new(Schema::ANY));
+                }
+                return Ok(schema);
             }
-            has_variants = true;
-            let union = Schema::union(variants);
-            if !union.only_combines_fields_of(&schema) {
-                schema = schema.and(union, &mut self.budget)?;
+            if lists.is_empty() && !extending.iter().any(|json| adds_fields(json)) {
+                return self.any_subtype(schema, node, &subtypes, by, depth);
             }
         }
-        // Its subtypes are elsewhere, with fields of their own, unless this is read as part of one.
-        let is_base = node.json.find("discriminator").is_some() && !has_variants;
-        let adds_fields = |json: &&Json| {
-            let mut parts = json.get("allOf").items().iter();
-            json.find("properties").is_some() || parts.any(|it| it.find("properties").is_some())
-        };
-        let is_extended = self.enclosing[self.outer..].iter().rev().skip(1).any(adds_fields);
-        if is_base && !is_extended && schema.others == Others::Unsaid && !schema.is_union() {
-            schema.others = Others::Taken(Box::new(Schema::ANY));
+        for list in lists.drain(..) {
+            let mut variants = Vec::new();
+            for node in list {
+                let mut variant = self.schema(node, depth)?;
+                if let Some(by) = &by {
+                    variant = schema.clone().without_words().and(variant, &mut self.budget)?;
+                    self.tag(&mut variant, node, by)?;
+                }
+                variants.push(variant);
+            }
+            let union = Schema::union(variants);
+            if by.is_some() {
+                schema = self.words(node.json).and(union, &mut self.budget)?;
+            } else if !union.only_combines_fields_of(&schema) {
+                schema = schema.and(union, &mut self.budget)?;
+            } else if let Some(sets) =
+                union.sets_of_fields(|it| it.required.iter().map(String::as_str).collect())
+            {
+                schema.note(&format!("Requires {sets}."));
+            }
         }
         Ok(schema)
+    }
+
+    /// A value of a `base` that has a discriminator, and whose subtypes are elsewhere.
+    fn any_subtype(
+        &mut self,
+        mut base: Schema,
+        node: Node<'a>,
+        subtypes: &[Node<'a>],
+        by: &Discriminator<'a>,
+        depth: usize,
+    ) -> Result<Schema, Stop> {
+        let mut variants = Vec::new();
+        for subtype in subtypes {
+            let mut variant = base.clone().without_words();
+            if !ptr::eq(subtype.json, node.json) {
+                variant = self.schema(*subtype, depth)?.and(variant, &mut self.budget)?;
+            }
+            self.tag(&mut variant, *subtype, by)?;
+            variants.push(variant);
+        }
+        if !variants.is_empty() {
+            // With no `mapping` to say otherwise, the base is one of the variants.
+            variants.extend(by.has_no_mapping().then(|| base.without_words()));
+            return self.words(node.json).and(Schema::union(variants), &mut self.budget);
+        }
+        if base.others == Others::Unsaid && !base.is_union() {
+            base.others = Others::Taken(Box::new(Schema::ANY));
+        }
+        Ok(base)
     }
 
     /// What `json` says of a value without ruling any out.
@@ -159,31 +214,25 @@ impl<'a, 'r> Reader<'a, 'r> {
         let mut schema = Schema { title: text("title"), ..Schema::ANY };
         schema.description = text("description");
         if json.get("deprecated").is_true() {
-            schema.describe("Deprecated.");
+            schema.note("Deprecated.");
         }
         schema.is_read_only = json.get("readOnly").is_true();
         schema.keywords.extend(json.find("default").map(|default| ("default", default.by_value())));
+        schema.set_example(json.find("example").or(json.get("examples").items().first()));
         schema
     }
 
     /// The keywords of `node` itself, without its reference, its parts and its variants.
     fn own(&mut self, node: Node<'a>, depth: usize) -> Result<Schema, Stop> {
-        let (json, mut schema) = (node.json, self.words(node.json));
-        schema.types = types(json);
-        schema.is_binary = is_binary(json);
-        add_choices(&mut schema, json);
-        add_bounds(&mut schema, json);
-        if let Some(format) = json.get("format").as_str().filter(|it| FORMATS.contains(it)) {
-            schema.keywords.push(("format", format.into()));
-        }
-        match json.get("pattern").as_str() {
-            Some(pattern) if is_enforceable(pattern) => {
-                schema.keywords.push(("pattern", pattern.into()));
-            }
-            Some(pattern) if pattern.len() <= self.detail.text => {
-                schema.describe(&format!("{MUST_MATCH} `{pattern}`."));
-            }
-            _ => {}
+        let json = node.json;
+        let mut schema = self.words(json);
+        keywords::add(&mut schema, json, self.detail);
+        let named = json.find("type").map_or(&[][..], |it| match it {
+            Json::List(names) => names,
+            name => std::slice::from_ref(name),
+        });
+        for name in named.iter().filter(|name| keywords::named_type(name).is_none()) {
+            self.audit.remark(format!("`type: {name}` is ignored, as there is no such type"));
         }
         // Beside `prefixItems`, `items` is only about the rest.
         if matches!(json.get("items"), Json::Object(_)) && json.find("prefixItems").is_none() {
@@ -202,11 +251,20 @@ impl<'a, 'r> Reader<'a, 'r> {
         depth: usize,
     ) -> Result<(), Stop> {
         for (name, field) in self.resolver.follow(node.get("properties"))?.members() {
-            let value = self.value(field, depth)?;
+            // What is never sent need not be followed.
+            let is_read_only = field.json.get("readOnly").is_true();
+            let value =
+                if is_read_only { self.words(field.json) } else { self.value(field, depth)? };
             schema.fields.retain(|(known, _)| known != name);
             schema.fields.push((name.to_owned(), value));
         }
-        for name in node.json.get("required").items().iter().filter_map(Json::text) {
+        // Generators also write one name with no list, and a flag on the field as draft 3 did.
+        let required = node.json.get("required");
+        let single = required.text().filter(|_| required.flag().is_none());
+        let flagged =
+            node.get("properties").members().filter(|(_, it)| it.json.get("required").is_true());
+        let flagged = flagged.map(|(name, _)| name.into());
+        for name in required.items().iter().filter_map(Json::text).chain(single).chain(flagged) {
             if !schema.required.iter().any(|known| *known == name) {
                 schema.required.push(name.into_owned());
             }
@@ -217,99 +275,14 @@ impl<'a, 'r> Reader<'a, 'r> {
                 Others::Taken(Box::new(Schema::ANY))
             }
             None | Some(Json::Null) => Others::Unsaid,
-            Some(Json::Bool(false)) => Others::Refused,
+            Some(others) if others.flag() == Some(false) => Others::Refused,
             Some(others) => Others::Taken(Box::new(self.value(node.at(others), depth)?)),
         };
         Ok(())
     }
 }
 
-/// The types that `json` names, or else those that its author surely meant.
-fn types(json: &Json) -> Types {
-    let named = |name: &Json| {
-        let known = Types::NAMES.iter().find(|(known, _)| name.as_str() == Some(known));
-        // YAML reads the `null` in `[string, null]` as a value.
-        known.map_or(if *name == Json::Null { Types::NULL } else { Types::ANY }, |(_, it)| *it)
-    };
-    let has_variants = json.find("oneOf").or(json.find("anyOf")).is_some();
-    match json.find("type") {
-        Some(Json::List(names)) if !names.is_empty() => {
-            names.iter().map(named).fold(Types::NONE, |a, b| a | b)
-        }
-        Some(name) => named(name),
-        None if has_variants => Types::ANY,
-        None if json.find("properties").is_some() => Types::OBJECT,
-        None if json.find("items").is_some() => Types::ARRAY,
-        None => Types::ANY,
-    }
-}
-
-fn is_binary(json: &Json) -> bool {
-    match json.get("contentEncoding").as_str() {
-        Some(encoding) => encoding == "binary",
-        None => {
-            json.get("format").as_str() == Some("binary")
-                || json.get("type").as_str() == Some("file")
-                || json.get("contentMediaType").as_str().is_some_and(|media_type| {
-                    !media_type.starts_with("text/") && !media_type.ends_with("json")
-                })
-        }
-    }
-}
-
-fn add_choices(schema: &mut Schema, json: &Json) {
-    let listed = json.find("const").map_or(json.get("enum").items(), std::slice::from_ref);
-    // An unquoted `1.10` has been read as 1.1, so the right text might be refused.
-    if schema.is(Types::STRING) && listed.iter().any(Json::is_decimal) {
-        let texts: Vec<_> = listed.iter().filter_map(Json::text).collect();
-        let texts = texts.join(", ");
-        return schema.describe(&format!("{MUST_MATCH} one of {texts}, but for trailing zeros."));
-    }
-    let mut choices = Vec::new();
-    for choice in listed {
-        let choice = match choice.text() {
-            // YAML leaves `2024` and `true` unquoted, whatever the type.
-            Some(text) if schema.is(Types::STRING) => Json::from(&*text),
-            _ => choice.by_value(),
-        };
-        if !choices.contains(&choice) {
-            choices.push(choice);
-        }
-    }
-    // An `enum` that nothing of the type fits is a slip, such as one that belongs under `items`.
-    if choices.iter().any(|choice| schema.types.has(Types::of(choice))) {
-        if !choices.contains(&Json::Null) {
-            schema.types = schema.types.but_null();
-        }
-        choices.retain(|choice| *choice != Json::Null);
-        schema.choices = Some(choices);
-        schema.fit_types_to_choices();
-    }
-}
-
-fn add_bounds(schema: &mut Schema, json: &Json) {
-    for (closed, open) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
-        // In 3.0 the exclusive keyword is a flag on the other.
-        let meant = if json.get(open).is_true() { open } else { closed };
-        for (keyword, bound) in [(meant, json.get(closed)), (open, json.get(open))] {
-            schema.keywords.extend(bound.as_f64().map(|_| (keyword, bound.clone())));
-        }
-    }
-    // A fraction such as 0.01 has no exact multiples in floating point.
-    for keyword in LENGTHS.into_iter().chain(["multipleOf"]) {
-        let count = json.get(keyword).as_u64().filter(|it| *it > 0 || keyword.starts_with("max"));
-        schema.keywords.extend(count.map(|_| (keyword, json.get(keyword).clone())));
-    }
-    if json.get("uniqueItems").is_true() {
-        schema.keywords.push(("uniqueItems", Json::Bool(true)));
-    }
-}
-
-/// Whether our matcher takes `pattern`, and takes no less with it than JavaScript's does.
-fn is_enforceable(pattern: &str) -> bool {
-    const READ_OTHERWISE: [&str; 8] = [r"\s", r"\<", r"\>", "[:", "[]", "[^]", "&&", "~~"];
-    let is_literal_with_slashes = pattern.starts_with("/^");
-    !is_literal_with_slashes
-        && !READ_OTHERWISE.iter().any(|piece| pattern.contains(piece))
-        && Pattern::new(pattern).is_ok()
+fn adds_fields(json: &Json) -> bool {
+    let mut parts = json.get("allOf").items().iter();
+    json.find("properties").is_some() || parts.any(|part| part.find("properties").is_some())
 }

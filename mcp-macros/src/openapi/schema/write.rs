@@ -1,6 +1,6 @@
 //! From a [`Schema`] to the JSON that the runtime is given.
 
-use super::{Detail, Json, Others, Schema, Types};
+use super::{Detail, Json, LONGEST_EXAMPLE, Others, Schema, Types};
 
 /// A longer default costs more of a model's context than it tells.
 const LONGEST_DEFAULT: usize = 200;
@@ -15,13 +15,14 @@ impl Schema {
         let is_nullable = self.types.has(Types::NULL);
         if self.is_union() {
             let null = is_nullable.then(|| Self::of(Types::NULL));
-            let branches = self.branches.iter().chain(&null).map(|it| it.titled().write(detail));
-            add("anyOf", Json::List(branches.collect()));
+            let branches = (0..self.branches.len()).map(|at| self.write_branch(at, detail));
+            add("anyOf", Json::List(branches.chain(null.map(|it| it.write(detail))).collect()));
         } else if let Some(types) = self.type_names() {
             add("type", types);
         }
-        if !self.description.is_empty() {
-            add("description", self.description.as_str().into());
+        let description = self.whole_description(detail);
+        if !description.is_empty() {
+            add("description", description.as_str().into());
         }
         let is_listable = |choices: &&Vec<Json>| (1..=detail.choices).contains(&choices.len());
         if let Some(choices) = self.choices.as_ref().filter(is_listable) {
@@ -38,6 +39,27 @@ impl Schema {
             self.write_fields(detail, add);
         }
         Json::Object(out)
+    }
+
+    fn whole_description(&self, detail: Detail) -> String {
+        // The choices say it all, and bytes have no example.
+        let is_shown = self.choices.is_none() && !self.is_binary && detail.text >= LONGEST_EXAMPLE;
+        let example = self.example.as_ref().filter(|_| is_shown).map(|it| format!("Example: {it}"));
+        let lines = [&self.description].into_iter().chain(&self.notes).chain(&example);
+        lines.filter(|line| !line.is_empty()).map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The runtime takes the first variant that fits, and then refuses the fields that it lacks. One
+    /// that says so beforehand is passed over.
+    fn write_branch(&self, at: usize, detail: Detail) -> Json {
+        let branch = &self.branches[at];
+        let mut written = branch.titled().write(detail);
+        if let Json::Object(keywords) = &mut written
+            && self.branches[at + 1..].iter().any(|later| branch.may_hide(later))
+        {
+            keywords.push(("additionalProperties".to_owned(), Json::Bool(false)));
+        }
+        written
     }
 
     fn write_fields(&self, detail: Detail, mut add: impl FnMut(&str, Json)) {
@@ -103,6 +125,10 @@ impl Schema {
             return None;
         }
         let mut folded = Self { description: self.description.clone(), ..Self::of(self.types) };
+        self.notes
+            .iter()
+            .chain(self.branches.iter().flat_map(|it| &it.notes))
+            .for_each(|it| folded.note(it));
         folded.keywords.extend(self.keyword("default").map(|it| ("default", it.clone())));
         let mut choices = Vec::new();
         for branch in &self.branches {
@@ -112,7 +138,7 @@ impl Schema {
                 && self.branches.len() <= detail.choices
             {
                 let only = only.text().unwrap_or_default();
-                folded.describe(&format!("- `{only}`: {}", words.replace('\n', " ")));
+                folded.note(&format!("- `{only}`: {}", words.replace('\n', " ")));
             }
             let new: Vec<_> = listed.iter().filter(|it| !choices.contains(*it)).cloned().collect();
             choices.extend(new);

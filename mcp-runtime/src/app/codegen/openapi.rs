@@ -8,7 +8,7 @@ use super::needs::{Has, Needs};
 use crate::features::openapi::Upstream;
 pub use crate::features::openapi::{
     define,
-    operation::{Argument, Body, Operation},
+    operation::{Argument, Body, Operation, Server},
 };
 
 /// The set `Set` sends its requests to an `Upstream<Set>`.

@@ -1,102 +1,96 @@
 //! The body of a request.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use mcp_runtime_core::{
     invalid::quoted_list,
     openapi::{BodyFormat, Place, Style},
 };
-use reqwest::multipart::{Form, Part};
 
 use super::{
+    file,
+    multipart::{Multipart, Part},
     operation::{Argument, Body},
-    style::{Pairs, Parameter, blame, escape, joined, refusal, verbatim},
+    request::Call,
+    style::{Escape, Pairs, Parameter, blame, joined, refusal},
     value::{self, Value},
 };
-use crate::{
-    base::{Error, Result, excerpt},
-    protocol::json,
-};
+use crate::{base::Result, protocol::json};
 
-pub(super) enum Payload {
-    Whole { media_type: &'static str, bytes: Vec<u8> },
-    Parts(Form),
+pub(super) struct Payload {
+    pub(super) media_type: String,
+    pub(super) bytes: Vec<u8>,
 }
 
 /// One member of an object body.
 struct Field<'a> {
-    /// `None` if the document does not list it.
-    argument: Option<&'a Argument>,
+    /// Its own, or the one that holds all that the document does not list.
+    argument: &'a Argument,
     key: String,
     json: &'a str,
 }
 
 impl Field<'_> {
     fn parameter(&self) -> Parameter<'_> {
-        let (style, explodes) =
-            self.argument.map_or((Style::Plain, true), |listed| (listed.style, listed.explodes));
-        Parameter { key: &self.key, style, explodes }
+        Parameter { key: &self.key, style: self.argument.style, explodes: self.argument.explodes }
+    }
+
+    fn is_file(&self) -> bool {
+        matches!(self.argument.style, Style::File | Style::TextFile)
     }
 
     fn name(&self) -> &str {
-        self.argument.map_or(&self.key, |listed| listed.name)
+        if self.argument.place == Place::Field { self.argument.name } else { &self.key }
     }
 }
 
 /// `None` if the body is optional, and nothing of it is given.
-pub(super) fn write(
-    body: &Body,
-    listed: &[Argument],
-    values: &[(&Argument, String)],
-    limit: usize,
-) -> Result<Option<Payload>> {
-    let whole = |bytes: Vec<u8>| Ok(Some(Payload::Whole { media_type: body.media_type, bytes }));
+pub(super) fn write(body: &Body, call: &Call<'_>) -> Result<Option<Payload>> {
+    let whole = |bytes: Vec<u8>| Ok(Some(Payload { media_type: body.media_type.into(), bytes }));
     let mut fields = Vec::new();
-    for (argument, json) in values {
+    for &(argument, ref json) in call.values {
         match (argument.place, body.format) {
-            (Place::Path | Place::Query | Place::Header, _) => {}
+            (Place::Path | Place::Query | Place::Header | Place::Cookie | Place::FileName, _) => {}
             (Place::Body, BodyFormat::Json) => return whole(json.clone().into()),
             (Place::Body, BodyFormat::Text) => return whole(value::text(json).into_owned().into()),
             (Place::Body, BodyFormat::Bytes) => {
-                let bytes = decode(json).map_err(blame(argument.name))?;
-                let media_type = detected(&bytes, body.other_types).unwrap_or(body.media_type);
-                return Ok(Some(Payload::Whole { media_type, bytes }));
+                let bytes = file::decode(json).map_err(blame(argument.name))?;
+                let media_type = file::media_type(&bytes, "", argument.media_types);
+                return Ok(Some(Payload { media_type, bytes }));
             }
-            (Place::Field, _) => {
-                fields.push(Field { argument: Some(argument), key: argument.key.into(), json });
-            }
+            (Place::Field, _) => fields.push(Field { argument, key: argument.key.into(), json }),
             (Place::Body | Place::OtherFields, _) => {
                 let members = value::members(json).map_err(blame(argument.name))?.into_iter();
-                fields.extend(members.map(|(key, json)| Field { argument: None, key, json }));
+                fields.extend(members.map(|(key, json)| Field { argument, key, json }));
             }
         }
     }
+    check_needs(body, &fields, call)?;
     if fields.is_empty() && !body.is_required {
         return Ok(None);
     }
-    check_needs(body, &fields)?;
-    let is_listed = |key: &str| listed.iter().any(|it| it.place == Place::Field && it.key == key);
+    // Escaping can make three bytes of one.
+    let limit = call.limit.saturating_mul(3);
+    let listed = call.operation.arguments.iter().filter(|it| it.place == Place::Field);
+    let is_listed = |key: &str| listed.clone().any(|it| it.key == key);
     match body.format {
         BodyFormat::Form => {
-            // Escaping can make three bytes of one.
-            let mut pairs = Pairs::new(escape, limit.saturating_mul(3));
+            let mut pairs = Pairs::new(Escape::ALL, limit, call.empty);
             for field in &fields {
                 pairs.add(field.parameter(), field.json, is_listed).map_err(blame(field.name()))?;
             }
-            whole(joined(&pairs.list).into())
+            whole(joined(&pairs.list, "&").into())
         }
         BodyFormat::Multipart => {
-            // The default writes `name*=`, which RFC 7578 forbids and servers do not read.
-            let (mut form, mut pairs) =
-                (Form::new().percent_encode_noop(), Pairs::new(verbatim, limit));
+            let mut form = Multipart::new(limit);
             for field in &fields {
-                let parts = parts(field, &mut pairs, is_listed).map_err(blame(field.name()))?;
-                if let Some((name, _)) = parts.iter().find(|(name, _)| !is_quotable(name)) {
-                    let problem = format!("{:?} cannot be the name of a part", excerpt(name));
-                    return Err(blame(field.name())(refusal(problem)));
+                if field.is_file() {
+                    add_files(&mut form, field, call)?;
+                } else {
+                    let pairs = Pairs::new(Escape::NONE, limit, call.empty);
+                    add_texts(&mut form, field, pairs, is_listed).map_err(blame(field.name()))?;
                 }
-                form = parts.into_iter().fold(form, |form, (name, part)| form.part(name, part));
             }
-            Ok(Some(Payload::Parts(form)))
+            let (media_type, bytes) = form.finish();
+            Ok(Some(Payload { media_type, bytes }))
         }
         BodyFormat::Json | BodyFormat::Text | BodyFormat::Bytes => {
             whole(json::object(fields.iter().map(|field| (&*field.key, field.json))).into())
@@ -104,19 +98,13 @@ pub(super) fn write(
     }
 }
 
-/// The type that `bytes` have by their signature, if one of the `taken` types or ranges has it.
-fn detected(bytes: &[u8], taken: &[&str]) -> Option<&'static str> {
-    let found = infer::get(bytes)?.mime_type();
-    let takes =
-        |it: &&str| *it == found || it.split_once('*').is_some_and(|it| found.starts_with(it.0));
-    taken.iter().any(takes).then_some(found)
-}
-
-fn is_quotable(name: &str) -> bool {
-    !name.contains(|letter: char| letter.is_control() || matches!(letter, '"' | '\\'))
-}
-
-fn check_needs(body: &Body, fields: &[Field<'_>]) -> Result<()> {
+fn check_needs(body: &Body, fields: &[Field<'_>], call: &Call<'_>) -> Result<()> {
+    let is_file = |field: &Field<'_>, key| field.key == key && field.is_file();
+    for (name, _) in call.given_in(Place::FileName) {
+        if !fields.iter().any(|field| is_file(field, name.key)) {
+            return Err(blame(name.name)(refusal("names a file that is not given")));
+        }
+    }
     let is_missing = |name: &&str| fields.iter().all(|field| field.name() != *name);
     let missing = quoted_list(body.needs.iter().copied().filter(is_missing));
     match fields.first() {
@@ -127,43 +115,74 @@ fn check_needs(body: &Body, fields: &[Field<'_>]) -> Result<()> {
     }
 }
 
-fn parts(
-    field: &Field<'_>,
-    pairs: &mut Pairs,
-    is_listed: impl Fn(&str) -> bool,
-) -> Result<Vec<(String, Part)>> {
-    let (parameter, declared) = (field.parameter(), field.argument.and_then(|it| it.media_type));
-    let typed = |part: Part, media_type: Option<&str>| match media_type {
-        Some(media_type) => part.mime_str(media_type).map_err(Error::other),
-        None => Ok(part),
-    };
-    let items = match Value::of(field.json)? {
+/// The items of a list, or the one value.
+fn items(json: &str) -> Result<Vec<&str>> {
+    Ok(match Value::of(json)? {
         Value::List(items) => items,
-        Value::Null if parameter.style == Style::File => Vec::new(),
-        _ => vec![field.json],
-    };
-    if parameter.style == Style::File {
-        let file = |json| {
-            let bytes = decode(json)?;
-            // Many APIs go by the extension.
-            let (name, detected) = match infer::get(&bytes) {
-                Some(kind) => (format!("{}.{}", field.key, kind.extension()), kind.mime_type()),
-                None => (field.key.clone(), "application/octet-stream"),
-            };
-            let part = Part::bytes(bytes).file_name(name);
-            Ok((field.key.clone(), typed(part, declared.or(Some(detected)))?))
-        };
-        return items.into_iter().map(file).collect();
-    }
-    let is_json = parameter.style == Style::Plain && items.iter().all(|it| it.starts_with('{'));
-    let media_type = declared.or(is_json.then_some("application/json"));
-    pairs.add(parameter, field.json, is_listed)?;
-    let part = |(name, text)| Ok((name, typed(Part::text(text), media_type)?));
-    pairs.list.drain(..).map(part).collect()
+        _ => vec![json],
+    })
 }
 
-fn decode(json: &str) -> Result<Vec<u8>> {
-    // `base64` and MIME wrap their lines.
-    let text: String = value::text(json).split_ascii_whitespace().collect();
-    BASE64_STANDARD.decode(text).map_err(|_| refusal("expected the bytes in padded base64"))
+fn add_texts(
+    form: &mut Multipart,
+    field: &Field<'_>,
+    mut pairs: Pairs,
+    is_listed: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let is_json = field.argument.style == Style::Plain
+        && items(field.json)?.iter().all(|item| item.starts_with('{'));
+    let declared = field.argument.media_types.iter().copied().find(|it| !it.contains('*'));
+    let media_type = declared.or(is_json.then_some("application/json"));
+    pairs.add(field.parameter(), field.json, is_listed)?;
+    for (name, text) in &pairs.list {
+        form.add(Part { name, file_name: None, media_type, bytes: text.as_bytes() })?;
+    }
+    Ok(())
+}
+
+fn add_files(form: &mut Multipart, field: &Field<'_>, call: &Call<'_>) -> Result<()> {
+    let blame_field = blame(field.name());
+    if field.json == "null" {
+        return Ok(());
+    }
+    let files = items(field.json)?;
+    if files.is_empty() {
+        call.empty.check().map_err(&blame_field)?;
+    }
+    let names = file_names(field, files.len(), call)?;
+    for (at, json) in files.iter().enumerate() {
+        let bytes = match field.argument.style {
+            Style::TextFile => value::text(json).into_owned().into(),
+            _ => file::decode(json).map_err(&blame_field)?,
+        };
+        let given = names.get(at).cloned();
+        let taken = field.argument.media_types;
+        let media_type = file::media_type(&bytes, given.as_deref().unwrap_or_default(), taken);
+        let name = given.unwrap_or_else(|| {
+            let stem = field.key.trim_end_matches("[]").replace('/', "_");
+            let stem = if files.len() > 1 { format!("{stem}-{}", at + 1) } else { stem };
+            file::default_name(&stem, &bytes, &media_type)
+        });
+        let part = Part {
+            name: &field.key,
+            file_name: Some(&name),
+            media_type: Some(&media_type),
+            bytes: &bytes,
+        };
+        form.add(part).map_err(&blame_field)?;
+    }
+    Ok(())
+}
+
+/// The names that the client gives the `count` files of a field: all of them, or none.
+fn file_names(field: &Field<'_>, count: usize, call: &Call<'_>) -> Result<Vec<String>> {
+    let given = call.given_in(Place::FileName).find(|(names, _)| names.key == field.key);
+    let Some((argument, json)) = given else { return Ok(Vec::new()) };
+    let names: Vec<_> = items(json)?.into_iter().map(|it| value::text(it).into_owned()).collect();
+    if names.len() != count {
+        let problem = format!("expected one name for each of the {count} files");
+        return Err(blame(argument.name)(refusal(problem)));
+    }
+    names.iter().try_for_each(|name| file::check_name(name)).map_err(blame(argument.name))?;
+    Ok(names)
 }

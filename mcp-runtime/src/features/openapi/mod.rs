@@ -1,11 +1,20 @@
 //! The operations of an OpenAPI document as tools and resources.
 //!
 //! `openapi!` has read the document, and left an [`Operation`] for each. `request` writes a call's
-//! arguments into a request, `upstream` sends it, and `response` makes content of the answer.
+//! arguments into a request, `upstream` adds its address and credentials, `exchange` sends it, and
+//! `response` makes content of the answer.
 
+mod address;
 mod body;
+mod decoding;
+mod escapes;
+mod exchange;
+mod file;
+mod head;
+mod multipart;
 #[doc(hidden)]
 pub(crate) mod operation;
+mod redirect;
 mod request;
 mod response;
 mod secrets;
@@ -15,9 +24,14 @@ mod value;
 
 use std::sync::Arc;
 
-use mcp_runtime_core::openapi::Place;
+use mcp_runtime_core::{
+    openapi::{Place, only_reads},
+    wire::Content,
+};
 use operation::Operation;
-use request::Request;
+use request::{Call, Request};
+use response::Answer;
+use style::Empty;
 use upstream::Api;
 pub use upstream::Upstream;
 
@@ -62,7 +76,8 @@ fn definition(
         let is_flattened = argument.place == Place::OtherFields;
         definition.parameter(if is_flattened { declared.flatten() } else { declared });
     }
-    definition.shim(move |arguments, _| start(operation, api(arguments.context())?, arguments));
+    definition
+        .shim(move |arguments, _| start(kind, operation, api(arguments.context())?, arguments));
     definition
 }
 
@@ -70,7 +85,7 @@ fn definition(
 fn hints(method: &str) -> &'static [(Hint, bool)] {
     use Hint::{Destructive, Idempotent, ReadOnly};
     match method {
-        "GET" | "HEAD" | "OPTIONS" | "TRACE" => &[(ReadOnly, true), (Idempotent, true)],
+        _ if only_reads(method) => &[(ReadOnly, true), (Idempotent, true)],
         "PUT" | "DELETE" => &[(ReadOnly, false), (Destructive, true), (Idempotent, true)],
         "PATCH" => &[(ReadOnly, false), (Destructive, true)],
         _ => &[(ReadOnly, false)],
@@ -78,15 +93,28 @@ fn hints(method: &str) -> &'static [(Hint, bool)] {
 }
 
 /// Writes the request now, so that a value that has no place in it is refused before any `confirm`.
-fn start(operation: &'static Operation, api: Arc<Api>, given: &mut Arguments<'_>) -> Result<Work> {
+fn start(
+    kind: ItemKind,
+    operation: &'static Operation,
+    api: Arc<Api>,
+    given: &mut Arguments<'_>,
+) -> Result<Work> {
     let context = given.context().clone();
     let limit = context.exchange().service::<Limits>()?.message_bytes;
     let mut values = Vec::new();
     for argument in operation.arguments {
         values.extend(given.next_json()?.map(|json| (argument, json)));
     }
-    let request = Request::new(operation, &values, limit)?;
-    Ok(Work::future(
-        async move { Ok(Output::Content(vec![api.send(request, context, limit).await?])) },
-    ))
+    let empty = if operation.is_read_only { Empty::LeftOut } else { Empty::Refused };
+    let request = Request::new(&Call { operation, values: &values, empty, limit })?;
+    Ok(Work::future(async move {
+        let Answer { content, head, is_partial } = api.send(request, context, limit).await?;
+        // A resource is its body, unless that would pass for more than it is.
+        let head = match head {
+            Some(head) if kind != ItemKind::Resource => Some(Content::text(head)),
+            Some(head) if is_partial => Some(Content::text(head).with_mime_type("text/plain")?),
+            _ => None,
+        };
+        Ok(Output::Content([content].into_iter().chain(head).collect()))
+    }))
 }

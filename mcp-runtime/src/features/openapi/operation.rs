@@ -7,6 +7,8 @@ pub struct Operation {
     pub description: &'static str,
     pub toolset: Option<&'static str>,
     pub method: &'static str,
+    /// By its method, or by the author's word.
+    pub is_read_only: bool,
     /// With a `{key}` for each argument of the path.
     pub path: &'static str,
     /// What the document's path has after a `?`.
@@ -14,10 +16,26 @@ pub struct Operation {
     pub accept: &'static str,
     pub arguments: &'static [Argument],
     pub body: Option<Body>,
-    /// The query keys that hold credentials, which no value may set.
+    /// The names of the document's API keys, which no member of an object may set.
     pub secret_keys: &'static [&'static str],
+    /// The required parameters that are no arguments, because `Upstream` sets them.
+    pub presets: &'static [(Place, &'static str)],
+    pub server: Option<Server>,
+    /// The headers that its responses declare.
+    pub answer_headers: &'static [&'static str],
+    /// The statuses of the redirects that are its result.
+    pub redirects: &'static [u16],
 }
 
+/// The base path of an operation that has `servers` of its own. Neither ends in a slash.
+#[derive(Clone, Copy)]
+pub struct Server {
+    /// That of the set's other operations.
+    pub common: &'static str,
+    pub own: &'static str,
+}
+
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the document")]
 pub struct Argument {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
@@ -29,15 +47,18 @@ pub struct Argument {
     pub place: Place,
     pub style: Style,
     pub explodes: bool,
-    /// The type of its part in a multipart body.
-    pub media_type: Option<&'static str>,
+    pub allows_reserved: bool,
+    /// `allowEmptyValue`: the API takes an empty value for none.
+    pub ignores_empty: bool,
+    /// Whether it has the name of an API key that the operation does not use.
+    pub shadows_key: bool,
+    /// The types, or ranges of types, that its part or its bytes may have.
+    pub media_types: &'static [&'static str],
 }
 
 pub struct Body {
     pub format: BodyFormat,
     pub media_type: &'static str,
-    /// The other types, or ranges of types, that bytes may be sent as.
-    pub other_types: &'static [&'static str],
     /// Whether it is sent even if no field is given.
     pub is_required: bool,
     /// The arguments that an optional body must have if it has any.

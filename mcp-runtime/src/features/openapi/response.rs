@@ -1,139 +1,173 @@
 //! From the upstream's response to content, or to an error.
 
-use encoding_rs::{Encoding, UTF_8};
-use http::{
-    StatusCode,
-    header::{CONTENT_ENCODING, CONTENT_TYPE, LOCATION, RETRY_AFTER},
-};
+use http::{Method, StatusCode, header::CONTENT_TYPE};
 use mcp_runtime_core::wire::Content;
 use mime::Mime;
-use reqwest::{Response, Url};
+use reqwest::Response;
 
-use super::secrets::Secrets;
-use crate::base::{Error, Result, excerpt};
+use super::{decoding, head, operation::Operation, redirect, secrets::Secrets};
+use crate::base::{Cause, Error, Result};
 
 /// How much of a failure's body the client gets.
 const QUOTED_BYTES: usize = 2000;
 
-/// `limit` is the most that is read of a body.
-pub(super) async fn content(
-    mut response: Response,
-    secrets: &Secrets,
-    limit: usize,
-) -> Result<Content> {
-    let status = response.status();
-    let media_type = header(&response, &CONTENT_TYPE).and_then(|text| text.parse::<Mime>().ok());
-    if status.as_u16() >= 400 {
-        return Err(failure(response, media_type.as_ref(), secrets).await);
-    }
-    let location = header(&response, &LOCATION).and_then(|it| response.url().join(it).ok());
-    if status.is_redirection() && status != StatusCode::NOT_MODIFIED {
-        return Err(unfollowed(&response, location));
-    }
-    let mut body = Vec::new();
-    read(&mut response, &mut body, limit).await?;
-    if body.len() > limit {
-        return Err(Error::fault(format!(
-            "the API answered {status}, but with more than the limit of {limit} bytes: ask for less"
-        )));
-    }
-    if body.is_empty() {
-        // Often the only word of what a request has made.
-        let place = location.map(|url| format!(" (Location: {})", url.path())).unwrap_or_default();
-        return Ok(Content::text(format!("{status}{place}")));
-    }
-    if let Some(coding) = compression(&response) {
-        return Err(Error::fault(format!(
-            "the API answered {status}, but compressed with {coding}, which cannot be read"
-        )));
-    }
-    let text = |text| Content::text(secrets.hide_in_success(text));
-    Ok(match media_type {
-        Some(media_type) if is_text(&media_type) => {
-            text(decode(&body, Some(&media_type))).with_mime_type(media_type.essence_str())?
+pub(super) struct Answer {
+    /// The body, or else the status and the headers.
+    pub(super) content: Content,
+    /// The status and the headers, if they say more than the body.
+    pub(super) head: Option<String>,
+    /// Whether the body is not all that was asked for.
+    pub(super) is_partial: bool,
+}
+
+/// Reads the response to one request.
+pub(super) struct Reader {
+    pub(super) operation: &'static Operation,
+    pub(super) secrets: Secrets,
+    /// The most bytes of a body.
+    pub(super) limit: usize,
+}
+
+impl Reader {
+    pub(super) async fn answer(&mut self, mut response: Response) -> Result<Answer> {
+        let status = response.status();
+        if !self.is_success(&response) {
+            return Err(self.failure(response).await);
         }
-        Some(media_type) if media_type.subtype() != mime::STAR => {
-            Content::bytes(body).with_mime_type(media_type.essence_str())?
+        // The body of a redirect only repeats its link.
+        let body = if status.is_success() { self.body(&mut response).await? } else { Vec::new() };
+        let of_method =
+            if self.operation.method == Method::HEAD.as_str() { head::OF_A_HEAD } else { &[] };
+        let names = [head::OF_A_SUCCESS, of_method, self.operation.answer_headers];
+        let mut lines = head::lines(&response, &names);
+        let has_next_page = head::has_next_page(&response);
+        if has_next_page {
+            lines.push("There is a next page, at the link whose `rel` is `next`.".to_owned());
         }
-        _ => String::from_utf8(body).map_or_else(|it| Content::bytes(it.into_bytes()), text),
-    })
-}
+        let content = self.content(body, media_type(&response).as_ref(), &mut lines)?;
+        let is_unfinished = matches!(status, StatusCode::ACCEPTED | StatusCode::PARTIAL_CONTENT);
+        let says_more = is_unfinished || !lines.is_empty();
+        lines.insert(0, status.to_string());
+        let head = self.secrets.hide_in_success(lines.join("\n"));
+        let is_partial = has_next_page || is_unfinished;
+        Ok(match content {
+            Some(content) => Answer { content, head: says_more.then_some(head), is_partial },
+            None => Answer { content: Content::text(head), head: None, is_partial },
+        })
+    }
 
-fn unfollowed(response: &Response, target: Option<Url>) -> Error {
-    let why = match target {
-        Some(url) if url.origin() == response.url().origin() => format!(
-            "its redirect to {} is not followed, as the request's body would be lost",
-            excerpt(url.path())
-        ),
-        Some(url) => {
-            let origin = excerpt(&url.origin().ascii_serialization());
-            format!("its redirect to {origin} is not followed")
+    /// A redirect that is not followed is the result if it means that, as the link to a download does.
+    fn is_success(&self, response: &Response) -> bool {
+        match response.status() {
+            StatusCode::NOT_MODIFIED => true,
+            status if status.is_redirection() && redirect::location(response).is_some() => {
+                status == StatusCode::SEE_OTHER
+                    || self.operation.redirects.contains(&status.as_u16())
+            }
+            status => status.is_success(),
         }
-        None => "does not say where to go".to_owned(),
-    };
-    Error::fault(format!("the API answered {}, and {why}", response.status()))
-}
-
-/// None is asked for, but a few APIs compress all the same.
-fn compression(response: &Response) -> Option<&'static str> {
-    let coding = header(response, &CONTENT_ENCODING)?;
-    ["gzip", "br", "deflate", "zstd"].into_iter().find(|it| it.eq_ignore_ascii_case(coding))
-}
-
-fn header<'a>(response: &'a Response, name: &http::HeaderName) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-/// Reads to the end, or until `body` has more than `limit` bytes.
-async fn read(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Result<()> {
-    while body.len() <= limit
-        && let Some(chunk) = response.chunk().await.map_err(broken("the API's answer broke off"))?
-    {
-        body.extend_from_slice(&chunk);
     }
-    Ok(())
-}
 
-/// An error of the HTTP client's, without the URL, whose query may hold a credential.
-pub(super) fn broken(what: &str) -> impl Fn(reqwest::Error) -> Error {
-    move |error| Error::unavailable(what).with_source(error.without_url())
-}
-
-fn is_text(media_type: &Mime) -> bool {
-    let syntax = media_type.suffix().unwrap_or(media_type.subtype()).as_str();
-    let textual = ["json", "ndjson", "jsonl", "xml", "yaml", "javascript", "www-form-urlencoded"];
-    media_type.type_() == mime::TEXT
-        || textual.contains(&syntax.trim_start_matches("x-"))
-        || media_type.type_() == mime::APPLICATION
-            && media_type.subtype().as_str().starts_with("vnd.")
-            && media_type.get_param(mime::CHARSET).is_some_and(|charset| charset == mime::UTF_8)
-}
-
-fn decode(body: &[u8], media_type: Option<&Mime>) -> String {
-    let charset = media_type.and_then(|media_type| media_type.get_param(mime::CHARSET));
-    let encoding = charset.and_then(|charset| Encoding::for_label(charset.as_str().as_bytes()));
-    encoding.unwrap_or(UTF_8).decode(body).0.into_owned()
-}
-
-async fn failure(mut response: Response, media_type: Option<&Mime>, secrets: &Secrets) -> Error {
-    let (status, mut body) = (response.status(), Vec::new());
-    let mut message = format!("the API answered {status}");
-    if let Some(wait) = header(&response, &RETRY_AFTER) {
-        message.extend([" (Retry-After: ", &excerpt(wait), ")"]);
+    async fn body(&mut self, response: &mut Response) -> Result<Vec<u8>> {
+        let status = response.status();
+        let refusal = |why: &str| format!("the API answered {status}, but {why}");
+        let mut body = Vec::new();
+        let broken = |error: reqwest::Error| {
+            Error::unavailable(refusal("its body broke off")).with_source(error.without_url())
+        };
+        while body.len() <= self.limit
+            && let Some(chunk) = response.chunk().await.map_err(broken)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let body = decoding::decompress(body, response.headers(), self.limit)
+            .map_err(|why| Error::fault(refusal(&format!("its body is {why}"))))?;
+        if body.len() > self.limit {
+            let why = format!("with more than the limit of {} bytes: ask for less", self.limit);
+            return Err(Error::fault(refusal(&why)));
+        }
+        Ok(body)
     }
-    // The status says enough if the body breaks off.
-    // Hiding shortens the text, and a secret that is cut in two would not be found.
-    read(&mut response, &mut body, 8 * (QUOTED_BYTES + secrets.longest())).await.ok();
-    let text = secrets.hide_in_failure(decode(&body, media_type));
-    let (quoted, rest) = text.split_at(text.floor_char_boundary(QUOTED_BYTES));
-    let is_readable = !quoted.contains('\0') && compression(&response).is_none();
-    if is_readable && !quoted.trim().is_empty() {
-        message.extend([": ", quoted.trim(), if rest.is_empty() { "" } else { "…" }]);
+
+    /// Adds to `notes` what a reader must know of the content.
+    fn content(
+        &self,
+        body: Vec<u8>,
+        media_type: Option<&Mime>,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Content>> {
+        if body.is_empty() {
+            return Ok(None);
+        }
+        let is_text = match media_type {
+            Some(it) => decoding::is_text(it) || decoding::proves_text(it, &body),
+            None => str::from_utf8(&body).is_ok() || decoding::declared(&body, None).is_some(),
+        };
+        let content = if is_text {
+            let decoding::Text { text, broken } = decoding::text(&body, media_type);
+            notes
+                .extend(broken.map(|it| format!("Bytes that are not {it} are shown as \u{fffd}.")));
+            Content::text(self.secrets.hide_in_success(text))
+        } else {
+            Content::bytes(body)
+        };
+        Ok(Some(match media_type {
+            Some(media_type) => content.with_mime_type(media_type.essence_str())?,
+            None => content,
+        }))
     }
-    match status {
-        StatusCode::NOT_FOUND | StatusCode::GONE => Error::not_found(message),
-        StatusCode::TOO_MANY_REQUESTS => Error::custom(429, message),
-        StatusCode::SERVICE_UNAVAILABLE => Error::unavailable(message),
-        _ => Error::fault(message),
+
+    async fn failure(&self, mut response: Response) -> Error {
+        let status = response.status();
+        let mut message = format!("the API answered {status}");
+        let lines = head::lines(&response, &[head::OF_A_FAILURE, self.operation.answer_headers]);
+        if !lines.is_empty() {
+            message.extend([" (", &cut(&self.secrets.hide_in_failure(lines.join("; "))), ")"]);
+        }
+        if status.is_redirection() {
+            message.push_str(match redirect::location(&response) {
+                Some(url) if url.origin() == response.url().origin() => ", which is not followed",
+                Some(_) => ", which is not followed to another origin",
+                None => ", and does not say where to go",
+            });
+        } else if status.is_informational() {
+            message.push_str(", but only HTTP is spoken");
+        } else if let Some(quoted) = self.quote(&mut response).await {
+            message.extend([": ", &quoted]);
+        }
+        match status {
+            StatusCode::NOT_FOUND | StatusCode::GONE => Error::not_found(message),
+            StatusCode::TOO_MANY_REQUESTS => Error::new(Cause::RateLimited(None), message),
+            StatusCode::SERVICE_UNAVAILABLE => Error::unavailable(message),
+            _ => Error::fault(message),
+        }
     }
+
+    /// The start of a failure's body, if it is text.
+    async fn quote(&self, response: &mut Response) -> Option<String> {
+        // Hiding shortens the text, and a secret that is cut in two would not be found.
+        let limit = 8 * (QUOTED_BYTES + self.secrets.longest());
+        let mut body = Vec::new();
+        // The status says enough if the body breaks off.
+        while body.len() <= limit
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        body.truncate(limit);
+        let body = decoding::decompress(body, response.headers(), limit).ok()?;
+        let text = decoding::text(&body, media_type(response).as_ref()).text;
+        let quoted = cut(&self.secrets.hide_in_failure(text));
+        (!quoted.is_empty() && !quoted.contains('\0')).then_some(quoted)
+    }
+}
+
+fn cut(text: &str) -> String {
+    let (start, rest) = text.split_at(text.floor_char_boundary(QUOTED_BYTES));
+    format!("{}{}", start.trim(), if rest.is_empty() { "" } else { "…" })
+}
+
+fn media_type(response: &Response) -> Option<Mime> {
+    let media_type: Mime = response.headers().get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
+    (media_type.subtype() != mime::STAR).then_some(media_type)
 }

@@ -1,7 +1,7 @@
 //! Writes a value in a parameter's `style`. All that comes from the client is escaped.
 
 use mcp_runtime_core::openapi::Style;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::value::{Value, text};
 use crate::base::{Error, Result, excerpt};
@@ -9,12 +9,41 @@ use crate::base::{Error, Result, excerpt};
 /// All but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// What `allowReserved` leaves as it is: all that cannot end the value's place.
+const RESERVED: &AsciiSet = &ESCAPED
+    .remove(b'!')
+    .remove(b'$')
+    .remove(b'(')
+    .remove(b')')
+    .remove(b'*')
+    .remove(b',')
+    .remove(b'/')
+    .remove(b':')
+    .remove(b'=')
+    .remove(b'@');
+const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'&').remove(b'\'').remove(b'+');
+const RESERVED_IN_QUERY: &AsciiSet = &RESERVED.remove(b'?').remove(b'[').remove(b']');
+/// Only what RFC 6265 forbids in a value, as many servers undo no escape there.
+const IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
+
 pub(super) fn escape(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
-pub(super) fn verbatim(text: &str) -> String {
-    text.to_owned()
+pub(super) fn escape_reserved_path(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED_IN_PATH).to_string()
+}
+
+fn escape_reserved_query(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED_IN_QUERY).to_string()
+}
+
+fn escape_cookie(text: &str) -> String {
+    utf8_percent_encode(text, IN_COOKIE).to_string()
+}
+
+fn escape_cookie_name(text: &str) -> String {
+    escape_cookie(text).replace('=', "%3D")
 }
 
 /// A parameter, or a field of a form.
@@ -62,17 +91,51 @@ impl Parameter<'_> {
     }
 }
 
-/// The keys and values of a query or a form.
+/// What becomes of an empty list or object, of which a query or a form would show nothing.
+#[derive(Clone, Copy)]
+pub(super) enum Empty {
+    LeftOut,
+    /// A filter that vanishes makes a DELETE of some rows one of all.
+    Refused,
+}
+
+impl Empty {
+    pub(super) fn check(self) -> Result<()> {
+        match self {
+            Self::LeftOut => Ok(()),
+            Self::Refused => Err(refusal(
+                "the API would take an empty value here for none at all: give one, or leave it out",
+            )),
+        }
+    }
+}
+
+/// How a text is written into the request.
+#[derive(Clone, Copy)]
+pub(super) struct Escape {
+    key: fn(&str) -> String,
+    value: fn(&str) -> String,
+}
+
+impl Escape {
+    pub(super) const ALL: Self = Self { key: escape, value: escape };
+    pub(super) const RESERVED: Self = Self { key: escape, value: escape_reserved_query };
+    pub(super) const COOKIE: Self = Self { key: escape_cookie_name, value: escape_cookie };
+    pub(super) const NONE: Self = Self { key: str::to_owned, value: str::to_owned };
+}
+
+/// The keys and values of a query, a form or cookies.
 pub(super) struct Pairs {
     pub(super) list: Vec<(String, String)>,
-    escape: fn(&str) -> String,
+    pub(super) escape: Escape,
+    empty: Empty,
     /// A long key that is repeated for each of many items could otherwise fill memory.
     room: usize,
 }
 
 impl Pairs {
-    pub(super) fn new(escape: fn(&str) -> String, room: usize) -> Self {
-        Self { list: Vec::new(), escape, room }
+    pub(super) fn new(escape: Escape, room: usize, empty: Empty) -> Self {
+        Self { list: Vec::new(), escape, empty, room }
     }
 
     /// `is_taken` says which keys belong to others, so that the members of an object cannot set them.
@@ -88,6 +151,7 @@ impl Pairs {
             Value::Null => self.push(key, ""),
             Value::Scalar(text) => self.push(key, &text),
             Value::Object(_) if style == Style::Plain => self.push(key, json),
+            value if value.is_empty() => self.empty.check(),
             Value::List(items) if explodes => {
                 items.into_iter().try_for_each(|item| self.push(key, &text(item)))
             }
@@ -111,12 +175,13 @@ impl Pairs {
         items: impl Iterator<Item: AsRef<str>>,
     ) -> Result<()> {
         let (delimiter, written) = match style {
-            Style::SpaceDelimited => (" ", (self.escape)(" ")),
-            Style::PipeDelimited => ("|", (self.escape)("|")),
+            Style::SpaceDelimited => (" ", (self.escape.value)(" ")),
+            Style::TabDelimited => ("\t", (self.escape.value)("\t")),
+            Style::PipeDelimited => ("|", (self.escape.value)("|")),
             _ => (",", ",".to_owned()),
         };
         let write = |item: &str| {
-            let escaped = (self.escape)(item);
+            let escaped = (self.escape.value)(item);
             if escaped.contains(&written) {
                 let item = excerpt(item);
                 return Err(refusal(format!("{item:?} has {delimiter:?}, which separates items")));
@@ -124,7 +189,12 @@ impl Pairs {
             Ok(escaped)
         };
         let items = items.map(|item| write(item.as_ref())).collect::<Result<Vec<_>>>()?;
-        if items.is_empty() { Ok(()) } else { self.push_escaped(key, items.join(&written)) }
+        let value = items.join(&written);
+        // `[""]` would be read as an empty list.
+        if value.is_empty() {
+            self.empty.check()?;
+        }
+        self.push_escaped(key, value)
     }
 
     /// OpenAPI defines one level. Below it, this is how Stripe, Rails and PHP read a form.
@@ -132,6 +202,7 @@ impl Pairs {
         match Value::of(json)? {
             Value::Null => self.push(key, ""),
             Value::Scalar(text) => self.push(key, &text),
+            value if value.is_empty() => self.empty.check(),
             Value::List(items) => (0..).zip(items).try_for_each(|(index, item): (usize, _)| {
                 self.add_nested(&format!("{key}[{index}]"), item)
             }),
@@ -147,11 +218,11 @@ impl Pairs {
     }
 
     fn push(&mut self, key: &str, value: &str) -> Result<()> {
-        self.push_escaped(key, (self.escape)(value))
+        self.push_escaped(key, (self.escape.value)(value))
     }
 
     fn push_escaped(&mut self, key: &str, value: String) -> Result<()> {
-        let key = (self.escape)(key);
+        let key = (self.escape.key)(key);
         self.spend(key.len() + value.len() + 2)?;
         self.list.push((key, value));
         Ok(())
@@ -165,8 +236,8 @@ impl Pairs {
 }
 
 /// `key=value&key=value`
-pub(super) fn joined(pairs: &[(String, String)]) -> String {
-    pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&")
+pub(super) fn joined(pairs: &[(String, String)], separator: &str) -> String {
+    pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(separator)
 }
 
 fn never_taken(_: &str) -> bool {

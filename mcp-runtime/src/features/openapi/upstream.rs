@@ -10,18 +10,21 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
-    HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header::CONTENT_TYPE, request::Parts,
+    HeaderMap, HeaderName, HeaderValue, Method,
+    header::{CONTENT_LENGTH, CONTENT_TYPE},
+    request::Parts,
 };
-use mcp_runtime_core::{duration, wire::Content};
 use percent_encoding::percent_decode_str;
 use reqwest::{Client, Url, redirect::Policy};
 
 use super::{
+    address,
     body::Payload,
-    request::{LONGEST_URL, Request},
-    response::{self, broken},
-    secrets::Secrets,
-    style::{escape, joined},
+    exchange,
+    request::Request,
+    response::{Answer, Reader},
+    secrets::{Given, Secrets},
+    style::joined,
 };
 use crate::{
     base::{BoxFuture, Error, Result},
@@ -29,7 +32,6 @@ use crate::{
 };
 
 const USER_AGENT: &str = concat!("mcp-runtime/", env!("CARGO_PKG_VERSION"));
-const MOST_REDIRECTS: usize = 10;
 
 /// The API behind the set `S` that [`openapi!`](crate::openapi) has made. Give it to the server as
 /// state; leaving it out does not compile.
@@ -67,8 +69,7 @@ pub(super) struct Api {
     /// A header that could not be set. No request is sent without it.
     mistake: Option<Error>,
     /// Made for the first call, because loading the system's certificates would slow the start.
-    /// The second is for a POST, which follows fewer redirects.
-    clients: [OnceLock<Result<Client>>; 2],
+    client: OnceLock<Result<Client>>,
 }
 
 impl<S> Upstream<S> {
@@ -161,7 +162,7 @@ impl Api {
             timeout: Duration::from_secs(30),
             hooks: Vec::new(),
             mistake: None,
-            clients: Default::default(),
+            client: OnceLock::new(),
         };
         if login != ":" {
             let login = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
@@ -173,6 +174,9 @@ impl Api {
     fn set_header(&mut self, name: &str, value: &str) {
         // A secret that was read from a file ends in a line break.
         let problem = match (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) {
+            (Ok(_), _) if !value.is_ascii() => {
+                format!("the value of the header `{name}` is not ASCII")
+            }
             (Ok(name), Ok(mut value)) => {
                 value.set_sensitive(true);
                 self.headers.insert(name, value);
@@ -186,94 +190,57 @@ impl Api {
         self.mistake = Some(mistake);
     }
 
-    fn client(&self, method: &Method) -> Result<&Client> {
-        // These would make a GET of a POST, whose answer would pass for that of the POST.
-        const CHANGING: [StatusCode; 2] = [StatusCode::MOVED_PERMANENTLY, StatusCode::FOUND];
-        let is_post = method == Method::POST;
-        let same_origin = Policy::custom(move |attempt| match attempt.previous() {
-            _ if is_post && CHANGING.contains(&attempt.status()) => attempt.stop(),
-            earlier if earlier.len() > MOST_REDIRECTS => attempt.error("too many redirects"),
-            [first, ..] if first.origin() == attempt.url().origin() => attempt.follow(),
-            _ => attempt.stop(),
-        });
-        let build = || {
-            // A `Referer` would repeat the query.
-            let mut client =
-                Client::builder().user_agent(USER_AGENT).referer(false).redirect(same_origin);
-            let host = self.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-            if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-                client = client.no_proxy();
-            }
-            if self.base.scheme() == "http" {
-                // A small container has no certificates, and needs none for this.
-                client = client.tls_certs_only([]);
-            }
-            client.build().map_err(broken("cannot set up TLS"))
-        };
-        self.clients[usize::from(is_post)].get_or_init(build).as_ref().map_err(Error::clone)
-    }
-
-    fn url(&self, request: &mut Request) -> Result<Url> {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), request.path));
-        for (own, _) in self.base.query_pairs() {
-            let own = escape(&own);
-            // Many servers read `key[0]` as `key`.
-            let is_own = |key: &str| key.eq_ignore_ascii_case(&own);
-            request.query.retain(|(key, _)| !is_own(key) && !key.split("%5B").take(1).any(is_own));
-        }
-        let given = joined(&request.query);
-        let mut parts =
-            vec![request.operation.query, &given, self.base.query().unwrap_or_default()];
-        parts.retain(|part| !part.is_empty());
-        url.set_query(Some(&*parts.join("&")).filter(|query| !query.is_empty()));
-        if url.as_str().len() > LONGEST_URL {
-            let message = format!("the arguments make a URL of more than {LONGEST_URL} bytes");
-            return Err(Error::invalid_params(message));
-        }
-        Ok(url)
-    }
-
     /// `limit` is the most that is read of the answer.
     pub(super) async fn send(
         &self,
-        mut request: Request,
+        mut given: Request,
         context: RequestContext,
         limit: usize,
-    ) -> Result<Content> {
+    ) -> Result<Answer> {
         self.mistake.clone().map_or(Ok(()), Err)?;
-        let unfit = |error: reqwest::Error| Error::other(error.without_url());
-        let method = Method::try_from(request.operation.method).map_err(Error::other)?;
-        // Some servers refuse these without a length.
-        let needs_length = matches!(method, Method::POST | Method::PUT | Method::PATCH);
-        let (client, url) = (self.client(&method)?, self.url(&mut request)?);
-        let (operation, headers) = (request.operation, request.headers);
-        let query = format!("{}&{}", operation.query, joined(&request.query));
-        let builder = client.request(method, url).headers(headers.clone());
-        let builder = match request.body {
-            Some(Payload::Whole { media_type, bytes }) => {
-                builder.header(CONTENT_TYPE, media_type).body(bytes)
+        let client =
+            self.client.get_or_init(|| client(&self.base)).as_ref().map_err(Error::clone)?;
+        let operation = given.operation;
+        let method = Method::try_from(operation.method).map_err(Error::other)?;
+        match &given.body {
+            Some(Payload { media_type, .. }) => {
+                given.headers.insert(CONTENT_TYPE, media_type.parse().map_err(Error::other)?);
             }
-            Some(Payload::Parts(form)) => builder.multipart(form),
-            None if needs_length => builder.header(http::header::CONTENT_LENGTH, 0),
-            None => builder,
-        };
-        let mut request = builder.headers(self.headers.clone()).build().map_err(unfit)?;
+            // Some servers refuse these without a length.
+            None if matches!(method, Method::POST | Method::PUT | Method::PATCH) => {
+                given.headers.insert(CONTENT_LENGTH, 0.into());
+            }
+            None => {}
+        }
+        let mut request = reqwest::Request::new(method, address::url(&self.base, &mut given)?);
+        *request.headers_mut() = address::headers(&self.headers, &mut given)?;
+        *request.body_mut() = given.body.map(|payload| payload.bytes.into());
+        let unfit = |error: reqwest::Error| Error::other(error.without_url());
         for hook in &self.hooks {
             let (parts, body) = http::Request::try_from(request).map_err(unfit)?.into_parts();
             let parts = hook(parts, context.clone()).await?;
             request = http::Request::from_parts(parts, body).try_into().map_err(unfit)?;
         }
-        let secrets = Secrets::of(&request, &query, &headers, operation.secret_keys);
-        let exchange = async {
-            let response = client.execute(request).await.map_err(broken("cannot reach the API"))?;
-            response::content(response, &secrets, limit).await
-        };
-        tokio::time::timeout(self.timeout, exchange).await.unwrap_or_else(|_| {
-            let time = duration::display(self.timeout);
-            Err(Error::unavailable(format!(
-                "the API did not answer within {time}; it may still act on the request"
-            )))
-        })
+        address::check_presets(operation, &request)?;
+        let query = format!("{}&{}", operation.query, joined(&given.query, "&"));
+        let given = Given { path: &given.path, query: &query, headers: &given.headers };
+        let secrets = Secrets::of(&request, &given, operation.secret_keys);
+        let reader = Reader { operation, secrets, limit };
+        exchange::run(client, request, reader, self.timeout).await
     }
+}
+
+/// It follows no redirect and undoes no compression, whichever features the program turns on.
+fn client(base: &Url) -> Result<Client> {
+    let client = Client::builder().user_agent(USER_AGENT).redirect(Policy::none());
+    let mut client = client.no_gzip().no_deflate().no_brotli().no_zstd();
+    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        client = client.no_proxy();
+    }
+    if base.scheme() == "http" {
+        // A small container has no certificates, and needs none for this.
+        client = client.tls_certs_only([]);
+    }
+    client.build().map_err(|error| Error::unavailable("cannot set up TLS").with_source(error))
 }

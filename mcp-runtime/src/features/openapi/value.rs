@@ -30,6 +30,15 @@ impl<'a> Value<'a> {
             _ => Self::Scalar(text(json)),
         })
     }
+
+    /// Whether it is a list or an object with nothing in it.
+    pub(super) fn is_empty(&self) -> bool {
+        match self {
+            Self::List(items) => items.is_empty(),
+            Self::Object(members) => members.is_empty(),
+            Self::Null | Self::Scalar(_) => false,
+        }
+    }
 }
 
 /// A string's contents, nothing for `null`, and the JSON of anything else.

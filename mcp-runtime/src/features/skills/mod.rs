@@ -15,10 +15,10 @@ use serde::Deserialize;
 
 use self::tree::Tree;
 use crate::{
-    base::{Error, Result, excerpt},
+    base::{Cause, Error, Result, excerpt},
     catalog::{Catalog, Definition, Item, ItemHook},
     engine::{Era, MethodTable, ProtocolExtension},
-    protocol::{Caching, Payload, json},
+    protocol::{Caching, ItemKind, Payload, json},
     request::RequestContext,
 };
 
@@ -26,12 +26,13 @@ pub(super) struct SkillsExtension(Arc<Skills>);
 
 struct Skills {
     is_offered: AtomicBool,
+    has_scopes: AtomicBool,
     page_size: Option<usize>,
 }
 
 impl SkillsExtension {
     pub(super) fn new(page_size: Option<usize>) -> Self {
-        Self(Arc::new(Skills { is_offered: AtomicBool::new(false), page_size }))
+        Self(Arc::new(Skills { is_offered: false.into(), has_scopes: false.into(), page_size }))
     }
 }
 
@@ -41,7 +42,10 @@ impl ItemHook for SkillsExtension {
     }
 
     fn note(&self, item: &Item) {
-        self.0.is_offered.fetch_or(item.as_skill_file().is_some(), Relaxed);
+        if item.as_skill_file().is_some() {
+            self.0.is_offered.store(true, Relaxed);
+            self.0.has_scopes.fetch_or(!item.scopes.is_empty(), Relaxed);
+        }
     }
 }
 
@@ -68,14 +72,15 @@ impl ProtocolExtension for SkillsExtension {
 #[expect(clippy::unused_async, reason = "the table of methods takes futures")]
 impl Skills {
     async fn list(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
-        let (tree, caching) = visible(&context)?;
+        let (tree, caching) = self.visible(&context)?;
         let skills = tree.skills().map(|skill| (skill.uri, move || skill.entry()));
         Ok(Payload::Json(self.page(&context, "skills", skills)?, Some(caching)))
     }
 
     async fn get(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let uri = context.exchange().request.string_param("uri")?;
-        let ((tree, caching), key) = (visible(&context)?, equivalence_key(&uri));
+        let ((tree, caching), key) = (self.visible(&context)?, equivalence_key(&uri));
+        check_scopes(&context, &key)?;
         let Some(skill) = tree.skills().find(|skill| skill.uri == key) else {
             let within = format!("{}/SKILL.md", key.trim_end_matches('/'));
             let meant = if tree.has_file(&within) { &within } else { &*uri };
@@ -88,7 +93,7 @@ impl Skills {
 
     async fn read_directory(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let uri = context.exchange().request.string_param("uri")?;
-        let ((tree, caching), key) = (visible(&context)?, equivalence_key(&uri));
+        let ((tree, caching), key) = (self.visible(&context)?, equivalence_key(&uri));
         // A skill's text names a directory as `templates/`.
         let children = tree.children(key.strip_suffix('/').unwrap_or(&key));
         if children.is_empty() {
@@ -129,13 +134,23 @@ impl Skills {
             .chain(next.as_deref().map(|it| ("nextCursor", it)));
         Ok(json::object(members).into())
     }
+
+    /// The files that the request may see, and how an answer about them may be cached.
+    fn visible(&self, context: &RequestContext) -> Result<(Tree, Caching)> {
+        let catalog = context.exchange().service::<Catalog>()?;
+        let registry = catalog.registry();
+        let mut caching =
+            if registry.has_rules() { Caching::default() } else { registry.caching() };
+        caching.is_public &= !self.has_scopes.load(Relaxed);
+        Ok((Tree::of(&registry.view(context)), caching))
+    }
 }
 
-/// The files that the request may see, and how an answer about them may be cached.
-fn visible(context: &RequestContext) -> Result<(Tree, Caching)> {
+/// Tells a caller who names a skill which scopes it needs, as a read of it would.
+fn check_scopes(context: &RequestContext, uri: &str) -> Result<()> {
     let catalog = context.exchange().service::<Catalog>()?;
-    let registry = catalog.registry();
-    // Only an author's rule can hide a skill.
-    let caching = if registry.has_rules() { Caching::default() } else { registry.caching() };
-    Ok((Tree::of(&registry.view(context)), caching))
+    match catalog.registry().view(context).find(ItemKind::Resource, uri) {
+        Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => Err(error),
+        _ => Ok(()),
+    }
 }

@@ -1,8 +1,10 @@
 //! `openapi!` and `Upstream`, against an API on loopback that keeps what it is sent.
 
+mod habits;
 mod items;
 mod requests;
 mod responses;
+mod secrets;
 
 use std::sync::{Arc, Mutex};
 

@@ -148,7 +148,7 @@ async fn forms_files_and_bytes_are_sent() {
         str::from_utf8(&body).unwrap().replace(boundary, "").replace("\r\n", "|"),
         "--|Content-Disposition: form-data; name=\"title\"||é|\
          --|Content-Disposition: form-data; name=\"color\"|Content-Type: application/json||{\"R\":1}|\
-         --|Content-Disposition: form-data; name=\"file\"; filename=\"file\"|Content-Type: text/csv||a,b|----|"
+         --|Content-Disposition: form-data; name=\"file\"; filename=\"file.csv\"|Content-Type: text/csv||a,b|----|"
     );
 
     assert_eq!(api.sent("bytes", json!({ "body": "AP8=" })).await.1, [0, 255][..]);
@@ -167,7 +167,10 @@ async fn what_the_upstream_sets_wins_and_nothing_of_the_client_is_passed_on() {
     assert_eq!(request.uri, "/v1/items/1?q=ours&org=1");
     let mut headers: Vec<_> = request.headers.iter().map(|(name, _)| name.as_str()).collect();
     headers.sort_unstable();
-    assert_eq!(headers, ["accept", "authorization", "host", "user-agent", "x-trace"]);
+    assert_eq!(
+        headers,
+        ["accept", "accept-encoding", "authorization", "host", "user-agent", "x-trace"]
+    );
     assert_eq!(request.headers["authorization"], "Bearer server");
     assert_eq!(request.headers["x-trace"], "ours");
 

@@ -8,7 +8,10 @@ use axum::{
 };
 use mcp_runtime::{ToolResult, Upstream, prelude::*, testing::Client};
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+};
 
 use super::{Api, Requests, client};
 
@@ -19,6 +22,16 @@ fn respond(request: &Parts) -> Response<Body> {
     match request.uri.path().trim_start_matches("/answer/") {
         "json" => with(200, "content-type", "application/problem+json", br#"{"a": 1.10}"#),
         "latin" => with(200, "content-type", "text/plain; charset=ISO-8859-1", b"caf\xe9"),
+        "xml" => with(
+            200,
+            "content-type",
+            "text/xml",
+            b"<?xml version='1.0' encoding='windows-1251'?><a>\xc4\xe0</a>",
+        ),
+        "html" => with(200, "content-type", "text/html", b"<meta charset=latin1>\xe9"),
+        "csv" => with(200, "content-type", "application/csv", b"a,b"),
+        "torn" => with(200, "content-type", "text/plain", b"a\xff"),
+        "begun" => with(202, "location", "/jobs?id=4", b"{}"),
         "image" => with(200, "content-type", "image/png", b"\x89PNG"),
         "pdf" => with(200, "content-type", "application/pdf", b"%PDF"),
         "large" => with(200, "content-type", "application/pdf", &[0; 5000]),
@@ -54,8 +67,13 @@ async fn a_success_is_content_of_its_type() {
     for (how, text) in [
         ("json", r#"{"a": 1.10}"#),
         ("latin", "café"),
-        ("empty", "204 No Content"),
-        ("made", "201 Created (Location: /items/7)"),
+        ("empty", "204 No Content\nETag: 1"),
+        ("made", "201 Created\nLocation: /items/7?key=secret"),
+        ("xml", "<?xml version='1.0' encoding='windows-1251'?><a>Да</a>"),
+        ("html", "<meta charset=latin1>é"),
+        ("csv", "a,b"),
+        ("torn", "a\u{fffd}\n200 OK\nBytes that are not UTF-8 are shown as \u{fffd}."),
+        ("begun", "{}\n202 Accepted\nLocation: /jobs?id=4"),
         ("moved", r#"{"a": 1.10}"#),
     ] {
         let result = answer(&client, how).await;
@@ -84,7 +102,10 @@ async fn a_failure_has_the_status_the_wait_and_the_start_of_the_body() {
         failure(&client, "busy").await,
         format!("the API answered 429 Too Many Requests (Retry-After: 7): {start}…")
     );
-    assert_eq!(failure(&client, "what").await, "the API answered 404 Not Found: no /answer/what");
+    assert_eq!(
+        failure(&client, "what").await,
+        "the API answered 404 Not Found: no /answer/what?key=[hidden]"
+    );
     assert!(failure(&client, "large").await.contains("more than the limit of 4000 bytes"));
     assert!(failure(&client, "zipped").await.contains("compressed with gzip"));
     assert!(failure(&client, "choices").await.contains("300 Multiple Choices"));
@@ -95,14 +116,17 @@ async fn a_failure_has_the_status_the_wait_and_the_start_of_the_body() {
 #[tokio::test]
 async fn a_redirect_to_another_origin_is_not_followed() {
     let other = Api::start().await;
-    let location = format!("{}/there?key=secret", other.url);
+    let location = format!("{}/there?page=1", other.url);
     let redirect = move |_: &Parts| {
         Response::builder().status(302).header("location", &location).body(Body::empty()).unwrap()
     };
     let text = failure(&Api::answering(redirect).await.client(), "away").await;
     assert_eq!(
         text,
-        format!("the API answered 302 Found, and its redirect to {} is not followed", other.url)
+        format!(
+            "the API answered 302 Found (Location: {}/there?page=1), which is not followed to another origin",
+            other.url
+        )
     );
     assert_eq!(other.count(), 0);
 }
@@ -115,21 +139,83 @@ async fn an_api_that_is_silent_or_hangs_up_is_a_tool_error_without_the_query() {
     assert!(failure(&impatient, "json").await.starts_with("the API did not answer within 20ms"));
 
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
-    assert!(failure(&client(upstream), "json").await.starts_with("cannot reach the API: "));
+    assert!(failure(&client(upstream), "json").await.starts_with("the API gave no answer"));
 }
 
 #[tokio::test]
-async fn a_post_is_not_made_a_get_unless_the_api_asks_for_that() {
-    for (status, expected) in [(301, None), (302, None), (303, Some("GET")), (307, Some("POST"))] {
-        let api = Api::answering(move |request| {
-            let status = if request.uri == "/list" { status } else { 200 };
-            let response = Response::builder().status(status).header("location", "/list/");
-            response.body(request.method.to_string().into()).unwrap()
-        })
-        .await;
-        let result = api.client().call("list", json!({ "body": ["a"] })).await.unwrap();
-        assert_eq!(result.is_error(), expected.is_none());
-        assert!(result.text().contains(expected.unwrap_or("redirect to /list/ is not followed")));
+async fn only_a_get_is_repeated_at_a_301_or_a_302() {
+    for (tool, arguments, method) in [
+        ("getItem", json!({ "id": "1" }), "GET"),
+        ("deleteItem", json!({ "id": "1" }), "DELETE"),
+        ("editItem", json!({ "id__path": "1" }), "PATCH"),
+        ("open", json!({}), "PUT"),
+        ("upload", json!({ "title": "a" }), "POST"),
+    ] {
+        let moved = (method == "GET").then_some("GET");
+        for (status, next) in [
+            (301, moved),
+            (302, moved),
+            (303, Some("GET")),
+            (307, Some(method)),
+            (308, Some(method)),
+        ] {
+            let api = Api::answering(move |request| {
+                if request.uri == "/there" {
+                    return Response::new(request.method.to_string().into());
+                }
+                Response::builder()
+                    .status(status)
+                    .header("location", "/there")
+                    .body(Body::empty())
+                    .unwrap()
+            })
+            .await;
+            let result = api.client().call(tool, &arguments).await.unwrap();
+            assert_eq!(
+                (result.is_error(), api.count()),
+                (next.is_none(), 1 + usize::from(next.is_some()))
+            );
+            assert!(
+                result.text().contains(next.unwrap_or("(Location: /there), which is not followed"))
+            );
+        }
+    }
+}
+
+/// What the client reads after a `tool`'s whole request has got these bytes, and then no more.
+async fn after(tool: &str, bytes: &'static str) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = client(with_key(&format!("http://{}", listener.local_addr().unwrap())));
+    tokio::spawn(async move {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        drop(listener);
+        let mut request = Vec::new();
+        while !request.ends_with(b"\r\n\r\n") {
+            request.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(bytes.as_bytes()).await.unwrap();
+    });
+    let result = client.call(tool, json!({ "id": "1" })).await.unwrap();
+    assert!(result.is_error(), "{}", result.text());
+    result.text()
+}
+
+#[tokio::test]
+async fn a_failure_says_whether_the_api_may_have_acted() {
+    let (maybe, surely) = ("it may still have acted", "it has accepted the request");
+    for (bytes, effect) in [
+        ("", Some(maybe)),
+        ("HTTP/1.1 504 Gateway Timeout\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 103 Early Hints\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 101 Switching Protocols\r\nUpgrade: x\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{", Some(surely)),
+        ("HTTP/1.1 303 See Other\r\nLocation: /a\r\nConnection: close\r\n\r\n", Some(surely)),
+        ("HTTP/1.1 409 Conflict\r\n\r\n", None),
+    ] {
+        for (tool, effect) in [("deleteItem", effect), ("getItem", None)] {
+            let text = after(tool, bytes).await;
+            assert_eq!([maybe, surely].into_iter().find(|it| text.contains(it)), effect, "{text}");
+        }
     }
 }
 

@@ -19,6 +19,7 @@ flawed!(Key, tag = ["pet"]); //~
 flawed!(Dangling, only = ["dangling"]); //~
 flawed!(Xml, only = ["xml"]); //~
 flawed!(Remote, only = ["remote"]); //~
+flawed!(Preset, tags = ["pet"], preset = ["petId"]); //~
 flawed!(Entry, only = [], tools = { deletePet: (read_only) }); //~
 flawed!(Name, only = [], tools = { "deletePet": (name = "remove pet") }); //~
 flawed!(Confirm, only = [], tools = { "deletePet": (confirm = "Remove {petID}?") }); //~
@@ -29,7 +30,6 @@ flawed!(Required, only = [], resources = { "getPetById": (uri = "pets://pet") })
 
 openapi!(Swept = concat!(env!("DOCUMENTS"), "/flawed.yaml"), tags = ["broken"]); //~
 openapi!(LeftOut = concat!(env!("DOCUMENTS"), "/flawed.yaml"), tags = ["legacy"]); //~
-openapi!(Swagger = concat!(env!("DOCUMENTS"), "/swagger.yaml")); //~
 openapi!(Malformed = concat!(env!("DOCUMENTS"), "/malformed.json")); //~
 openapi!(Missing = "missing.yaml"); //~
 
@@ -41,7 +41,7 @@ fn delete() {}
 
 fn main() {
     // A set that has an error causes no more.
-    let _ = server![Renamed, Swagger].build();
+    let _ = server![Renamed, Malformed].build();
     let _ = server![Pets].build(); //~
     let _ = server![Pets].state(Upstream::<Tag>::new("").unwrap()).build(); //~
     let _ = server![Pets, delete].build(); //~

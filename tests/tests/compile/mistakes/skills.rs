@@ -1,9 +1,13 @@
 // `skill_folders.rs` makes the folders.
+#![deny(deprecated)]
+
 use mcp_runtime::{server, skills};
 
 skills!(Missing = "../../../tmp/skills/missing"); //~
 skills!(Empty = "../../../tmp/skills/empty"); //~
-skills!(Itself = "../../../tmp/skills/tools/a"); //~
+skills!(Unknown = "../../../tmp/skills/tools", only = ["b"]); //~
+skills!(Both = "../../../tmp/skills/tools", only = ["a"], except = ["a"]); //~
+skills!(Scopes = "../../../tmp/skills/tools", scopes = "admin"); //~
 skills!(LowerCase = "../../../tmp/skills/lower-case"); //~
 skills!(NoFrontmatter = "../../../tmp/skills/no-frontmatter"); //~
 skills!(Unclosed = "../../../tmp/skills/unclosed"); //~
@@ -16,11 +20,13 @@ skills!(Names = "../../../tmp/skills/names"); //~ //~ //~
 skills!(Long = "../../../tmp/skills/long"); //~ //~
 skills!(Fields = "../../../tmp/skills/fields"); //~ //~ //~ //~
 skills!(Links = "../../../tmp/skills/links"); //~ //~ //~ //~ //~ //~ //~
+skills!(Whole = "../../../tmp/skills/whole"); //~
+skills!(Private = "../../../tmp/skills/private"); //~ //~ //~
 skills!(Symbolic = "../../../tmp/skills/symbolic"); //~ //~ //~ //~
 skills!(Many = "../../../tmp/skills/many"); //~
 skills!(Large = "../../../tmp/skills/large"); //~
 skills!("skills"); //~
 
 fn main() {
-    let _ = server![Missing, Links].build();
+    let _ = server![Missing, Whole].build();
 }

@@ -1,5 +1,7 @@
 //! `skills!`, on the skills in `folder/`.
 
+mod staff;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use mcp_runtime::{
     DynamicResource, Revision,

@@ -1,10 +1,12 @@
 //! The reader of documents, without the compiler.
 
+mod audit;
+
 use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Credentials, Document, Flaw, Plan, operation};
+use super::{Audit, Context, Document, Flaw, Plan, operation};
 
 /// Each operation's name, with the schema of each argument or else its flaw. The first file is the document.
 fn tools(files: &[(&str, &[u8])]) -> Result<Value, String> {
@@ -20,7 +22,9 @@ fn tools(files: &[(&str, &[u8])]) -> Result<Value, String> {
     assert_eq!(unread, []);
     let arguments =
         |plan: Plan| plan.arguments.into_iter().map(|it| (it.name, json!(it.written))).collect();
-    let tool = |it| match Plan::new(it, &resolver, &Credentials::of(&resolver)) {
+    let audit = || Audit::new(resolver.is_swagger());
+    let context = Context::new(&resolver, operations.iter(), Vec::new(), &mut audit());
+    let tool = |it| match Plan::new(it, &context, &mut audit()) {
         Ok(plan) => (it.name.clone(), arguments(plan)),
         Err(Flaw::Dangling(why) | Flaw::Unservable(why)) => (it.name.clone(), Value::from(why)),
     };
@@ -83,12 +87,12 @@ fn a_document_gives_the_same_tools_however_it_is_saved() {
 }
 
 #[test]
-fn what_is_not_openapi_3_is_one_error() {
+fn what_is_not_openapi_is_one_error() {
     for (bytes, expected) in [
-        (&b"swagger: 2.0"[..], "is Swagger 2, not OpenAPI 3"),
+        (&b"swagger: 1.2"[..], "is not OpenAPI"),
         (b"openapi: 4.0.0", "is not OpenAPI 3"),
-        (b"<html>Sign in</html>", "is not OpenAPI 3"),
-        (b"", "is not OpenAPI 3"),
+        (b"<html>Sign in</html>", "is not OpenAPI"),
+        (b"", "is not OpenAPI"),
         (b"openapi: 3.1.0\ninfo: caf\xe9", "is not UTF-8 at line 2"),
         (b"openapi: 3.1.0\npaths: [", "is not YAML"),
     ] {
@@ -105,7 +109,8 @@ fn references_lead_to_files_beside_the_one_that_has_them() {
 get: {parameters: [{$ref: '../shared%20parts.json#/page'}]}
 put: {parameters: [{$ref: gone.yaml}]}
 post: {parameters: [{$ref: 'https://schemas.invalid/a.yaml'}]}
-delete: {responses: {default: {$ref: '#/loop'}}}
+delete: {requestBody: {$ref: '#/loop'}}
+head: {responses: {404: {$ref: '#/loop'}}, requestBody: {content: {application/json: {schema: {$ref: '#/gone'}}, text/plain: {}}}}
 patch: {responses: {200: {$ref: 'https://schemas.invalid/a.yaml'}}, x-note: {$ref: '#/gone'}}
 loop: {$ref: '#/loop'}";
     let shared =
@@ -118,6 +123,7 @@ loop: {$ref: '#/loop'}";
             "put_pets": "`$ref: gone.yaml` is dangling: there is no file `gone.yaml`",
             "post_pets": "`$ref: https://schemas.invalid/a.yaml` is not followed, as it is no file beside the document",
             "delete_pets": "`$ref: #/loop` leads only to itself",
+            "head_pets": { "body": { "type": "string" } },
             "patch_pets": {},
         })
     );
@@ -150,6 +156,7 @@ fn names_are_portable_distinct_and_the_same_in_any_order() {
     let forward = names(&mut ids.iter().enumerate());
     assert_eq!(forward, names(&mut ids.iter().enumerate().rev()));
     assert_eq!(forward["pets_list"], json!({ "p1": {} }));
+    assert_eq!(forward["get_5"], json!({ "p5": {} }));
     let forward = forward.as_object().unwrap();
     assert_eq!(forward.len(), ids.len());
     assert!(forward.keys().all(|name| name.len() <= 64 && name.is_ascii()));
@@ -208,29 +215,63 @@ fn what_cannot_be_enforced_as_it_is_meant_admits_more() {
     for (written, expected) in [
         (
             json!({ "type": "string", "not": { "const": "a" }, "format": "snowflake" }),
-            json!({ "type": "string" }),
+            json!({ "type": "string", "description": "Format: snowflake.\nThe API also checks `{\"not\":{\"const\":\"a\"}}`." }),
         ),
         (
             json!({ "type": "number", "format": "int32", "multipleOf": 0.01 }),
-            json!({ "type": "number" }),
+            json!({ "type": "number", "description": "The API also checks `{\"multipleOf\":0.01}`." }),
         ),
         (
             json!({ "type": "string", "pattern": "^(?!a)" }),
             json!({ "type": "string", "description": "Must match `^(?!a)`." }),
         ),
         (
-            json!({ "type": "array", "prefixItems": [{}], "items": { "type": "string" } }),
-            json!({ "type": "array" }),
+            json!({ "type": "array", "prefixItems": [{}], "items": false }),
+            json!({ "type": "array", "description": "The API also checks `{\"items\":false,\"prefixItems\":[{}]}`." }),
         ),
-        (json!({ "type": "array", "enum": ["a"], "default": "a" }), json!({ "type": "array" })),
+        (
+            json!({ "type": "array", "enum": ["a"], "default": "a" }),
+            json!({ "type": "array", "description": "Values: [\"a\"]." }),
+        ),
         (json!({ "type": "object", "properties": {} }), json!({ "type": "object" })),
         (json!({ "oneOf": [{ "type": "string" }, { "not": {} }] }), json!({})),
         (
             json!({ "properties": { "a": {} }, "if": {}, "then": { "properties": { "b": {} } } }),
-            json!({ "type": "object", "properties": { "a": {} }, "additionalProperties": {} }),
+            json!({
+                "type": "object", "properties": { "a": {} }, "additionalProperties": {},
+                "description": "The API also checks `{\"if\":{},\"then\":{\"properties\":{\"b\":{}}}}`.",
+            }),
         ),
     ] {
         assert_eq!(field("3.1.0", &written, &json!({})), expected);
+    }
+}
+
+#[test]
+fn the_model_is_told_what_the_values_mean_and_loose_keywords_are_read() {
+    for (written, expected) in [
+        (
+            json!({ "type": "integer", "enum": [1, 2], "x-enumNames": ["Ebb", "Flood"], "x-enum-descriptions": { "2": "Rising" } }),
+            json!({ "type": "integer", "enum": [1, 2], "description": "- `1`: Ebb\n- `2`: Flood. Rising" }),
+        ),
+        (
+            json!({ "type": "string", "format": "byte", "example": "AA==" }),
+            json!({ "type": "string", "description": "In base64.\nExample: \"AA==\"" }),
+        ),
+        (
+            json!({ "type": "Int", "minimum": "1", "maximum": "9.5", "default": "3" }),
+            json!({ "type": "integer", "minimum": 1, "maximum": 9.5, "default": 3 }),
+        ),
+        (
+            json!({ "properties": { "a": { "required": true }, "b": {} }, "required": "b" }),
+            json!({ "type": "object", "properties": { "a": {}, "b": {} }, "required": ["a", "b"] }),
+        ),
+        (
+            json!({ "properties": { "a": {}, "b": {} }, "oneOf": [{ "required": ["a"] }, { "required": ["b"] }] }),
+            json!({ "type": "object", "properties": { "a": {}, "b": {} }, "description": "Requires (`a`) or (`b`)." }),
+        ),
+    ] {
+        assert_eq!(field("3.0.3", &written, &json!({})), expected);
     }
 }
 
@@ -304,6 +345,7 @@ x:
             "post": {
                 "name": { "type": "string" },
                 "file": { "type": "string", "description": "The bytes in base64." },
+                "file__filename": { "type": "string", "description": "The file's name, with its extension." },
             },
             "patch": {
                 "part": { "type": ["string", "null"] },

@@ -1,0 +1,35 @@
+//! Media types as documents write them, and the examples that stand beside a schema.
+
+use mcp_runtime_core::mime_type::MimeType;
+
+use super::{
+    document::{Node, Resolver},
+    json::Json,
+};
+
+/// `type/subtype`, without parameters.
+pub(super) fn essence(media_type: &str) -> String {
+    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+pub(super) fn is_json(essence: &str) -> bool {
+    essence.ends_with("/json") || essence.ends_with("+json")
+}
+
+pub(super) fn is_textual(essence: &str) -> bool {
+    let endings = ["xml", "yaml", "/csv", "ndjson", "jsonl", "/sql", "/graphql"];
+    essence.starts_with("text/") || endings.iter().any(|ending| essence.ends_with(ending))
+}
+
+/// Whether it can be sent in a header, which a range such as `image/*` cannot.
+pub(super) fn is_concrete(media_type: &str) -> bool {
+    media_type.is_ascii() && !media_type.contains('*') && MimeType::new(media_type).is_ok()
+}
+
+/// The first example of a parameter or a media type.
+pub(super) fn example<'a>(node: Node<'a>, resolver: &Resolver<'a>) -> Option<&'a Json> {
+    let named = node.get("examples").members().filter_map(|(_, it)| resolver.follow(it).ok());
+    let mut values = named.filter_map(|it| it.json.find("dataValue").or(it.json.find("value")));
+    let single = node.json.find("example").or(node.json.find("x-example"));
+    single.or_else(|| values.next()).or(node.json.get("examples").items().first())
+}
