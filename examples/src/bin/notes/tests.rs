@@ -146,7 +146,10 @@ async fn a_model_that_must_send_every_argument_can_keep_the_text_with_null() -> 
     let notes = Notes::new()?;
     let tools = notes.client.tools().await?;
     let edit = tools.iter().find(|tool| tool.name() == "edit_note").context("no such tool")?;
-    assert_eq!(edit.json()["inputSchema"]["properties"]["body"]["type"], json!(["string", "null"]));
+    assert_eq!(
+        edit.json()["inputSchema"]["properties"]["body"]["anyOf"],
+        json!([{ "type": "string" }, { "type": "null" }])
+    );
 
     let Note { id, uri, .. } = notes.add("Bread", "Rye").await?;
     notes.client.call("edit_note", json!({ "id": id, "title": "Loaf", "body": null })).await?;
