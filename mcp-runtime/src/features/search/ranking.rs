@@ -1,20 +1,22 @@
-//! BM25 over two fields. The library weighs each term of each document once, when the index is
+//! BM25 over two fields. Each term of each document is weighed once, when the index is
 //! made, so that a search only adds weights up.
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, BinaryHeap, HashMap},
+    collections::{BTreeSet, BinaryHeap, HashMap, HashSet},
 };
 
-use bm25::{
-    DefaultTokenizer, EmbedderBuilder, Embedding, Scorer, TokenEmbedder, TokenEmbedding, Tokenizer,
-};
 use heck::ToSnakeCase;
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::document::Document;
 
 /// Many tools take a `repository`, and few of them are about repositories.
 const ARGUMENT_WEIGHT: f32 = 0.3;
+/// BM25's usual constants: how soon a repeated term stops counting, and how much length matters.
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
 
 #[derive(Default)]
 pub(super) struct Ranking {
@@ -57,23 +59,31 @@ impl Ranking {
         this
     }
 
+    #[expect(clippy::cast_precision_loss, reason = "a score needs no exact count")]
     fn add_field<'a>(&mut self, texts: impl Iterator<Item = &'a String>, weight: f32) {
-        let texts: Vec<_> = texts.map(String::as_str).collect();
-        let embedder =
-            EmbedderBuilder::<Term, _>::with_tokenizer_and_fit_to_corpus(Words::default(), &texts)
-                .build();
-        let (mut scorer, mut terms) = (Scorer::new(), Vec::new());
-        for (at, text) in texts.iter().enumerate() {
-            let Embedding(mut tokens) = embedder.embed(text);
-            tokens.sort_unstable_by(|a, b| a.index.cmp(&b.index));
-            tokens.dedup_by(|a, b| a.index == b.index);
-            terms.extend(tokens.iter().map(|token| (at, token.index.clone())));
-            scorer.upsert(&at, Embedding(tokens));
+        let mut lengths = Vec::new();
+        // By term: the documents that have it, and how often.
+        let mut counts = HashMap::<String, Vec<(usize, f32)>>::new();
+        for (at, text) in texts.enumerate() {
+            let terms = self.words.tokenize(text);
+            lengths.push(terms.len() as f32);
+            for term in terms {
+                let documents = counts.entry(term).or_default();
+                match documents.last_mut() {
+                    Some((last, count)) if *last == at => *count += 1.0,
+                    _ => documents.push((at, 1.0)),
+                }
+            }
         }
-        for (at, term) in terms {
-            let alone = Embedding(vec![TokenEmbedding { index: term.clone(), value: 1.0 }]);
-            let score = scorer.score(&at, &alone).unwrap_or_default();
-            self.postings.entry(term).or_default().push((at, score * weight));
+        let all = lengths.len() as f32;
+        let average = lengths.iter().sum::<f32>() / all;
+        for (term, documents) in counts {
+            let rarity = ((all + 1.0) / (documents.len() as f32 + 0.5)).ln();
+            let postings = self.postings.entry(term).or_default();
+            for (at, count) in documents {
+                let saturation = count + K1 * (1.0 - B + B * lengths[at] / average);
+                postings.push((at, weight * rarity * count * (K1 + 1.0) / saturation));
+            }
         }
     }
 
@@ -119,22 +129,20 @@ fn parts(text: &str) -> BTreeSet<String> {
     text.to_snake_case().split('_').filter(|part| !part.is_empty()).map(String::from).collect()
 }
 
-/// A term stands for itself. The library's default is a 32-bit hash, which can collide.
-struct Term;
+/// English stems without stop words, from text in which names are split into their words.
+struct Words {
+    stemmer: Stemmer,
+    stop_words: HashSet<&'static str>,
+}
 
-impl TokenEmbedder for Term {
-    type EmbeddingSpace = String;
-
-    fn embed(token: &str) -> String {
-        token.to_owned()
+impl Default for Words {
+    fn default() -> Self {
+        let stop_words = stop_words::get(stop_words::LANGUAGE::English).iter().copied().collect();
+        Self { stemmer: Stemmer::create(Algorithm::English), stop_words }
     }
 }
 
-/// English stems without stop words, from text in which names are split into their words.
-#[derive(Default)]
-struct Words(DefaultTokenizer);
-
-impl Tokenizer for Words {
+impl Words {
     fn tokenize(&self, text: &str) -> Vec<String> {
         let mut spaced = String::new();
         for word in text.split(['_', '.', ':', ' ', '\n']) {
@@ -147,6 +155,8 @@ impl Tokenizer for Words {
                 );
             }
         }
-        self.0.tokenize(&spaced)
+        let plain = deunicode::deunicode(&spaced).to_lowercase();
+        let words = plain.unicode_words().filter(|word| !self.stop_words.contains(word));
+        words.map(|word| self.stemmer.stem(word).into_owned()).collect()
     }
 }
