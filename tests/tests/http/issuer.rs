@@ -112,7 +112,8 @@ impl Issuer {
     }
 
     pub(crate) fn metadata(&self, identifier: &str) -> Value {
-        json!({ "issuer": identifier, "jwks_uri": format!("{}/keys", self.url) })
+        let [keys, token] = ["keys", "token"].map(|path| format!("{}/{path}", self.url));
+        json!({ "issuer": identifier, "jwks_uri": keys, "token_endpoint": token })
     }
 
     pub(crate) fn put(&self, path: &str, page: Value) {

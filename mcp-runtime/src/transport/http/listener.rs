@@ -133,7 +133,7 @@ impl Router for Endpoint {
             _ => {
                 #[cfg(feature = "oauth")]
                 if let Some(response) = super::metadata::answer(self, &request) {
-                    return response;
+                    return response.await;
                 }
                 let message = "the MCP endpoint is `/mcp`, and a client must speak Streamable HTTP \
                                to it: there is no HTTP+SSE transport";

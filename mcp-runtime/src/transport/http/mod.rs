@@ -103,7 +103,7 @@ impl Endpoint {
         self.server.start();
         #[cfg(feature = "oauth")]
         if let Some(response) = metadata::answer(self, &request) {
-            return response;
+            return response.await;
         }
         let guard = &self.settings.guard;
         let origin = match guard.admit(&request, self.own_host.get().map(String::as_str)) {

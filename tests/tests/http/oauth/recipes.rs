@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{identity, process::Process};
 use crate::{
     client::{Client, assert_mentions},
-    issuer::{Issuer, Key, RESOURCE, changed},
+    issuer::{Issuer, Key, METADATA, RESOURCE, changed},
 };
 
 const MANUAL: &str = include_str!("../../../../docs/issuers.md");
@@ -63,6 +63,26 @@ impl Recipe {
         assert_mentions(challenge, &[&format!(r#"scope="{write}""#)]);
     }
 
+    /// Discovers the authorization server as a client must, and checks what a strict one does.
+    async fn assert_advertises_pkce(&self) {
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let get = async |path: String| {
+            let response = http.get(format!("http://{}{path}", self.client.address)).send().await;
+            serde_json::from_slice::<Value>(&response.unwrap().bytes().await.unwrap()).unwrap()
+        };
+        let resource = get("/.well-known/oauth-protected-resource/mcp".into()).await;
+        assert_eq!(resource["authorization_servers"], json!([RESOURCE]));
+        let path = format!("{METADATA}{}", Url::parse(RESOURCE).unwrap().path());
+        let metadata = get(path.clone()).await;
+        assert_eq!(metadata["issuer"], RESOURCE);
+        assert_eq!(metadata["code_challenge_methods_supported"], json!(["S256"]));
+        assert_eq!(metadata["token_endpoint"], format!("{}/token", self.issuer.url));
+
+        let fetches = self.issuer.user_agents().len();
+        assert_eq!(get(path).await, metadata);
+        assert_eq!(self.issuer.user_agents().len(), fetches);
+    }
+
     async fn assert_refused(&self, claims: &Value) {
         assert_eq!(self.client.with_token(&self.sign(claims)).echo().await.status, 401, "{claims}");
     }
@@ -79,6 +99,7 @@ fn entra_user(tenant: &str) -> Value {
 #[tokio::test]
 async fn entra_id() {
     let recipe = Recipe::follow("Entra ID").await;
+    recipe.assert_advertises_pkce().await;
     let (user, write) = (entra_user(ENTRA_TENANTS[0]), format!("{RESOURCE}/notes:write"));
     recipe.assert_reader(&user, "pairwise [notes:read]", &write).await;
     let daemon = changed(&user, &json!({ "scp": null, "roles": ["notes:read"], "sub": "daemon" }));
@@ -91,6 +112,7 @@ async fn entra_id() {
 #[tokio::test]
 async fn entra_id_with_several_tenants() {
     let recipe = Recipe::follow("Several tenants").await;
+    recipe.assert_advertises_pkce().await;
     let user = |tenant| {
         let issuer = recipe.identifier.replace("organizations", tenant);
         changed(&entra_user(tenant), &json!({ "iss": issuer }))
@@ -108,7 +130,7 @@ async fn auth0() {
     let userinfo = format!("{}userinfo", recipe.identifier);
     let user = json!({
         "sub": "auth0|42", "aud": [RESOURCE, userinfo], "azp": "client",
-        "scope": "openid", "permissions": ["notes:read"],
+        "scope": "openid notes:read", "permissions": ["notes:read", "notes:write"],
     });
     recipe.assert_reader(&user, "auth0|42 [openid notes:read]", "notes:write").await;
     recipe.assert_refused(&changed(&user, &json!({ "aud": userinfo }))).await;
@@ -140,6 +162,7 @@ async fn okta() {
 #[tokio::test]
 async fn cognito() {
     let recipe = Recipe::follow("Cognito").await;
+    recipe.assert_advertises_pkce().await;
     let user = json!({
         "sub": "9c1e", "aud": RESOURCE, "token_use": "access", "client_id": "client",
         "username": "ada", "cognito:groups": ["staff"],

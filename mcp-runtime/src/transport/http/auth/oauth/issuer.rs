@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Url, header::ACCEPT};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     settings::{ISSUER, TENANTS, is_secure},
@@ -27,9 +27,11 @@ pub(super) struct Issuer {
 }
 
 #[derive(Deserialize)]
-struct Metadata {
+pub(super) struct Metadata {
     issuer: String,
-    jwks_uri: String,
+    pub(super) jwks_uri: String,
+    #[serde(flatten)]
+    pub(super) others: Map<String, Value>,
 }
 
 impl Issuer {
@@ -48,7 +50,7 @@ impl Issuer {
             keys: Vec<Value>,
         }
 
-        let Metadata { issuer, jwks_uri: location } = self.metadata().await?;
+        let Metadata { issuer, jwks_uri: location, .. } = self.metadata().await?;
         let url = Url::parse(&location).ok().filter(is_secure);
         let url =
             url.ok_or_else(|| format!("`jwks_uri` is not https: `{}`", excerpt(&location)))?;
@@ -56,7 +58,7 @@ impl Issuer {
     }
 
     /// Tries RFC 8414, and then the two places of OIDC discovery.
-    async fn metadata(&self) -> Result<Metadata, String> {
+    pub(super) async fn metadata(&self) -> Result<Metadata, String> {
         let tenant = self.url.path().trim_end_matches('/');
         let mut paths = vec![
             format!("/.well-known/oauth-authorization-server{tenant}"),

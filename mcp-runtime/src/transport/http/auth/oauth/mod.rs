@@ -8,6 +8,7 @@ mod keys;
 mod purpose;
 mod resource;
 mod settings;
+mod stand_in;
 mod tenants;
 mod token;
 
@@ -44,6 +45,7 @@ pub struct OAuth {
     scope_prefix: String,
     scope_claims: Vec<String>,
     tenants: Option<Vec<String>>,
+    assumes_pkce: bool,
     caller: Option<NameCaller>,
     times: KeyTimes,
     verifier: Option<Box<dyn Verify>>,
@@ -62,6 +64,7 @@ impl OAuth {
             scope_prefix: String::new(),
             scope_claims: Vec::new(),
             tenants: None,
+            assumes_pkce: false,
             caller: None,
             times: KeyTimes::default(),
             verifier: None,
@@ -105,6 +108,16 @@ impl OAuth {
     /// stores is then bound to tenant and subject.
     pub fn tenants(mut self, tenants: impl IntoIterator<Item: Into<String>>) -> Self {
         self.tenants.get_or_insert_default().extend(tenants.into_iter().map(Into::into));
+        self
+    }
+
+    /// Says that the issuer has PKCE, though its metadata leaves that out, as those of Entra ID and
+    /// Cognito do. `MCP_OAUTH_ASSUME_PKCE` overrides it.
+    ///
+    /// A client must refuse such an issuer. So the server names itself as the authorization server,
+    /// and serves a copy of the issuer's metadata with `S256` added. Logins still go to the issuer.
+    pub fn assume_pkce(mut self) -> Self {
+        self.assumes_pkce = true;
         self
     }
 

@@ -1,19 +1,22 @@
 //! The metadata and the scopes that lead clients to the issuer.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use mcp_runtime_core::name::Scope;
 use reqwest::Url;
 use serde::Serialize;
 
-use crate::{catalog::Registry, protocol::json};
+use super::stand_in::StandIn;
+use crate::{base::Result, catalog::Registry, protocol::json};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+const OF_ISSUER: &str = "/.well-known/oauth-authorization-server";
 
 /// What a server says of itself under RFC 9728.
 pub(crate) struct ProtectedResource {
     resource: String,
     issuer: String,
+    stand_in: Option<Arc<StandIn>>,
     /// `None` stands for the scopes of all items.
     scopes: Option<Vec<Scope>>,
     scope_prefix: String,
@@ -26,11 +29,12 @@ impl ProtectedResource {
         resource: String,
         mut url: Url,
         issuer: String,
+        stand_in: Option<Arc<StandIn>>,
         scopes: Option<Vec<Scope>>,
         scope_prefix: String,
     ) -> Self {
         url.set_path(&format!("{WELL_KNOWN}{}", url.path().trim_end_matches('/')));
-        Self { resource, issuer, scopes, scope_prefix, metadata_url: url }
+        Self { resource, issuer, stand_in, scopes, scope_prefix, metadata_url: url }
     }
 
     pub(crate) fn host(&self) -> Option<&str> {
@@ -44,6 +48,14 @@ impl ProtectedResource {
     /// Clients try the path that is made from the resource's, and then the bare one.
     pub(crate) fn has_metadata_at(&self, path: &str) -> bool {
         [self.metadata_url.path(), WELL_KNOWN].contains(&path.trim_end_matches('/'))
+            || self.stand_in_at(path).is_some()
+    }
+
+    fn stand_in_at(&self, path: &str) -> Option<&Arc<StandIn>> {
+        let rest = path.trim_end_matches('/').strip_prefix(OF_ISSUER)?;
+        self.stand_in
+            .as_ref()
+            .filter(|_| self.metadata_url.path().strip_prefix(WELL_KNOWN) == Some(rest))
     }
 
     /// What the issuer puts before the name of a scope.
@@ -62,7 +74,20 @@ impl ProtectedResource {
         scopes.collect::<BTreeSet<_>>().into_iter().map(named).collect()
     }
 
-    pub(crate) fn metadata(&self, name: &str, registry: &Registry) -> String {
+    /// The document at `path`, for the server called `name`.
+    pub(crate) async fn metadata(
+        &self,
+        path: &str,
+        name: &str,
+        registry: &Registry,
+    ) -> Result<String> {
+        match self.stand_in_at(path) {
+            Some(stand_in) => stand_in.metadata().await,
+            None => Ok(self.own_metadata(name, registry)),
+        }
+    }
+
+    fn own_metadata(&self, name: &str, registry: &Registry) -> String {
         #[derive(Serialize)]
         struct Metadata<'a> {
             resource: &'a str,
@@ -76,7 +101,11 @@ impl ProtectedResource {
         json::text(&Metadata {
             resource: &self.resource,
             resource_name: name,
-            authorization_servers: [&self.issuer],
+            authorization_servers: [if self.stand_in.is_some() {
+                &self.resource
+            } else {
+                &self.issuer
+            }],
             bearer_methods_supported: ["header"],
             scopes_supported: self.first_scopes(registry).into_iter().collect(),
         })

@@ -9,10 +9,15 @@ use super::{
     issuer::Issuer,
     jwt::Jwt,
     keys::KeyCache,
+    stand_in::StandIn,
     tenants::{PLACEHOLDER, Tenants},
 };
 use crate::{
-    base::{Error, Result, environment::variable, excerpt},
+    base::{
+        Error, Result,
+        environment::{switch, variable},
+        excerpt,
+    },
     outbound::is_loopback,
     transport::http::auth::Verify,
 };
@@ -21,6 +26,7 @@ pub(super) const ISSUER: &str = "MCP_OAUTH_ISSUER";
 pub(super) const RESOURCE: &str = "MCP_OAUTH_RESOURCE";
 pub(super) const AUDIENCE: &str = "MCP_OAUTH_AUDIENCE";
 pub(super) const TENANTS: &str = "MCP_OAUTH_TENANTS";
+const ASSUME_PKCE: &str = "MCP_OAUTH_ASSUME_PKCE";
 const SCOPE_PREFIX: &str = "MCP_OAUTH_SCOPE_PREFIX";
 const SCOPE_CLAIMS: &str = "MCP_OAUTH_SCOPE_CLAIMS";
 
@@ -31,7 +37,8 @@ impl OAuth {
         let Some(given) = given.or_else(|| Some(Self::new(issuer.as_ref()?, resource.as_ref()?)))
         else {
             // Whoever sets one of these believes that the server is protected.
-            let all = [ISSUER, RESOURCE, AUDIENCE, SCOPE_PREFIX, SCOPE_CLAIMS, TENANTS];
+            let all =
+                [ISSUER, RESOURCE, AUDIENCE, SCOPE_PREFIX, SCOPE_CLAIMS, TENANTS, ASSUME_PKCE];
             return match all.into_iter().find(|name| variable(name).is_some()) {
                 None => Ok(None),
                 Some(name) => Err(Error::fault(format!(
@@ -40,7 +47,9 @@ impl OAuth {
                 ))),
             };
         };
+        let assumes_pkce = variable(ASSUME_PKCE).map(|value| switch(ASSUME_PKCE, &value));
         Ok(Some(Self {
+            assumes_pkce: assumes_pkce.transpose()?.unwrap_or(given.assumes_pkce),
             issuer: issuer.unwrap_or(given.issuer),
             resource: resource.unwrap_or(given.resource),
             audiences: list(AUDIENCE).unwrap_or(given.audiences),
@@ -59,17 +68,23 @@ impl OAuth {
         let url = identifier(&resource, "resource", RESOURCE)?;
         let scopes = self.scopes.map(|all| all.iter().map(|scope| Scope::new(scope)).collect());
         let scopes = scopes.transpose()?;
+        let has_tenants = self.tenants.is_some();
+        let source = || Issuer::new(&issuer, issuer_url.clone(), has_tenants);
+        let stand_in =
+            self.assumes_pkce.then(|| StandIn::new(source(), resource.clone(), self.times));
         let verifier = if let Some(verifier) = self.verifier {
             verifier
         } else {
             // Clients that pass the resource through a URL parser give a bare host its slash.
             audiences.extend([resource.clone(), url.to_string()]);
             let tenants = self.tenants.map(Tenants::new).transpose()?;
-            let source = Issuer::new(&issuer, issuer_url, tenants.is_some());
             let rules = Rules { audiences, tenants, scope_claims, caller };
-            Box::new(Jwt::new(KeyCache::new(source, self.times)?, rules))
+            Box::new(Jwt::new(KeyCache::new(source(), self.times)?, rules))
         };
-        Ok((ProtectedResource::new(resource, url, issuer, scopes, self.scope_prefix), verifier))
+        Ok((
+            ProtectedResource::new(resource, url, issuer, stand_in, scopes, self.scope_prefix),
+            verifier,
+        ))
     }
 
     fn check(&self) -> Result<()> {
