@@ -10,8 +10,9 @@ use crate::{
     request::Exchange,
 };
 
-/// The conventions count these codes as the caller's mistakes, and not as the server's errors.
-const MISTAKES: [i32; 5] = [-32700, -32600, -32601, -32602, -32002];
+/// The conventions count these codes as the caller's mistakes, and not as the server's errors. The
+/// last three are the like among the codes of extensions: not found, forbidden, and unsupported.
+const MISTAKES: [i32; 8] = [-32700, -32600, -32601, -32602, -32002, -32023, -32024, -32026];
 
 /// A client cannot choose any of these words freely, so it cannot multiply a metric's series.
 pub(super) struct Operation {
