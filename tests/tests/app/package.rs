@@ -175,6 +175,7 @@ fn a_mistake_says_what_to_write() {
         ("package", "needs `markdown`, `server-json NAME` or `mcpb FILE`"),
         ("package markdwn", "did you mean `markdown`"),
         ("package server-json a/b/c", "is no name for the registry"),
+        ("package server-json io.github.ada/x", "at least two on each side"),
         ("package mcpb", "needs a file"),
         ("package markdown more", "one word too many"),
         ("package markdown --read-only", "`--read-only` does not go with `package`"),

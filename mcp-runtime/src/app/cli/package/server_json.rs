@@ -19,7 +19,8 @@ pub(super) fn print(server: &Server, name: &str) -> Result<()> {
     if !is_name(name) {
         mistakes.add(format!(
             "`{name}` is no name for the registry: write a domain backwards, `/` and a name, such \
-             as `io.github.you/notes`, in letters, digits, `.` and `-` (and `_` after the `/`)"
+             as `io.github.you/notes`, in letters, digits, `.` and `-` (and `_` after the `/`), \
+             with at least two on each side"
         ));
     }
     let description = mistakes.description(package);
@@ -38,6 +39,18 @@ pub(super) fn print(server: &Server, name: &str) -> Result<()> {
         }
     }
     let (url, website) = (mistakes.url("repository", package.repository), mistakes.website(server));
+    if let Some(url) = website.filter(|url| !url.starts_with("https://") || url.contains('\'')) {
+        mistakes.add(format!(
+            "the website is `{url}`, and the registry takes only an `https://` URL without `'`"
+        ));
+    }
+    if looks_like_range(package.version) {
+        mistakes.add(format!(
+            "`version` in Cargo.toml is `{}`, and the registry takes its `x` for a wildcard: name \
+             the pre-release without that letter",
+            package.version
+        ));
+    }
     mistakes.finish()?;
 
     let repository = url.and_then(repository);
@@ -69,10 +82,16 @@ pub(super) fn print(server: &Server, name: &str) -> Result<()> {
     Stdout::take()?.text(&document(entry))
 }
 
+/// The registry looks for a wildcard even in a pre-release's name, unless build metadata follows.
+fn looks_like_range(version: &str) -> bool {
+    version.contains(['x', 'X']) && !version.contains('+')
+}
+
 fn is_name(name: &str) -> bool {
     let is_part = |part: &str, marks: &str| {
         let is_plain = |letter: char| letter.is_ascii_alphanumeric();
-        part.starts_with(is_plain)
+        part.len() >= 2
+            && part.starts_with(is_plain)
             && part.ends_with(is_plain)
             && part.chars().all(|letter| is_plain(letter) || marks.contains(letter))
     };
