@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_runtime_core::duration;
-use reqwest::{Client, Request};
+use reqwest::Request;
 
 use super::{
     redirect::{self, MOST_REDIRECTS},
     response::{Answer, Reader},
 };
-use crate::base::{Error, Result};
+use crate::{
+    base::{Error, Result},
+    outbound::Client,
+};
 
 /// What is known of a request's effect. A model that is told only of a failure sends it again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,11 +79,12 @@ async fn send(
     reader: &mut Reader,
     effect: &mut Effect,
 ) -> Result<Answer> {
+    let slot = client.slot(request.url()).await?;
     for _ in 0..=MOST_REDIRECTS {
         let copy = request.try_clone().ok_or_else(|| Error::fault("the body is not in memory"))?;
         effect.update(Effect::Unknown);
         // The URL's query may hold a credential.
-        let response = match client.execute(copy).await.map_err(reqwest::Error::without_url) {
+        let response = match slot.http.execute(copy).await.map_err(reqwest::Error::without_url) {
             Ok(response) => response,
             Err(error) if error.is_connect() => {
                 effect.update(Effect::None);

@@ -6,7 +6,10 @@ use mime::Mime;
 use reqwest::Response;
 
 use super::{decoding, head, operation::Operation, redirect, secrets::Secrets};
-use crate::base::{Cause, Error, Result};
+use crate::{
+    base::{Cause, Error, Result},
+    outbound,
+};
 
 /// How much of a failure's body the client gets.
 const QUOTED_BYTES: usize = 2000;
@@ -75,11 +78,7 @@ impl Reader {
         let broken = |error: reqwest::Error| {
             Error::unavailable(refusal("its body broke off")).with_source(error.without_url())
         };
-        while body.len() <= self.limit
-            && let Some(chunk) = response.chunk().await.map_err(broken)?
-        {
-            body.extend_from_slice(&chunk);
-        }
+        outbound::read(response, &mut body, self.limit).await.map_err(broken)?;
         let body = decoding::decompress(body, response.headers(), self.limit)
             .map_err(|why| Error::fault(refusal(&format!("its body is {why}"))))?;
         if body.len() > self.limit {
@@ -149,11 +148,7 @@ impl Reader {
         let limit = 8 * (QUOTED_BYTES + self.secrets.longest());
         let mut body = Vec::new();
         // The status says enough if the body breaks off.
-        while body.len() <= limit
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
+        drop(outbound::read(response, &mut body, limit).await);
         body.truncate(limit);
         let body = decoding::decompress(body, response.headers(), limit).ok()?;
         let text = decoding::text(&body, media_type(response).as_ref()).text;

@@ -1,12 +1,6 @@
 //! The API that a document describes: where it is, and how to sign in to it.
 
-use std::{
-    fmt,
-    marker::PhantomData,
-    net::IpAddr,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{fmt, marker::PhantomData, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
@@ -15,7 +9,7 @@ use http::{
     request::Parts,
 };
 use percent_encoding::percent_decode_str;
-use reqwest::{Client, Url, redirect::Policy};
+use reqwest::Url;
 
 use super::{
     address,
@@ -28,10 +22,9 @@ use super::{
 };
 use crate::{
     base::{BoxFuture, Error, Result},
+    outbound::Client,
     request::RequestContext,
 };
-
-const USER_AGENT: &str = concat!("mcp-runtime/", env!("CARGO_PKG_VERSION"));
 
 /// The API behind the set `S` that [`openapi!`](crate::openapi) has made. Give it to the server as
 /// state; leaving it out does not compile.
@@ -69,7 +62,7 @@ pub(super) struct Api {
     /// A header that could not be set. No request is sent without it.
     mistake: Option<Error>,
     /// Made for the first call, because loading the system's certificates would slow the start.
-    client: OnceLock<Result<Client>>,
+    client: Arc<Client>,
 }
 
 impl<S> Upstream<S> {
@@ -157,12 +150,12 @@ impl Api {
         base.set_username("").and_then(|()| base.set_password(None)).ok();
         base.set_fragment(None);
         let mut api = Self {
+            client: Arc::new(client(&base)),
             base,
             headers: HeaderMap::new(),
             timeout: Duration::from_secs(30),
             hooks: Vec::new(),
             mistake: None,
-            client: OnceLock::new(),
         };
         if login != ":" {
             let login = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
@@ -198,8 +191,6 @@ impl Api {
         limit: usize,
     ) -> Result<Answer> {
         self.mistake.clone().map_or(Ok(()), Err)?;
-        let client =
-            self.client.get_or_init(|| client(&self.base)).as_ref().map_err(Error::clone)?;
         let operation = given.operation;
         let method = Method::try_from(operation.method).map_err(Error::other)?;
         match &given.body {
@@ -226,21 +217,16 @@ impl Api {
         let given = Given { path: &given.path, query: &query, headers: &given.headers };
         let secrets = Secrets::of(&request, &given, operation.secret_keys);
         let reader = Reader { operation, secrets, limit };
-        exchange::run(client, request, reader, self.timeout).await
+        exchange::run(&self.client, request, reader, self.timeout).await
     }
 }
 
-/// It follows no redirect and undoes no compression, whichever features the program turns on.
-fn client(base: &Url) -> Result<Client> {
-    let client = Client::builder().user_agent(USER_AGENT).redirect(Policy::none());
-    let mut client = client.no_gzip().no_deflate().no_brotli().no_zstd();
-    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-        client = client.no_proxy();
-    }
-    if base.scheme() == "http" {
-        // A small container has no certificates, and needs none for this.
-        client = client.tls_certs_only([]);
-    }
-    client.build().map_err(|error| Error::unavailable("cannot set up TLS").with_source(error))
+/// It undoes no compression, whichever features the program turns on.
+fn client(base: &Url) -> Client {
+    let is_plain = base.scheme() == "http";
+    Client::new(base, move |builder| {
+        let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+        // A small container has no certificates, and needs none for plain HTTP.
+        if is_plain { builder.tls_certs_only([]) } else { builder }
+    })
 }

@@ -24,7 +24,17 @@ pub(super) struct Counter {
 
 impl Counter {
     pub(super) async fn start(variables: &[(&str, &str)]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_counter"));
+        Self::run(Command::new(env!("CARGO_BIN_EXE_counter")), variables).await
+    }
+
+    pub(super) async fn with_descriptors(limit: usize, variables: &[(&str, &str)]) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        let script = format!(r#"ulimit -n {limit} && exec "$0" "$@""#);
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_counter")]);
+        Self::run(shell, variables).await
+    }
+
+    async fn run(mut command: Command, variables: &[(&str, &str)]) -> Self {
         command.args(["--http", "0"]).env_clear().envs(variables.iter().copied());
         let mut child = command.stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();

@@ -347,6 +347,40 @@ async fn a_slow_endpoint_holds_few_connections_and_delays_no_other_caller() {
 }
 
 #[tokio::test]
+async fn a_slow_endpoint_that_many_callers_share_leaves_the_server_its_descriptors() {
+    const DESCRIPTORS: usize = 96;
+    const CALLERS: usize = 15;
+
+    let mut receiver = Receiver::start(|_| 200).await;
+    receiver.is_stalled.send_replace(true);
+    let variables = receiver.variables(&[("MCP_CALLBACK_HOSTS", "127.0.0.1,localhost")]);
+    let server = Counter::with_descriptors(DESCRIPTORS, &variables).await;
+    for caller in 0..CALLERS {
+        server
+            .client
+            .of(&caller.to_string())
+            .result(SUBSCRIBE, &receiver.subscription("/slow"))
+            .await;
+    }
+    server.client.count(0, 8).await;
+    let mut ids = BTreeSet::new();
+    while ids.len() < DESCRIPTORS / 8 {
+        ids.insert(receiver.news().await.header("webhook-id").to_owned());
+    }
+    // Another origin, on the same receiver, is served meanwhile.
+    let url = format!("https://localhost:{}/", receiver.port);
+    let elsewhere = with(receiver.subscription("/"), "delivery/url", url);
+    server.client.result(SUBSCRIBE, &with(elsewhere, "name", "whispered")).await;
+    let open = std::fs::read_dir(format!("/proc/{}/fd", server.child.id().unwrap())).unwrap();
+    assert!(open.count() < DESCRIPTORS / 2);
+
+    receiver.is_stalled.send_replace(false);
+    while ids.len() < CALLERS * 8 {
+        ids.insert(receiver.news().await.header("webhook-id").to_owned());
+    }
+}
+
+#[tokio::test]
 async fn over_http_headers_must_agree_and_a_missing_scope_has_its_challenge() {
     let server = Counter::start(&[]).await;
     let params = json!({ "name": EVENT, "arguments": { "step": 2 } });
