@@ -135,6 +135,42 @@ pub(crate) fn normalize_escapes(uri: &str) -> Cow<'_, str> {
     normal.into()
 }
 
+/// `uri` without the `.` segments of its path, if it has any. `..` stays, to be refused.
+pub(crate) fn without_dot_segments(uri: &str) -> Option<String> {
+    if !uri.contains("/.") {
+        return None;
+    }
+    let (origin, rest) = uri.split_at(authority_end(uri));
+    let (path, suffix) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+    let kept: Vec<_> = path.split('/').filter(|segment| *segment != ".").collect();
+    let slash = if path.ends_with("/.") { "/" } else { "" };
+    let shorter = [origin, &kept.join("/"), slash, suffix].concat();
+    (shorter != uri).then_some(shorter)
+}
+
+/// A URI or a template as a file system reads what is decoded from it: no delimiter is escaped, `\`
+/// is `/`, and no segment is empty, `.` or `..`. The escapes of `text` must be in upper case.
+pub fn loosen(text: &str) -> String {
+    let mut text = text.replace("%5C", "/");
+    if text.contains('%') {
+        for delimiter in "/:@!$&'()*+,;=".chars() {
+            let escape = percent_encoding::percent_encode_byte(delimiter as u8);
+            text = text.replace(escape, delimiter.encode_utf8(&mut [0]));
+        }
+    }
+    let (scheme, rest) = text.split_once(':').unwrap_or(("", &text));
+    let mut segments = Vec::new();
+    for segment in rest.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            segment => segments.push(segment),
+        }
+    }
+    segments.extend(rest.ends_with('/').then_some(""));
+    format!("{scheme}://{}", segments.join("/"))
+}
+
 /// Decodes the escapes in a piece of a URI. Gives `None` if they are not UTF-8.
 pub fn decode(piece: &str) -> Option<String> {
     percent_decode_str(piece).decode_utf8().ok().map(Cow::into_owned)

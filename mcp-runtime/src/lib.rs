@@ -127,7 +127,7 @@ pub use self::{
     },
     base::{Error, Fallback, Limits, Result},
     catalog::{Catalog, DynamicPrompt, DynamicResource, DynamicTool, ItemInfo},
-    engine::{Call, Middleware, Next, Outcome},
+    engine::{Action, Call, Middleware, Next, Outcome},
     features::{
         questions::{Answer, Form},
         subscriptions::Notifier,

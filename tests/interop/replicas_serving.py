@@ -104,7 +104,33 @@ class StatelessClients(Deployment):
         state = client.call(a, "greet").result()["requestState"]
         again = {"requestState": state, "inputResponses": {"guest": named("Ada")}}
         result = client.request(b, "tools/call", name="greet", **again).result()
-        self.assertEqual(text(result), "b greets Ada")
+        self.assertEqual(text(result), "a greets Ada")
+
+    def test_a_handler_that_acts_and_then_asks_acts_once_behind_round_robin(self):
+        proxy, client = self.proxy(*self.pair()), Stateless()
+        for number in range(6):
+            call = {"name": "sign", "arguments": {"book": str(self.folder / f"book-{number}")}}
+            state = client.request(proxy, "tools/call", **call).result()["requestState"]
+            again = {"requestState": state, "inputResponses": {"guest": named("Ada")}}
+            self.assertEqual(text(client.request(proxy, "tools/call", **call, **again).result()), "Ada")
+            self.assertEqual(len((self.folder / f"book-{number}").read_text().split()), 1)
+        upstreams = (self.folder / "upstreams.log").read_text().split()
+        self.assertNotEqual(upstreams[-3], upstreams[-2])
+
+    def test_after_a_kill_only_a_rerunnable_tool_is_run_again(self):
+        a, b = self.pair()
+        client, book = Stateless(), self.folder / "book"
+        calls = [{"name": "greet"}, {"name": "sign", "arguments": {"book": str(book)}}]
+        states = [client.request(a, "tools/call", **call).result()["requestState"] for call in calls]
+        a.stop()
+        answer = {"inputResponses": {"guest": named("Ada")}}
+        greeted, signed = (
+            text(client.request(b, "tools/call", requestState=state, **call, **answer).result())
+            for call, state in zip(calls, states)
+        )
+        self.assertEqual(greeted, "b greets Ada")
+        self.assertIn("part of it may have been done", signed)
+        self.assertEqual(book.read_text(), "a\n")
 
     def test_each_change_is_heard_once_on_each_replica(self):
         a, b = self.pair()

@@ -39,6 +39,17 @@ pub fn hello(revision: Revision, capabilities: &Value) -> Value {
     json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities, "clientInfo": client })
 }
 
+/// What a client reads in place of an error that is masked, [without its id](without_id).
+pub const MASKED: &str = "internal error: see ID in the server's log";
+
+/// A message with `ID` in place of the id under which its error was logged.
+pub fn without_id(message: &(impl ToString + ?Sized)) -> String {
+    let message = message.to_string();
+    let is_id = |word: &str| word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let words = message.trim_matches('"').split(' ');
+    words.map(|word| if is_id(word) { "ID" } else { word }).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(doctest)]
 mod manual {
     include!(concat!(env!("OUT_DIR"), "/manual.rs"));

@@ -41,19 +41,29 @@ impl Captured {
 }
 
 /// What a URI holds for a template.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Captures {
     /// A value for each of [`UriTemplate::variables`] that the URI has.
     pub values: Vec<Option<Captured>>,
     /// The first query key that is not a variable of the template.
     pub stray: Option<String>,
+    /// The URI, as it was matched.
+    pub uri: String,
 }
 
 impl<'a> Target<'a> {
-    /// Normalizes the escapes of `uri`.
+    /// Normalizes the escapes of `uri`, and takes out its `.` segments.
     pub fn new(uri: &'a str) -> Self {
-        let text = uri::normalize_escapes(uri);
+        let mut text = uri::normalize_escapes(uri);
+        if let Some(shorter) = uri::without_dot_segments(&text) {
+            text = shorter.into();
+        }
         Self { authority_end: uri::authority_end(&text), text }
+    }
+
+    /// The URI, with its escapes normalized.
+    pub fn as_str(&self) -> &str {
+        &self.text
     }
 
     /// The URI without the slash that some clients add to an empty path, if it has that slash.
@@ -91,7 +101,8 @@ impl UriTemplate {
     fn capture(&self, target: &Target<'_>, has_lists: bool) -> Option<Captures> {
         let comma = has_lists.then_some(',');
         let mut text: &str = &target.text;
-        let mut outer = Captures { values: vec![None; self.variables.len()], stray: None };
+        let mut outer =
+            Captures { values: vec![None; self.variables.len()], ..Captures::default() };
         if let Some(variable) = self.fragment
             && let Some((before, fragment)) = text.split_once('#')
         {
@@ -113,7 +124,26 @@ impl UriTemplate {
             let value = value.unwrap_or_default();
             outer.values[slot.variable] = Some(Captured::decode(value, slot.separator.or(comma))?);
         }
+        outer.uri = target.text.to_string();
         Some(outer)
+    }
+
+    /// The matched URI with `/` for each `%2F` in a `{+variable}`, if it has any there.
+    pub fn with_slashes_unescaped(&self, captures: &Captures) -> Option<String> {
+        let text = &captures.uri;
+        if !text.contains("%2F") {
+            return None;
+        }
+        let has_suffix = self.query.is_some() || self.fragment.is_some();
+        let end = text.find(['?', '#']).filter(|_| has_suffix).unwrap_or(text.len());
+        let target = Target { text: text.into(), authority_end: uri::authority_end(text) };
+        let spans = self.forms.iter().find_map(|steps| locate(steps, &target, end))?;
+        let is_reserved = |slot: &Slot| slot.reach == Reach::Segments && slot.separator.is_none();
+        let (_, span) = spans.into_iter().find(|(slot, _)| is_reserved(slot))?;
+        let value = &text[span.clone()];
+        value
+            .contains("%2F")
+            .then(|| [&text[..span.start], &value.replace("%2F", "/"), &text[span.end..]].concat())
     }
 
     fn capture_query(&self, query: &str, comma: Option<char>, into: &mut Captures) -> Option<()> {

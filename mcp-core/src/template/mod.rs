@@ -2,8 +2,10 @@
 //! back to the values that it was expanded from.
 //!
 //! `syntax` reads the text, `plan` turns it into steps or says why it is ambiguous, `matching`
-//! runs the steps, and `index` finds the few templates that are worth running.
+//! runs the steps, and `index` finds the few templates that are worth running. `expansion` goes the
+//! other way.
 
+mod expansion;
 mod index;
 mod matching;
 mod plan;

@@ -236,7 +236,8 @@ fn read(
         }
         ArgKey::Complete => {
             let function = entry.path("a function", errors)?;
-            Some(quote_spanned!(function.span()=> complete(__mcp::Completer::new(#function))))
+            let callback = super::definition::callback("Completer", &function);
+            Some(quote_spanned!(function.span()=> complete(#callback)))
         }
         ArgKey::Flatten | ArgKey::AnyPath => {
             let method = &entry.ident;

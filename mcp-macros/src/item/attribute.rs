@@ -15,7 +15,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, Lit, LitStr, ext::IdentExt, spanned::Spanned};
 
-use super::{Function, Kind, alias, table::ItemKey};
+use super::{Function, Kind, alias, definition::callback, table::ItemKey};
 use crate::{
     errors::Errors,
     keys::{self, Entry, Family, Given, Value},
@@ -134,7 +134,7 @@ impl Attribute {
             ItemKey::Destructive => return self.hint(key, &quote!(Destructive), entry, errors),
             ItemKey::Idempotent => return self.hint(key, &quote!(Idempotent), entry, errors),
             ItemKey::OpenWorld => return self.hint(key, &quote!(OpenWorld), entry, errors),
-            ItemKey::Pinned => entry.flag(errors)?.into_token_stream(),
+            ItemKey::Pinned | ItemKey::Rerunnable => entry.flag(errors)?.into_token_stream(),
             ItemKey::Confirm => {
                 self.confirm.insert(entry.checked(Question::new, errors)?).0.to_token_stream()
             }
@@ -168,9 +168,8 @@ impl Attribute {
             ItemKey::Priority => priority(entry, errors)?,
             ItemKey::LastModified => match entry.as_expr() {
                 Some(Expr::Path(function)) => {
-                    return Some(
-                        quote_spanned!(function.span()=> last_modified_by(__mcp::Dater::new(#function))),
-                    );
+                    let callback = callback("Dater", function);
+                    return Some(quote_spanned!(function.span()=> last_modified_by(#callback)));
                 }
                 _ if matches!(entry.as_literal(), Some(Lit::Str(_))) => {
                     entry.checked(Timestamp::new, errors)?.0.into_token_stream()
@@ -179,10 +178,7 @@ impl Attribute {
             },
             ItemKey::Ttl => length_of_time(entry.checked(duration::parse, errors)?.1),
             ItemKey::Cache => return self.cache(entry, errors),
-            ItemKey::List => {
-                let function = entry.path("a function", errors)?;
-                quote_spanned!(function.span()=> __mcp::Lister::new(#function))
-            }
+            ItemKey::List => callback("Lister", &entry.path("a function", errors)?),
         };
         Some(quote!(#method(#argument)))
     }

@@ -77,7 +77,7 @@ pub(super) fn body(item: &Item, view: Option<&TokenStream>) -> TokenStream {
     let Invocation { callee, prepare, declare, take, receiver, pass } = invocation(item);
     let (definition, returns, arguments) =
         (local("definition", 0), local("returns", 0), local("arguments", 0));
-    let (conversion, ident) = (local("conversion", 0), &function.signature.ident);
+    let ident = &function.signature.ident;
     let pass = receiver.iter().chain(&pass);
     let probe = probe(item);
     let call = quote_spanned!(ident.span()=> #callee(#(#pass),*));
@@ -85,15 +85,15 @@ pub(super) fn body(item: &Item, view: Option<&TokenStream>) -> TokenStream {
         || parameters.iter().any(|parameter| parameter.passing != Passing::Value);
     // A result may borrow from an argument, and then has a lifetime that only the body knows.
     let work = match (function.signature.asyncness.is_some(), borrows) {
-        (true, false) => quote_spanned!(ident.span()=> #returns.future(#conversion, #call)),
+        (true, false) => quote_spanned!(ident.span()=> #returns.future(#call)),
         (false, false) => {
-            quote_spanned!(ident.span()=> #returns.blocking(#conversion, move || #call))
+            quote_spanned!(ident.span()=> #returns.blocking(move || #call))
         }
         (true, true) => quote_spanned! {ident.span()=>
-            __mcp::Work::future(async move { let #returns = #call.await; #probe.send(#conversion, #returns) })
+            __mcp::Work::future(async move { let #returns = #call.await; #probe.send(#returns) })
         },
         (false, true) => {
-            quote_spanned!(ident.span()=> __mcp::Work::blocking(move || #probe.send(#conversion, #call)))
+            quote_spanned!(ident.span()=> __mcp::Work::blocking(move || #probe.send(#call)))
         }
     };
     let (name, calls, variant) = (attribute.name.value(), &attribute.calls, variant(*kind));
@@ -105,12 +105,23 @@ pub(super) fn body(item: &Item, view: Option<&TokenStream>) -> TokenStream {
         #view
         #(#prepare)*
         #definition.parameters([#(#declare),*]);
-        #definition.shim(move |#arguments, #conversion| {
+        #definition.shim(move |#arguments| {
             #(#take)*
             ::core::result::Result::Ok(#work)
         });
         #definition
     }
+}
+
+/// The callback of this `kind` that `function` stands for, with the conversion of its errors.
+pub(super) fn callback(kind: &str, function: &impl ToTokens) -> TokenStream {
+    let kind = Ident::new(kind, function.span());
+    let (callback, convert) = (local("callback", 0), local("convert", 0));
+    quote_spanned! {function.span()=> {
+        let #callback = __mcp::#kind::of(#function);
+        let #convert = (&&&#callback.error_type()).conversion();
+        #callback.converted(#convert)
+    }}
 }
 
 pub(super) fn variant(kind: Kind) -> TokenStream {
@@ -132,5 +143,5 @@ fn probe(Item { kind, function, method, .. }: &Item) -> TokenStream {
         ReturnType::Default => (quote!(()), function.signature.ident.span()),
     };
     let (variant, returned) = (variant(*kind), resolve(returned, method.map(|it| it.block)));
-    quote_spanned!(span=> (&&&&&(&&&&&__mcp::Probe::<__mcp::#variant, #returned>::NEW).returns()).failures())
+    quote_spanned!(span=> (&&&&(&&&&&__mcp::Probe::<__mcp::#variant, #returned>::NEW).returns()).failures())
 }

@@ -108,8 +108,11 @@ pub(super) fn body(item: &Item, invocation: &Invocation) -> TokenStream {
     let verdict = if let Some(path) = &attribute.authorize {
         let is_method = method.is_some_and(|method| method.block.has_method(path));
         let receiver = if is_method { receiver } else { &[] };
+        let (outcome, convert) = (local("outcome", 0), local("convert", 0));
         quote_spanned! {path.span()=>
-            __mcp::Authorization::outcome(#path(#(#receiver,)* #(#pass),*)).await
+            let #outcome = __mcp::Authorization::outcome(#path(#(#receiver,)* #(#pass),*)).await;
+            let #convert = (&&&__mcp::ErrorType::of(&#outcome)).conversion();
+            #outcome.map_err(#convert)
         }
     } else {
         quote!(::core::result::Result::Ok(()))
@@ -124,7 +127,7 @@ pub(super) fn body(item: &Item, invocation: &Invocation) -> TokenStream {
         });
         #(#definition.#calls;)*
         #definition.parameters([#(#declare),*]);
-        #definition.shim(move |#arguments, _| {
+        #definition.shim(move |#arguments| {
             #(#take)*
             ::core::result::Result::Ok(__mcp::Work::authorization(async move { #verdict }))
         });

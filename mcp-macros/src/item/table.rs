@@ -27,6 +27,7 @@ family! {
         Idempotent("idempotent", &[Tool], "idempotent"),
         OpenWorld("open_world", &[Tool], "open_world = false"),
         Pinned("pinned", &[Tool], "pinned"),
+        Rerunnable("rerunnable", &[Tool], "rerunnable"),
         Confirm("confirm", &[Tool], r#"confirm = "Delete note {id}?""#),
         Task("task", &[Tool], "task(required)"),
         Ui("ui", &[Tool], "ui = chart"),

@@ -6,12 +6,12 @@ use super::{Server, builder::Blueprint, server::ServerParts};
 use crate::{
     base::{Lifecycle, Quota, Result, TypeMap, Workers},
     catalog::{Catalog, Definition, Entry, ItemHook, Offer, Registry},
-    engine::{Engine, MethodTable, Pipeline, Runner},
+    engine::{CallHook, Engine, MethodTable, Pipeline, Runner},
     features::{
         ExtensionInputs,
         core::CoreMethods,
         extensions,
-        questions::Questions,
+        questions::{Questions, Waiting},
         subscriptions::{Notifier, Subscriptions},
     },
     protocol::trace::Trace,
@@ -35,7 +35,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let lifecycle = Arc::new(Lifecycle::new(backend.outlives_process()));
     let store = Arc::new(Records::new(backend.clone(), Arc::clone(&limits)));
     let hub = Arc::new(Hub::new(backend.clone(), limits.streams));
-    let runner = Runner { timeout: settings.timeout };
     let extensions = extensions(&ExtensionInputs {
         info: &info,
         limits: &limits,
@@ -65,11 +64,39 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     add_items(&registry, items, definitions)?;
     super::choosing::choose(&registry, settings.choice)?;
 
+    let questions = Arc::new(Questions {
+        info: Arc::clone(&info),
+        keys,
+        lifecycle: Arc::clone(&lifecycle),
+        registry: Arc::clone(&registry),
+        store: Arc::clone(&store),
+        workers: Arc::clone(&workers),
+        waiting: Waiting::new(&limits),
+        confirm_fallback: settings.catalog.confirm_fallback,
+        limits: Arc::clone(&limits),
+        hub: Arc::clone(&hub),
+    });
+    let mut hooks: Vec<Arc<dyn CallHook>> = vec![Arc::clone(&questions) as _];
+    hooks.extend(extensions.iter().filter_map(|extension| extension.call_hook()));
+    let pipeline = Arc::new(Pipeline {
+        registry: Arc::clone(&registry),
+        middleware,
+        policy: Policy {
+            null_clears: registry.schemas().style() != SchemaStyle::Nullable,
+            buffered_values: limits.buffered_values,
+            ..settings.policy
+        },
+        hooks,
+        runner: Runner { timeout: settings.timeout },
+        masking: settings.masking,
+        result_bytes: limits.result_bytes,
+    });
+
     let mut methods = MethodTable::default();
     CoreMethods {
         info: Arc::clone(&info),
         registry: Arc::clone(&registry),
-        runner: runner.clone(),
+        pipeline: Arc::clone(&pipeline),
         store: Arc::clone(&store),
         hub: Arc::clone(&hub),
         extensions: extensions.clone(),
@@ -77,6 +104,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     }
     .add_to(&mut methods);
     Subscriptions {
+        pipeline: Arc::clone(&pipeline),
         registry: Arc::clone(&registry),
         store: Arc::clone(&store),
         hub: Arc::clone(&hub),
@@ -86,14 +114,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     }
     .add_to(&mut methods);
 
-    let questions = Arc::new(Questions {
-        info: Arc::clone(&info),
-        keys,
-        lifecycle: Arc::clone(&lifecycle),
-        confirm_fallback: settings.catalog.confirm_fallback,
-        limits: Arc::clone(&limits),
-        hub: Arc::clone(&hub),
-    });
     let notifier = Arc::new(Notifier::new(Arc::clone(&registry), Arc::clone(&hub)));
     let catalog = Arc::new(Catalog::new(Arc::clone(&registry), Arc::clone(&hub)));
     let mut features = TypeMap::default();
@@ -103,20 +123,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     features.insert_shared(Arc::clone(&limits));
     extensions.iter().try_for_each(|extension| extension.add_services(&mut features))?;
 
-    let pipeline = Pipeline {
-        registry: Arc::clone(&registry),
-        middleware,
-        policy: Policy {
-            null_clears: registry.schemas().style() != SchemaStyle::Nullable,
-            buffered_values: limits.buffered_values,
-            ..settings.policy
-        },
-        hooks: vec![questions],
-        runner,
-        masks_errors: settings.masks_errors,
-        conversion: settings.conversion,
-        result_bytes: limits.result_bytes,
-    };
     let services = Services { state, features, memory: Arc::clone(&memory) };
     let engine =
         Arc::new(Engine::new(services, methods, pipeline, extensions, Arc::clone(&limits)));

@@ -15,8 +15,8 @@ use mcp_runtime_core::{uri::Uri, wire::Icon};
 use super::{MakeState, Server, package::Package, settings::Settings};
 use crate::{
     app::codegen::Needs,
-    base::{self, Error, Fallback, Limits, Result},
-    catalog::{Conversion, Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry},
+    base::{self, Error, Fallback, Limits, Masking, Result},
+    catalog::{Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry},
     engine::{BoxedMiddleware, Middleware},
     schema::{SchemaStyle, UnknownKeys},
 };
@@ -214,17 +214,16 @@ impl<Items, States> ServerBuilder<Items, States> {
         self.set(|settings| settings.policy.unknown_keys = UnknownKeys::Ignored)
     }
 
-    /// Logs a handler's `Err`, and sends a generic message in its place. An [`Error`] that names a
-    /// code other than [`internal`](Error::internal) is still sent.
+    /// On every transport, sends a client only the framework's own messages and an [`Error`] that
+    /// is not [`internal`](Error::internal). Any other error, text included, goes to the log.
     pub fn mask_errors(self) -> Self {
-        self.set(|settings| settings.masks_errors = true)
+        self.set(|settings| settings.masking = Some(Masking::Strict))
     }
 
-    /// Converts the error of a `#[tool]`, `#[resource]` or `#[prompt]` by its type's
-    /// `From<E> for Error`, where there is one. The type so chooses its code, and whether
-    /// [`mask_errors`](Self::mask_errors) hides it.
-    pub fn convert_errors(self) -> Self {
-        self.set(|settings| settings.conversion = Conversion::On)
+    /// Sends every error with all its causes, also over HTTP, where an error of a library would
+    /// otherwise go only to the log. [`mask_errors`](Self::mask_errors) wins over this.
+    pub fn show_errors(self) -> Self {
+        self.set(|settings| settings.masking = settings.masking.or(Some(Masking::Off)))
     }
 
     /// Leaves `outputSchema` out of the list of tools, to make it shorter. Results stay structured.

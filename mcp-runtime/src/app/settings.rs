@@ -6,8 +6,8 @@ use super::package::Package;
 #[cfg(feature = "webhooks")]
 use crate::outbound::CallbackHosts;
 use crate::{
-    base::{Error, Fallback, Limits, Result, environment::variable},
-    catalog::{CatalogOptions, Conversion},
+    base::{Error, Fallback, Limits, Masking, Result, environment::variable},
+    catalog::CatalogOptions,
     protocol::{ServerInfo, StateKeys},
     request::Choice,
     schema::{Policy, UnknownKeys},
@@ -48,8 +48,7 @@ pub(super) struct Settings {
     #[cfg(feature = "cli")]
     pub(super) author_options: super::cli::AuthorOptions,
     pub(super) policy: Policy,
-    pub(super) masks_errors: bool,
-    pub(super) conversion: Conversion,
+    pub(super) masking: Option<Masking>,
     pub(super) state_key: Option<String>,
     store: Option<Arc<dyn Backend>>,
     store_url: Option<String>,
@@ -109,8 +108,7 @@ impl Settings {
             #[cfg(feature = "cli")]
             author_options: super::cli::AuthorOptions::default(),
             policy: Policy { repairs: true, unknown_keys: UnknownKeys::Refused, ..Policy::PLAIN },
-            masks_errors: false,
-            conversion: Conversion::Off,
+            masking: None,
             state_key: None,
             store: None,
             store_url: None,

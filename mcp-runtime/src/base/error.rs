@@ -1,9 +1,6 @@
 //! The framework's error type.
 
-use std::{
-    any::Any, borrow::Cow, error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc,
-    time::Duration,
-};
+use std::{any::Any, borrow::Cow, error::Error as StdError, fmt, sync::Arc, time::Duration};
 
 use mcp_runtime_core::{
     Invalid, duration,
@@ -12,6 +9,7 @@ use mcp_runtime_core::{
     revision::{Feature, Revision},
     wire::{Capability, internal},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A result whose error is the framework's [`Error`].
@@ -22,8 +20,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A handler may return any error that implements `Display`. Return this one from a resource, a
 /// prompt or middleware to choose the JSON-RPC code. From a tool, every error becomes a result
 /// with `isError`, which the model can read and act on; only
-/// [`insufficient_scope`](Self::insufficient_scope) does not. Inside another error type, such as
-/// anyhow's, it keeps its message and loses its code.
+/// [`insufficient_scope`](Self::insufficient_scope) does not. It means the same inside an
+/// `anyhow::Error` or a `Box<dyn Error>`.
 ///
 /// `?` converts the errors of `std::io` and `serde_json`. For any other, write
 /// `.map_err(Error::other)?`.
@@ -43,27 +41,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error(Box<ErrorParts>);
 
+#[derive(Clone)]
 struct ErrorParts {
     cause: Cause,
     message: String,
     data: Option<Value>,
-    /// It is only ever read, so a panic cannot leave it half changed.
-    source: Option<AssertUnwindSafe<Arc<dyn StdError + Send + Sync>>>,
-}
-
-impl Clone for ErrorParts {
-    fn clone(&self) -> Self {
-        Self {
-            cause: self.cause.clone(),
-            message: self.message.clone(),
-            data: self.data.clone(),
-            source: self.source.as_ref().map(|source| AssertUnwindSafe(Arc::clone(source))),
-        }
-    }
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+    /// What anyhow's `context` has put before the message.
+    context: Option<String>,
 }
 
 /// What went wrong, in enough detail to choose a JSON-RPC code and an HTTP status.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
     Syntax,
     InvalidRequest,
@@ -74,7 +64,9 @@ pub(crate) enum Cause {
     NotFound,
     /// From [`Error::fault`]: the framework wrote the message, so it is safe to send.
     Fault,
-    /// From [`Error::internal`]: `mask_errors` keeps the message from the client.
+    /// From [`Error::text`]: it was written for the client, and only `mask_errors` hides it.
+    Text,
+    /// From [`Error::internal`]: only the user who started the process is shown the message.
     Internal,
     HeaderMismatch,
     MissingCapability,
@@ -86,15 +78,12 @@ pub(crate) enum Cause {
     /// A limit is reached, or the store cannot be reached. Trying again later may work.
     Unavailable,
     /// A code that a protocol extension defines. The caller could get further with `scopes`.
-    #[cfg_attr(not(feature = "events"), expect(dead_code))]
     Extension {
         code: i32,
         scopes: Box<[Scope]>,
     },
     Custom(i32),
 }
-
-const RATE_LIMITED: i32 = 429;
 
 impl Cause {
     /// The specification keeps the codes from -32768 to -32000 for itself, so the framework's own
@@ -106,12 +95,12 @@ impl Cause {
             Self::UnknownMethod => -32601,
             Self::NotFound if Feature::NotFoundCode.is_in(revision) => -32002,
             Self::InvalidParams | Self::InvalidEnvelope | Self::NotFound => -32602,
-            Self::Fault | Self::Internal => -32603,
+            Self::Fault | Self::Text | Self::Internal => -32603,
             Self::HeaderMismatch => -32020,
             Self::MissingCapability => -32021,
             Self::UnsupportedRevision => -32022,
             Self::InsufficientScope(_) => 403,
-            Self::RateLimited(_) => RATE_LIMITED,
+            Self::RateLimited(_) => 429,
             Self::Unavailable => 503,
             Self::Custom(code) if Feature::ReservedCodes.is_in(revision) => match code {
                 -32002 => -32602,
@@ -125,7 +114,8 @@ impl Cause {
 
 impl Error {
     pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self(Box::new(ErrorParts { cause, message: message.into(), data: None, source: None }))
+        let message = message.into();
+        Self(Box::new(ErrorParts { cause, message, data: None, source: None, context: None }))
     }
 
     /// The request's arguments are wrong: -32602.
@@ -138,7 +128,8 @@ impl Error {
         Self::new(Cause::NotFound, message)
     }
 
-    /// Something failed on the server: -32603. `mask_errors` keeps this message from the client.
+    /// Something failed on the server: -32603. A remote client gets only an id, under which the
+    /// log has the message.
     pub fn internal(message: impl fmt::Display) -> Self {
         Self::new(Cause::Internal, format!("{message:#}"))
     }
@@ -154,7 +145,8 @@ impl Error {
     /// assert_eq!(port("http").unwrap_err().message(), "invalid digit found in string");
     /// ```
     pub fn other(error: impl Into<Box<dyn StdError>>) -> Self {
-        Self::from_standard(&*error.into())
+        let error = error.into();
+        Self::internal(with_causes(format!("{error:#}"), error.source()))
     }
 
     /// Something that the server depends on is down, and trying again later may work: 503.
@@ -189,27 +181,21 @@ impl Error {
     /// An error with a code of your own. Choose one outside -32768 to -32000, which are reserved.
     /// A client whose revision forbids the code gets -32603, or -32602 for -32002.
     pub fn custom(code: i32, message: impl Into<String>) -> Self {
-        let cause =
-            if code == RATE_LIMITED { Cause::RateLimited(None) } else { Cause::Custom(code) };
-        Self::new(cause, message)
+        Self::new(Cause::Custom(code), message)
     }
 
-    /// Adds details for programs to read.
+    /// Adds details: the `data` of a JSON-RPC error, or from a tool a second block of its result.
     #[must_use]
     pub fn with_data(mut self, data: Value) -> Self {
-        // This is how an author's own `Error::custom(429, …)` says how long to wait.
-        if let Cause::RateLimited(wait @ None) = &mut self.0.cause {
-            *wait = data["retryAfterMs"].as_u64().map(Duration::from_millis);
-        }
         self.0.data = Some(data);
         self
     }
 
-    /// Says what caused this. The client gets the chain of causes after the message; under
-    /// `mask_errors` only the log does.
+    /// Says what caused this. A client on stdio gets the chain of causes after the message. For a
+    /// remote one it goes to the log.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
-        self.0.source = Some(AssertUnwindSafe(source.into().into()));
+        self.0.source = Some(source.into().into());
         self
     }
 
@@ -240,6 +226,11 @@ impl Error {
         Self::new(Cause::Fault, message)
     }
 
+    /// A failure in words that are meant for the client, though not by way of a code: -32603.
+    pub(crate) fn text(message: impl Into<String>) -> Self {
+        Self::new(Cause::Text, message)
+    }
+
     pub(crate) fn is_unavailable(&self) -> bool {
         self.0.cause == Cause::Unavailable
     }
@@ -258,52 +249,72 @@ impl Error {
             .with_data(json!({ "scopes": scopes }))
     }
 
-    /// The message and its causes, as a client gets them.
+    /// The message with its context and its causes.
     pub(crate) fn report(&self) -> Cow<'_, str> {
-        match self.source() {
-            None => Cow::Borrowed(&self.0.message),
-            source => Cow::Owned(with_causes(self.0.message.clone(), source)),
+        let ErrorParts { message, context, .. } = &*self.0;
+        match (context, self.source()) {
+            (None, None) => Cow::Borrowed(message),
+            (None, source) => Cow::Owned(with_causes(message.clone(), source)),
+            (Some(context), source) => with_causes(format!("{context}: {message}"), source).into(),
         }
     }
 
-    /// The error as a client may see it under `mask_errors`.
-    pub(crate) fn masked(mut self) -> Self {
-        let is_internal = self.0.cause == Cause::Internal;
-        if is_internal || self.0.source.is_some() {
-            if tracing::enabled!(tracing::Level::ERROR) {
-                tracing::error!(error = %self.report(), "a handler failed");
-            } else {
-                // The client is told to see the log, so there must be one.
-                super::stderr::write_now(format_args!("a handler failed: {self:#}"));
-            }
-        }
-        if is_internal {
-            return Self::fault("internal error: see the server's log");
-        }
-        self.0.source = None;
-        self
+    /// Whether [`Self::report`] says more than the message.
+    pub(super) fn has_causes(&self) -> bool {
+        self.0.source.is_some() || self.0.context.is_some()
     }
 
-    /// Keeps an `Error` as it is, and turns any other error into its message, with its causes.
+    /// An error of another type, as an internal one. One of ours stays as it is.
     pub(crate) fn from_standard(error: &(dyn StdError + 'static)) -> Self {
         let chain = || Self::internal(with_causes(format!("{error:#}"), error.source()));
         error.downcast_ref().cloned().unwrap_or_else(chain)
     }
 
-    /// Like [`Self::from_standard`], where only `Display` is known of the type. That is how anyhow
-    /// shows its causes.
+    /// Like [`Self::from_standard`], where only `Display` is known of the type.
     pub(crate) fn from_handler<E: fmt::Display + 'static>(error: E) -> Self {
-        as_standard(&error).map_or_else(|| Self::internal(&error), Self::from_standard)
+        Self::from_known_type(&error).unwrap_or_else(|| Self::internal(&error))
     }
-}
 
-fn as_standard(error: &dyn Any) -> Option<&(dyn StdError + 'static)> {
-    if let Some(ours) = error.downcast_ref::<Error>() {
-        Some(ours)
-    } else if let Some(boxed) = error.downcast_ref::<Box<dyn StdError + Send + Sync>>() {
-        Some(&**boxed)
-    } else {
-        error.downcast_ref::<Box<dyn StdError>>().map(|boxed| &**boxed)
+    fn from_known_type(error: &dyn Any) -> Option<Self> {
+        if let Some(text) = error.downcast_ref::<&str>() {
+            Some(Self::text(*text))
+        } else if let Some(text) = error.downcast_ref::<String>() {
+            Some(Self::text(text))
+        } else if let Some(text) = error.downcast_ref::<Cow<'_, str>>() {
+            Some(Self::text(&**text))
+        } else if let Some(error) = error.downcast_ref::<anyhow::Error>() {
+            Some(Self::from_anyhow(error))
+        } else if let Some(boxed) = error.downcast_ref::<Box<dyn StdError + Send + Sync>>() {
+            Some(Self::from_boxed(&**boxed))
+        } else if let Some(boxed) = error.downcast_ref::<Box<dyn StdError>>() {
+            Some(Self::from_boxed(&**boxed))
+        } else {
+            error.downcast_ref().cloned()
+        }
+    }
+
+    fn from_anyhow(error: &anyhow::Error) -> Self {
+        if let Some(ours) = error.chain().find_map(|link| link.downcast_ref::<Self>()) {
+            let outer = error.chain().take_while(|link| !link.is::<Self>());
+            let context: Vec<_> = outer.map(ToString::to_string).collect();
+            let mut ours = ours.clone();
+            ours.0.context = (!context.is_empty()).then(|| context.join(": "));
+            return ours;
+        }
+        if error.source().is_none() && (error.is::<&str>() || error.is::<String>()) {
+            return Self::text(error.to_string());
+        }
+        Self::internal(error)
+    }
+
+    /// `"no such user".into()` boxes a type that std does not name. It is told by its `Debug` form,
+    /// which is that of its text.
+    fn from_boxed(error: &(dyn StdError + 'static)) -> Self {
+        let message = error.to_string();
+        if error.source().is_none() && format!("{error:?}") == format!("{message:?}") {
+            return Self::text(message);
+        }
+        Self::from_standard(error)
     }
 }
 
@@ -335,7 +346,7 @@ impl fmt::Debug for Error {
 
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        Some(&*self.0.source.as_ref()?.0)
+        Some(&**self.0.source.as_ref()?)
     }
 }
 
@@ -354,6 +365,30 @@ impl From<std::io::Error> for Error {
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::internal(error)
+    }
+}
+
+/// An error on its way to another replica, which is to answer with it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SentError {
+    cause: Cause,
+    message: String,
+    data: Option<Value>,
+}
+
+impl From<&Error> for SentError {
+    fn from(error: &Error) -> Self {
+        Self {
+            cause: error.0.cause.clone(),
+            message: error.report().into(),
+            data: error.0.data.clone(),
+        }
+    }
+}
+
+impl From<SentError> for Error {
+    fn from(SentError { cause, message, data }: SentError) -> Self {
+        Self(Box::new(ErrorParts { cause, message, data, source: None, context: None }))
     }
 }
 

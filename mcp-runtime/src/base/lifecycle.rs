@@ -42,7 +42,6 @@ impl Lifecycle {
     }
 
     /// For work that goes on until the server is told to stop, and is waited for only then.
-    #[cfg(feature = "webhooks")]
     pub(crate) fn busy_until_stopped(&self) -> Busy {
         self.standing.subscribe()
     }

@@ -84,20 +84,29 @@ fn keep_writing() {
     }
 }
 
-/// Keeps the report of a panic from blocking its thread. The hook that is set now still makes the
-/// report whenever stderr has room for it.
+/// Keeps the report of a panic from blocking its thread, and a client's text in it from forging a
+/// line of the log. The hook that is set now still makes every report that can do neither.
 pub(crate) fn guard_panic_reports() {
     static GUARDED: Once = Once::new();
     GUARDED.call_once(|| {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            if !QUEUE.lock().is_stalled && has_room() {
+            let message = panic.payload_as_str().unwrap_or_default();
+            if !message.contains(char::is_control) && !QUEUE.lock().is_stalled && has_room() {
                 return report(panic);
             }
             let (thread, trace) = (thread::current(), Backtrace::capture());
             let trace = (trace.status() == BacktraceStatus::Captured).then(|| format!("\n{trace}"));
             let name = thread.name().unwrap_or("<unnamed>");
-            write_now(format_args!("thread '{name}' {panic}{}", trace.unwrap_or_default()));
+            let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+            let trace = trace.unwrap_or_default();
+            let line = format!("thread '{name}' panicked{place}: {message:?}{trace}");
+            if has_room() {
+                // Not by way of the queue, so that a test's harness captures it.
+                eprintln!("{line}");
+            } else {
+                write_now(line);
+            }
         }));
     });
 }

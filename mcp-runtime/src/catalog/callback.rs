@@ -1,11 +1,11 @@
 //! The functions that `complete`, `list` and `last_modified` name. Each may be plain or `async`,
 //! may take extractors, and may return a `Result`.
 
-use std::{fmt::Display, time::SystemTime};
+use std::{convert::Infallible, fmt::Display, marker::PhantomData, sync::Arc, time::SystemTime};
 
 use mcp_runtime_core::{annotation::Timestamp, wire::Resource};
 
-use super::Work;
+use super::{Work, failure::ErrorType};
 use crate::{
     base::{Error, Result},
     protocol::{Completion, Page},
@@ -16,8 +16,24 @@ type Start<I, O> = dyn Fn(&I, &RequestContext) -> Result<Work<O>> + Send + Sync;
 
 /// A function that is given an `I` and gives an `O`.
 pub struct Callback<I, O> {
-    pub(crate) start: Box<Start<I, O>>,
+    pub(crate) start: Arc<Start<I, O>>,
     pub(crate) requirements: Vec<Requirement>,
+}
+
+/// A callback whose errors, of the type `E`, have no conversion yet. Only generated code, which can
+/// see the type, can find the one that the author wrote.
+pub struct Unconverted<C, E>(Box<dyn FnOnce(Convert<E>) -> C>);
+
+type Convert<E> = fn(E) -> Error;
+
+impl<C, E> Unconverted<C, E> {
+    pub fn error_type(&self) -> ErrorType<E> {
+        ErrorType(PhantomData)
+    }
+
+    pub fn converted(self, convert: Convert<E>) -> C {
+        self.0(convert)
+    }
 }
 
 pub type Completer = Callback<Completion, Vec<String>>;
@@ -29,19 +45,19 @@ pub type Dater = Callback<(), Option<Timestamp>>;
 macro_rules! shapes {
     ($($name:ident $shape:ident($input:ty) -> $output:ty: $message:literal, $note:literal;)*) => {$(
         #[diagnostic::on_unimplemented(message = $message, label = "has the wrong shape", note = $note)]
-        pub trait $shape<M> {
-            fn erase(self) -> $name;
+        pub trait $shape<M, E> {
+            fn erase(self) -> Unconverted<$name, E>;
         }
 
         #[diagnostic::do_not_recommend]
-        impl<F: Function<$input, $output, M>, M> $shape<M> for F {
-            fn erase(self) -> $name {
-                self.callback()
+        impl<F: Function<$input, $output, M, E> + 'static, M, E> $shape<M, E> for F {
+            fn erase(self) -> Unconverted<$name, E> {
+                Unconverted(Box::new(|convert| self.callback(convert)))
             }
         }
 
         impl $name {
-            pub fn new<M>(function: impl $shape<M>) -> Self {
+            pub fn of<M, E>(function: impl $shape<M, E>) -> Unconverted<Self, E> {
                 function.erase()
             }
         }
@@ -103,15 +119,15 @@ impl Takes<Option<String>, Given> for Option<String> {
     }
 }
 
-/// A value that stands for an `O`.
-pub trait Gives<O> {
-    fn give(self) -> Result<O>;
+/// A value that stands for an `O`, or for an error `E`.
+pub trait Gives<O, E> {
+    fn give(self) -> Result<O, E>;
 }
 
 macro_rules! gives {
     ($($from:ty => $to:ty = $convert:expr;)*) => {$(
-        impl Gives<$to> for $from {
-            fn give(self) -> Result<$to> {
+        impl Gives<$to, Infallible> for $from {
+            fn give(self) -> Result<$to, Infallible> {
                 Ok($convert(self))
             }
         }
@@ -129,51 +145,52 @@ gives! {
     Option<SystemTime> => Option<Timestamp> = |time: Option<SystemTime>| time.map(Into::into);
 }
 
-impl<O, T: Gives<O>, E: Display + 'static> Gives<O> for Result<T, E> {
-    fn give(self) -> Result<O> {
-        self.map_err(Error::from_handler)?.give()
+impl<O, T: Gives<O, Infallible>, E: Display + 'static> Gives<O, E> for Result<T, E> {
+    fn give(self) -> Result<O, E> {
+        let Ok(value) = self?.give();
+        Ok(value)
     }
 }
 
 /// What a plain or an `async` function returns.
-pub trait Finishes<O, M>: Sized {
-    fn work(call: impl FnOnce() -> Self + Send + 'static) -> Work<O>;
+pub trait Finishes<O, M, E>: Sized {
+    fn work(call: impl FnOnce() -> Self + Send + 'static, convert: Convert<E>) -> Work<O>;
 }
 
 pub struct Blocking;
 pub struct Async;
 
-impl<O, R: Gives<O>> Finishes<O, Blocking> for R {
-    fn work(call: impl FnOnce() -> Self + Send + 'static) -> Work<O> {
-        Work::blocking(move || call().give())
+impl<O, E: 'static, R: Gives<O, E>> Finishes<O, Blocking, E> for R {
+    fn work(call: impl FnOnce() -> Self + Send + 'static, convert: Convert<E>) -> Work<O> {
+        Work::blocking(move || call().give().map_err(convert))
     }
 }
 
-impl<O, F: Future<Output: Gives<O>> + Send> Finishes<O, Async> for F {
-    fn work(call: impl FnOnce() -> Self + Send + 'static) -> Work<O> {
-        Work::future(async move { call().await.give() })
+impl<O, E: 'static, F: Future<Output: Gives<O, E>> + Send> Finishes<O, Async, E> for F {
+    fn work(call: impl FnOnce() -> Self + Send + 'static, convert: Convert<E>) -> Work<O> {
+        Work::future(async move { call().await.give().map_err(convert) })
     }
 }
 
-pub trait Function<I, O, M> {
-    fn callback(self) -> Callback<I, O>;
+pub trait Function<I, O, M, E> {
+    fn callback(self, convert: Convert<E>) -> Callback<I, O>;
 }
 
 macro_rules! functions {
     ($(($($value:ident: $type:ident $marker:ident),*))*) => {$(
-        impl<F, I, O, R, M, $($type, $marker),*> Function<I, O, (M, $($type, $marker),*)> for F
+        impl<F, I, O, R, M, X: 'static, $($type, $marker),*> Function<I, O, (M, $($type, $marker),*), X> for F
         where
             F: Fn($($type),*) -> R + Clone + Send + Sync + 'static,
-            R: Finishes<O, M>,
+            R: Finishes<O, M, X>,
             $($type: Takes<I, $marker>,)*
         {
-            fn callback(self) -> Callback<I, O> {
+            fn callback(self, convert: Convert<X>) -> Callback<I, O> {
                 let start = move |_input: &I, _context: &RequestContext| {
                     let function = self.clone();
                     $(let $value = $type::take(_input, _context)?;)*
-                    Ok(R::work(move || function($($value),*)))
+                    Ok(R::work(move || function($($value),*), convert))
                 };
-                Callback { start: Box::new(start), requirements: vec![$($type::requirement()),*] }
+                Callback { start: Arc::new(start), requirements: vec![$($type::requirement()),*] }
             }
         }
     )*};

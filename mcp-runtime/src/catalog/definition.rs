@@ -7,7 +7,7 @@ use mcp_runtime_core::{Invalid, annotation::Role, wire::Icon};
 use serde_json::{Value, json};
 
 use super::{
-    Arguments, Conversion, Entry, Output,
+    Arguments, Entry, Output,
     callback::{Dater, Lister},
     descriptor::Hints,
     event::EventDetails,
@@ -36,7 +36,7 @@ impl<T> Work<T> {
 }
 
 /// Takes the parameters in the order of their declaration.
-pub(crate) type Shim = Box<dyn Fn(&mut Arguments<'_>, Conversion) -> Result<Work> + Send + Sync>;
+pub(crate) type Shim = Box<dyn Fn(&mut Arguments<'_>) -> Result<Work> + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hint {
@@ -64,6 +64,7 @@ pub(crate) enum Modified {
 pub(crate) struct ToolKeys {
     pub(crate) hints: Hints,
     pub(crate) is_pinned: bool,
+    pub(crate) is_rerunnable: bool,
     pub(crate) confirm: Option<String>,
     pub(crate) task: Option<TaskMode>,
     pub(crate) view: Option<String>,
@@ -140,7 +141,7 @@ impl Definition {
 
     pub fn shim(
         &mut self,
-        shim: impl Fn(&mut Arguments<'_>, Conversion) -> Result<Work> + Send + Sync + 'static,
+        shim: impl Fn(&mut Arguments<'_>) -> Result<Work> + Send + Sync + 'static,
     ) {
         self.shim = Some(Box::new(shim));
     }
@@ -212,6 +213,10 @@ impl Definition {
 
     pub fn pinned(&mut self, holds: bool) {
         self.tool.is_pinned = holds;
+    }
+
+    pub fn rerunnable(&mut self, holds: bool) {
+        self.tool.is_rerunnable = holds;
     }
 
     pub fn confirm(&mut self, question: &str) {

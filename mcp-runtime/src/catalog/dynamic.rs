@@ -35,7 +35,7 @@ where
         definition.parameter(slot::<A, AsArgument>().declare(WHOLE).flatten());
     }
     let handler = Arc::new(handler);
-    definition.shim(move |arguments, _| {
+    definition.shim(move |arguments| {
         let context = arguments.context().clone();
         let arguments = arguments.whole::<A>()?;
         let handler = Arc::clone(&handler);
@@ -186,6 +186,12 @@ impl DynamicTool {
     /// Says whether the tool stays in the list of a server that has `.tool_search()`.
     pub fn pinned(self, holds: bool) -> Self {
         self.with(|definition| definition.pinned(holds))
+    }
+
+    /// Says that the tool asks before it acts, or uses [`once`](RequestContext::once), so that it can
+    /// be run again if its handler is gone when an answer comes.
+    pub fn rerunnable(self, holds: bool) -> Self {
+        self.with(|definition| definition.rerunnable(holds))
     }
 
     /// Asks the user before the handler starts. `{name}` shows an argument.

@@ -91,14 +91,14 @@ impl Decision for bool {
     label = "has the wrong shape",
     note = "write `async fn f(…) -> Result<()>`, with the event's parameters after the payload"
 )]
-pub trait Authorization {
-    fn outcome(self) -> impl Future<Output = Result<()>>;
+pub trait Authorization<E> {
+    fn outcome(self) -> impl Future<Output = Result<(), E>>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: Future<Output = Result<(), E>>, E: Display + 'static> Authorization for F {
-    async fn outcome(self) -> Result<()> {
-        self.await.map_err(Error::from_handler)
+impl<F: Future<Output = Result<(), E>>, E: Display + 'static> Authorization<E> for F {
+    fn outcome(self) -> impl Future<Output = Result<(), E>> {
+        self
     }
 }
 

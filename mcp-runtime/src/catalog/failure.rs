@@ -4,16 +4,14 @@
 //! only where its type is written, so generated code tries these [`tiers`] after those that read
 //! the rest of the type.
 
-use std::{any::type_name, collections::BTreeSet, fmt::Display, marker::PhantomData};
-
-use mcp_runtime_core::Invalid;
+use std::{fmt::Display, marker::PhantomData};
 
 use super::{
     Work,
     returns::{Class, Output},
 };
 use crate::{
-    base::{Error, Lock, Result},
+    base::{Error, Result},
     protocol::ToolResult,
 };
 
@@ -40,43 +38,14 @@ impl Failure for ToolResult {
     }
 }
 
-/// Whether an author's `From<E> for Error` is used.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Conversion {
-    #[default]
-    Off,
-    On,
-}
-
-/// In a debug build, says once for each of the author's types that its conversion goes unused.
-fn warn_of_unused_conversion(error: &'static str) {
-    static WARNED: Lock<BTreeSet<&str>> = Lock::new(BTreeSet::new());
-    let ours = [
-        type_name::<Error>(),
-        type_name::<Invalid>(),
-        type_name::<std::io::Error>(),
-        type_name::<serde_json::Error>(),
-    ];
-    if cfg!(debug_assertions) && !ours.contains(&error) && WARNED.lock().insert(error) {
-        tracing::warn!(
-            "`From<{error}> for Error` is not used: call `.convert_errors()` on the builder to use it"
-        );
-    }
-}
-
 /// A return type with an error in it.
 pub trait Fallible: Sized {
     type Error;
-    fn is_failure(&self) -> bool;
     fn split(self) -> Result<Self, Self::Error>;
 }
 
 impl<T, E> Fallible for Result<T, E> {
     type Error = E;
-
-    fn is_failure(&self) -> bool {
-        self.is_err()
-    }
 
     fn split(self) -> Result<Self, E> {
         self.map(Ok)
@@ -85,10 +54,6 @@ impl<T, E> Fallible for Result<T, E> {
 
 impl<T, E> Fallible for Option<Result<T, E>> {
     type Error = E;
-
-    fn is_failure(&self) -> bool {
-        matches!(self, Some(Err(_)))
-    }
 
     fn split(self) -> Result<Self, E> {
         self.transpose().map(|value| value.map(Ok))
@@ -100,71 +65,51 @@ pub struct Returns<K, R> {
     pub class: Class,
     convert: fn(R) -> Result<Output>,
     /// Takes out an error of which more is known than `convert` knows.
-    catch: fn(R, Conversion) -> Result<R>,
+    catch: fn(R) -> Result<R>,
     kind: PhantomData<K>,
 }
 
 impl<K, R> Returns<K, R> {
     pub(super) fn new(class: Class, convert: fn(R) -> Result<Output>) -> Self {
-        Self { class, convert, catch: |value, _| Ok(value), kind: PhantomData }
+        Self { class, convert, catch: Ok, kind: PhantomData }
     }
 
-    fn catching(&self, catch: fn(R, Conversion) -> Result<R>) -> Self {
+    fn catching(&self, catch: fn(R) -> Result<R>) -> Self {
         Self { catch, ..*self }
     }
 
-    pub fn send(&self, conversion: Conversion, value: R) -> Result<Output> {
-        (self.convert)((self.catch)(value, conversion)?)
+    pub fn send(&self, value: R) -> Result<Output> {
+        (self.convert)((self.catch)(value)?)
     }
 }
 
 impl<K, R: 'static> Returns<K, R> {
-    pub fn future(
-        &self,
-        conversion: Conversion,
-        body: impl Future<Output = R> + Send + 'static,
-    ) -> Work {
+    pub fn future(&self, body: impl Future<Output = R> + Send + 'static) -> Work {
         let Self { convert, catch, .. } = *self;
-        Work::future(async move { convert(catch(body.await, conversion)?) })
+        Work::future(async move { convert(catch(body.await)?) })
     }
 
-    pub fn blocking(
-        &self,
-        conversion: Conversion,
-        body: impl FnOnce() -> R + Send + 'static,
-    ) -> Work {
+    pub fn blocking(&self, body: impl FnOnce() -> R + Send + 'static) -> Work {
         let Self { convert, catch, .. } = *self;
-        Work::blocking(move || convert(catch(body(), conversion)?))
+        Work::blocking(move || convert(catch(body())?))
+    }
+}
+
+/// The error type of a callback, or of `authorize`.
+pub struct ErrorType<E>(pub(super) PhantomData<E>);
+
+impl<E> ErrorType<E> {
+    pub fn of(_: &Result<(), E>) -> Self {
+        Self(PhantomData)
     }
 }
 
 /// The readings of an error type, first to last.
 pub(crate) mod tiers {
-    use std::{any::type_name, error::Error as StdError};
+    use std::{error::Error as StdError, fmt::Display};
 
-    use super::{Conversion, Error, Fallible, Returns, ToolResult, warn_of_unused_conversion};
+    use super::{Error, ErrorType, Fallible, Returns, ToolResult};
     use crate::catalog::returns::Accepts;
-
-    pub trait StandardAndConvertible<K, R> {
-        fn failures(&self) -> Returns<K, R>;
-    }
-
-    impl<K, R> StandardAndConvertible<K, R> for &&&&Returns<K, R>
-    where
-        R: Fallible<Error: StdError + Into<Error> + 'static>,
-    {
-        fn failures(&self) -> Returns<K, R> {
-            self.catching(|value, conversion| {
-                value.split().map_err(|error| match conversion {
-                    Conversion::On => error.into(),
-                    Conversion::Off => {
-                        warn_of_unused_conversion(type_name::<R::Error>());
-                        Error::from_standard(&error)
-                    }
-                })
-            })
-        }
-    }
 
     pub trait Convertible<K, R> {
         fn failures(&self) -> Returns<K, R>;
@@ -172,15 +117,7 @@ pub(crate) mod tiers {
 
     impl<K, R: Fallible<Error: Into<Error>>> Convertible<K, R> for &&&Returns<K, R> {
         fn failures(&self) -> Returns<K, R> {
-            self.catching(|value, conversion| match conversion {
-                Conversion::On => value.split().map_err(Into::into),
-                Conversion::Off => {
-                    if value.is_failure() {
-                        warn_of_unused_conversion(type_name::<R::Error>());
-                    }
-                    Ok(value)
-                }
-            })
+            self.catching(|value| value.split().map_err(Into::into))
         }
     }
 
@@ -190,11 +127,11 @@ pub(crate) mod tiers {
 
     impl<K, R: Fallible<Error: StdError + 'static>> Standard<K, R> for &&Returns<K, R> {
         fn failures(&self) -> Returns<K, R> {
-            self.catching(|value, _| value.split().map_err(|error| Error::from_standard(&error)))
+            self.catching(|value| value.split().map_err(|error| Error::from_standard(&error)))
         }
     }
 
-    /// It is here for its bound: only a tool can fail with a `ToolResult`.
+    /// Its bound lets only a tool fail with a `ToolResult`.
     pub trait WholeResult<K, R> {
         fn failures(&self) -> Returns<K, R>
         where
@@ -214,6 +151,36 @@ pub(crate) mod tiers {
     impl<K, R> AnyOther<K, R> for Returns<K, R> {
         fn failures(&self) -> Self {
             self.catching(self.catch)
+        }
+    }
+
+    pub trait ConvertibleError<E> {
+        fn conversion(&self) -> fn(E) -> Error;
+    }
+
+    impl<E: Into<Error>> ConvertibleError<E> for &&ErrorType<E> {
+        fn conversion(&self) -> fn(E) -> Error {
+            Into::into
+        }
+    }
+
+    pub trait StandardError<E> {
+        fn conversion(&self) -> fn(E) -> Error;
+    }
+
+    impl<E: StdError + 'static> StandardError<E> for &ErrorType<E> {
+        fn conversion(&self) -> fn(E) -> Error {
+            |error| Error::from_standard(&error)
+        }
+    }
+
+    pub trait AnyOtherError<E> {
+        fn conversion(&self) -> fn(E) -> Error;
+    }
+
+    impl<E: Display + 'static> AnyOtherError<E> for ErrorType<E> {
+        fn conversion(&self) -> fn(E) -> Error {
+            Error::from_handler
         }
     }
 }

@@ -11,13 +11,11 @@ use mcp_runtime_core::{
     uri::equivalence_key,
 };
 
-use super::{Item, selection::Selection};
+use super::{Item, rivals::Rivals, selection::Selection};
 use crate::{
     base::{Error, Result},
     protocol::List,
 };
-
-type Filter<'a> = &'a dyn Fn(&Arc<Item>) -> bool;
 
 /// The items of one list.
 #[derive(Default)]
@@ -36,6 +34,7 @@ pub(super) struct ItemIndex {
     /// Fixed URIs as they were written.
     exact: HashMap<String, Arc<Item>>,
     templates: Index<Arc<Item>>,
+    rivals: OnceLock<Rivals>,
     next_serial: u64,
     /// It is here so that no cached listing outlives a change to it.
     selection: Selection,
@@ -111,6 +110,7 @@ impl ItemIndex {
 
     fn forget_listings(&mut self) {
         self.lists.iter_mut().for_each(|index| index.listing = OnceLock::new());
+        self.rivals.take();
     }
 
     /// The item that has this key, or this alias.
@@ -119,9 +119,8 @@ impl ItemIndex {
         index.by_key.get(key).map(|(_, item)| item).or_else(|| index.by_alias.get(key))
     }
 
-    /// The resource at `uri`, of those that count: a fixed one, or else the most specific template
-    /// that matches.
-    pub(super) fn resolve(&self, uri: &str, counts: Filter<'_>) -> Option<(Arc<Item>, Captures)> {
+    /// The resource at `uri`: a fixed one, or else the most specific template that matches.
+    pub(super) fn resolve(&self, uri: &str) -> Option<(Arc<Item>, Captures)> {
         const LONGEST_URI: usize = 1 << 16;
         if uri.len() > LONGEST_URI {
             return None;
@@ -131,23 +130,29 @@ impl ItemIndex {
             self.get(List::Resources, key.as_deref().unwrap_or(uri))
         };
         let fixed = self.exact.get(uri).or_else(|| (!self.exact.is_empty()).then(equivalent)?);
-        if let Some(item) = fixed.filter(|item| counts(item)) {
+        if let Some(item) = fixed {
             return Some((Arc::clone(item), Captures::default()));
         }
         let target = Target::new(uri);
-        self.best_match(&target, counts)
-            .or_else(|| self.best_match(&target.without_root_slash()?, counts))
+        let (template, item, captures) =
+            self.best_match(&target).or_else(|| self.best_match(&target.without_root_slash()?))?;
+        // Each turn leaves fewer escapes.
+        match template.with_slashes_unescaped(&captures) {
+            Some(plainer) => self.resolve(&plainer),
+            None => Some((Arc::clone(item), captures)),
+        }
     }
 
-    fn best_match(&self, target: &Target<'_>, counts: Filter<'_>) -> Option<(Arc<Item>, Captures)> {
-        let candidates = self.templates.candidates(target).into_iter();
-        let matches = candidates.filter_map(|item| match item.address()? {
-            Address::Template(template) => Some((template, item, template.matches(target)?)),
-            Address::Fixed(_) => None,
+    fn best_match(&self, target: &Target<'_>) -> Option<(&UriTemplate, &Arc<Item>, Captures)> {
+        let matches = self.templates.candidates(target).into_iter().filter_map(|item| {
+            let template = item.template()?;
+            Some((template, item, template.matches(target)?))
         });
-        let matches = matches.filter(|(_, item, _)| counts(item));
-        let best = matches.min_by_key(|(template, ..)| UriTemplate::precedence(template));
-        best.map(|(_, item, captures)| (Arc::clone(item), captures))
+        matches.min_by_key(|(template, ..)| UriTemplate::precedence(template))
+    }
+
+    pub(super) fn rivals(&self) -> &Rivals {
+        self.rivals.get_or_init(|| Rivals::new(self.items()))
     }
 }
 

@@ -2,16 +2,17 @@
 
 use std::{fmt, sync::Arc};
 
-use mcp_runtime_core::wire::Object;
+use mcp_runtime_core::{name::Scope, wire::Object};
 
-use super::Item;
+use super::{Item, item::ToolDetails};
 use crate::{protocol::ItemKind, request::RequestContext};
 
 /// What [`ServerBuilder::visible`](crate::ServerBuilder::visible) takes.
 pub(crate) type Rule = Arc<dyn Fn(&ItemInfo, &RequestContext) -> bool + Send + Sync>;
 
-/// A tool, a resource, a prompt or an event, as [`visible`](crate::ServerBuilder::visible) sees it.
-pub struct ItemInfo(pub(super) Arc<Item>);
+/// A tool, a resource, a prompt or an event, as [`visible`](crate::ServerBuilder::visible) and
+/// [middleware](crate::Call::item) see it.
+pub struct ItemInfo(pub(crate) Arc<Item>);
 
 impl ItemInfo {
     /// Whether it is a tool, a resource, a prompt or an event.
@@ -33,6 +34,20 @@ impl ItemInfo {
     /// is no tool.
     pub fn is_read_only(&self) -> bool {
         self.0.is_read_only()
+    }
+
+    /// Whether it is a tool that says that it is `destructive`.
+    pub fn is_destructive(&self) -> bool {
+        self.as_tool().is_some_and(|tool| tool.hints.destructive == Some(true))
+    }
+
+    /// The scopes that a caller needs for it.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.0.scopes.iter().map(Scope::as_str)
+    }
+
+    pub(crate) fn as_tool(&self) -> Option<&ToolDetails> {
+        self.0.as_tool()
     }
 
     /// The `_meta` in its list.

@@ -60,11 +60,13 @@ pub(crate) enum ItemDetails {
     Event(Box<EventDetails>),
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each can hold without the others")]
 pub(crate) struct ToolDetails {
     pub(crate) confirm: Option<Question>,
     pub(crate) task: Option<TaskMode>,
     pub(crate) hints: Hints,
     pub(crate) is_pinned: bool,
+    is_rerunnable: bool,
     /// Whether structured output goes inside `{"result": …}`.
     pub(crate) is_wrapped: bool,
     pub(crate) has_view: bool,
@@ -217,6 +219,14 @@ impl Item {
         self.as_tool().is_none_or(|tool| tool.hints.read_only == Some(true))
     }
 
+    /// Whether a body that has begun may be run again from the top.
+    pub(crate) fn is_rerunnable(&self) -> bool {
+        self.is_read_only()
+            || self
+                .as_tool()
+                .is_some_and(|tool| tool.is_rerunnable || tool.hints.idempotent == Some(true))
+    }
+
     /// Whether the handler can send messages or watch for cancellation.
     pub(crate) fn holds_context(&self) -> bool {
         self.requirements.contains(&Requirement::Context)
@@ -251,6 +261,7 @@ fn tool(definition: &Definition, signature: &Signature, is_wrapped: bool) -> Res
         task: keys.task,
         hints: keys.hints,
         is_pinned: keys.is_pinned,
+        is_rerunnable: keys.is_rerunnable,
         is_wrapped,
         has_view,
         #[cfg(feature = "raw-schema")]

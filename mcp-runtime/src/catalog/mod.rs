@@ -20,12 +20,14 @@ mod index;
 mod info;
 mod input_schema;
 mod item;
+mod normal_uri;
 mod offers;
 #[doc(hidden)]
 pub(crate) mod parameter;
 mod registry;
 #[doc(hidden)]
 pub(crate) mod returns;
+mod rivals;
 mod selection;
 mod signature;
 #[cfg(feature = "skills")]
@@ -39,7 +41,6 @@ pub use definition::{Definition, Hint, TaskMode, Work};
 pub(crate) use descriptor::Descriptor;
 pub use dynamic::{DynamicPrompt, DynamicResource, DynamicTool};
 pub use entry::{Absent, Claim, Entry, Listable, Space, ToolLink, Unmarked};
-pub(crate) use failure::Conversion;
 pub use handle::Catalog;
 pub use info::ItemInfo;
 pub(crate) use item::{Item, ItemDetails, ResourceDetails, list_and_key};
@@ -51,4 +52,4 @@ pub(crate) use returns::Output;
 pub(crate) use signature::{Argument, Signature};
 #[cfg(feature = "skills")]
 pub use skill_file::{Frontmatter, SkillFile};
-pub(crate) use view::{Access, ListEntry, ListPart, View, not_found};
+pub(crate) use view::{Access, ListEntry, ListPart, Subscription, View, not_found};

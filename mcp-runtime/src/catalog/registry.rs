@@ -138,6 +138,10 @@ impl Registry {
         self.options.has_search
     }
 
+    pub(crate) fn has_verifier(&self) -> bool {
+        self.options.has_verifier
+    }
+
     pub(crate) fn toolsets(&self) -> Vec<String> {
         self.items.read().selection().toolsets.keys().cloned().collect()
     }

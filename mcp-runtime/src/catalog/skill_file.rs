@@ -56,7 +56,7 @@ impl SkillFile {
             Some(frontmatter) => definition.description(frontmatter.description),
             None => definition.title(path),
         }
-        definition.shim(move |_, _| {
+        definition.shim(move |_| {
             let content =
                 text.map_or_else(|| Content::bytes(Bytes::from_static(bytes)), Content::text);
             Ok(Work::future(std::future::ready(Ok(Output::Content(vec![content])))))

@@ -14,7 +14,9 @@ use mcp_runtime_core::{
 };
 use serde_json::json;
 
-use super::{Item, ItemInfo, Offer, Registry, index::ItemIndex, selection::is_chosen};
+use super::{
+    Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival, selection::is_chosen,
+};
 use crate::{
     base::{Error, Fallback, Result, excerpt},
     protocol::{Caching, ItemKind, List},
@@ -38,6 +40,15 @@ pub(crate) enum Access {
     Unlisted,
     /// For this request there is no such item.
     Hidden,
+}
+
+/// What comes of subscribing to a URI.
+pub(crate) enum Subscription {
+    To(Arc<Item>, Captures),
+    /// Nothing is there yet.
+    Vacant,
+    /// What is there is hidden. The request is answered as if nothing were, and hears of no change.
+    Silent,
 }
 
 /// A part of a list, at a position that a cursor can name.
@@ -180,9 +191,25 @@ impl View<'_> {
         self.items.get(list, key).filter(|item| self.access(item) != Access::Hidden)
     }
 
-    /// The resource at `uri`, of those that are not hidden.
+    /// The resource at `uri`, unless it is hidden. No less specific template stands in for it then,
+    /// since that may well serve the same data.
     fn resolve(&self, uri: &str) -> Option<(Arc<Item>, Captures)> {
-        self.items.resolve(uri, &|item| self.access(item) != Access::Hidden)
+        self.items.resolve(uri).filter(|(item, _)| self.access(item) != Access::Hidden)
+    }
+
+    /// Refuses values that a template has matched, if they belong to a more specific resource.
+    fn check_rivals(&self, item: &Item, captures: &Captures, uri: &str) -> Result<()> {
+        let rival = item.template().and_then(|_| self.items.rivals().find(item, captures));
+        let Some(Rival { item: rival, is_same_path }) = rival else { return Ok(()) };
+        match self.access(rival) {
+            Access::Hidden => Err(not_found(uri)),
+            Access::Full if is_same_path => {
+                let message =
+                    format!("`{}` spells the path of {rival}: write it plainly", excerpt(uri));
+                Err(Error::invalid_params(message).with_data(json!({ "uri": uri })))
+            }
+            Access::Full | Access::ListOnly | Access::Unlisted => self.require_full_access(rival),
+        }
     }
 
     fn require_full_access(&self, item: &Arc<Item>) -> Result<()> {
@@ -210,6 +237,7 @@ impl View<'_> {
             ItemKind::Event => named(List::Events),
         }?;
         self.require_full_access(&item)?;
+        self.check_rivals(&item, &captures, subject)?;
         Ok((item, captures))
     }
 
@@ -219,33 +247,28 @@ impl View<'_> {
         self.resolve(uri.split_once('#')?.0).filter(|(item, _)| item.as_skill_file().is_some())
     }
 
-    /// Whether the request is to hear of changes at `uri`, which need not exist yet. For a hidden
-    /// resource it is answered as for one that does not exist, and then hears nothing.
-    ///
     /// A toolset's switch can change while a subscription lasts, so that is left to
     /// [`Self::is_switched_off`] at each change.
-    pub(crate) fn check_subscription(&self, uri: &str) -> Result<bool> {
-        if let Some((item, _)) = self.resolve(uri) {
-            return self.require_full_access(&item).map(|()| true);
+    pub(crate) fn subscription(&self, uri: &str) -> Result<Subscription> {
+        let Some((item, captures)) = self.items.resolve(uri) else {
+            return Ok(Subscription::Vacant);
+        };
+        if self.access(&item) != Access::Hidden {
+            self.require_full_access(&item)?;
         }
-        let once_on = self.items.resolve(uri, &|item| self.access_when_on(item) != Access::Hidden);
-        Ok(match once_on {
-            Some((item, _)) => self.access_when_on(&item) == Access::Full,
-            None => !self.is_hidden(uri),
-        })
+        if self.access_when_on(&item) != Access::Full
+            || self.check_rivals(&item, &captures, uri).is_err()
+        {
+            return Ok(Subscription::Silent);
+        }
+        Ok(Subscription::To(item, captures))
     }
 
     /// Whether the resource at `uri` is hidden by its toolset's switch.
     pub(crate) fn is_switched_off(&self, uri: &str) -> bool {
         let selection = self.items.selection();
         selection.toolsets.values().any(|is_on| !is_on)
-            && self.items.resolve(uri, &|item| selection.is_switched_on(item)).is_none()
-            && self.is_hidden(uri)
-    }
-
-    /// Whether there are resources at `uri`, and all of them are hidden.
-    fn is_hidden(&self, uri: &str) -> bool {
-        self.resolve(uri).is_none() && self.items.resolve(uri, &|_| true).is_some()
+            && self.items.resolve(uri).is_some_and(|(item, _)| !selection.is_switched_on(&item))
     }
 
     /// An item that the request is shown in `list`.

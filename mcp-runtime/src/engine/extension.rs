@@ -9,6 +9,7 @@ use super::{Call, Engine, MethodTable};
 use crate::{
     base::{BoxFuture, Result, TypeMap},
     catalog::ItemHook,
+    protocol::Payload,
     request::Exchange,
 };
 
@@ -42,9 +43,10 @@ pub(crate) trait ProtocolExtension: ItemHook {
 /// A feature's part in a call, a read or a prompt. Each step runs for every hook before the next
 /// step runs for any.
 pub(crate) trait CallHook: Send + Sync {
-    /// Runs before the middleware. An `Err` is a JSON-RPC error.
-    fn admit(&self, _call: &Call) -> Result<()> {
-        Ok(())
+    /// What must be done before the middleware, if anything. If that gives a payload or an `Err`, it
+    /// is the answer.
+    fn admit<'a>(&'a self, _call: &'a Call) -> Option<BoxFuture<'a, Result<Option<Payload>>>> {
+        None
     }
 
     /// Runs once the arguments are read. An `Err` refuses the request, whatever middleware says.

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use mcp_runtime_core::{
     mime_type::MimeType,
-    template::Captures,
     wire::{Body, Content, Message, Object, ResourceContents, internal},
 };
 use serde_json::json;
 
 use super::{BoxedMiddleware, Call, CallHook, Next, Outcome, Runner};
 use crate::{
-    base::{Cause, Error, Result, pool},
-    catalog::{Conversion, Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
+    base::{Cause, Error, Masking, Result, pool},
+    catalog::{Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
     protocol::{Caching, ItemKind, Method, Payload, Quirk, ToolResult},
     request::{Exchange, RequestContext, Requirement},
     schema::Policy,
@@ -25,9 +24,16 @@ pub(crate) struct Pipeline {
     pub(crate) policy: Policy,
     pub(crate) hooks: Vec<Arc<dyn CallHook>>,
     pub(crate) runner: Runner,
-    pub(crate) masks_errors: bool,
-    pub(crate) conversion: Conversion,
+    /// `None` leaves it to where the client is.
+    pub(crate) masking: Option<Masking>,
     pub(crate) result_bytes: Option<usize>,
+}
+
+impl Pipeline {
+    pub(crate) fn masking(&self, exchange: &Exchange) -> Masking {
+        let by_origin = if exchange.origin.is_local { Masking::Off } else { Masking::Foreign };
+        self.masking.unwrap_or(by_origin)
+    }
 }
 
 pub(super) async fn invoke(
@@ -45,21 +51,27 @@ pub(super) async fn invoke(
     if let Some(carrier) = &exchange.origin.carrier {
         carrier.check_mirrored(exchange, &item.signature.mirrored)?;
     }
-    let call = Call { pipeline, context, item, captures };
-    call.pipeline.hooks.iter().try_for_each(|hook| hook.admit(&call))?;
+    let call = Call::new(pipeline, context, item, captures);
+    for hook in &call.pipeline.hooks {
+        if let Some(step) = hook.admit(&call)
+            && let Some(answer) = step.await?
+        {
+            return Ok(answer);
+        }
+    }
     let may_share = !call.pipeline.registry.has_rules();
     let limit = call.pipeline.result_bytes;
     if call.pipeline.middleware.is_empty() {
-        return payload(handle(&call).await?, &call.item, &call.context, may_share, limit);
+        return payload(handle(&call).await?, &call.item.0, &call.context, may_share, limit);
     }
-    let (item, context) = (Arc::clone(&call.item), call.context.clone());
+    let (item, context) = (Arc::clone(&call.item.0), call.context.clone());
     payload(Box::pin(Next { position: 0 }.run(call)).await?, &item, &context, may_share, limit)
 }
 
 /// What lies inside the middleware.
 pub(super) async fn handle(call: &Call) -> Result<Outcome> {
     let output = run(call).await;
-    match &call.item.details {
+    match &call.item.0.details {
         ItemDetails::Tool(tool) => {
             let result = output.map(|output| tool_result(output, tool.is_wrapped));
             #[cfg(feature = "raw-schema")]
@@ -70,19 +82,17 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
                 Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => {
                     return Err(error);
                 }
-                Err(error) if call.pipeline.masks_errors => {
-                    ToolResult::error(error.masked().report())
-                }
-                Err(error) => ToolResult::error(error.report()),
+                Err(error) => failure(&call.pipeline.masking(call.context.exchange()).apply(error)),
             }))
         }
         ItemDetails::Resource(resource) => {
-            let uri = call.uri().unwrap_or_default();
+            // The reply has the URI as the client wrote it.
+            let uri = call.context.exchange().request.subject()?;
             let output = output.map_err(|error| {
                 let lacks_uri = *error.cause() == Cause::NotFound && error.data().is_none();
                 if lacks_uri { error.with_data(json!({ "uri": uri })) } else { error }
             });
-            contents(output?, uri, resource, &call.item.descriptor.meta).map(Outcome::Resource)
+            contents(output?, uri, resource, call.item.meta()).map(Outcome::Resource)
         }
         ItemDetails::Event(_) => Err(Error::fault("an event cannot be called")),
         ItemDetails::Prompt => match output? {
@@ -90,7 +100,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
             Output::Content(blocks) => {
                 Ok(Outcome::Prompt(blocks.into_iter().map(Message::user).collect()))
             }
-            Output::Tool(failure) => Err(Error::internal(failure.text())),
+            Output::Tool(failure) => Err(Error::text(failure.text())),
             Output::Json(_) | Output::Structured(..) | Output::Nothing => {
                 Err(Error::invalid_params("the prompt has nothing for these arguments"))
             }
@@ -99,7 +109,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
 }
 
 async fn run(call: &Call) -> Result<Output> {
-    let (pipeline, item, exchange) = (&*call.pipeline, &*call.item, call.context.exchange());
+    let (pipeline, item, exchange) = (&*call.pipeline, &*call.item.0, call.context.exchange());
     let is_quick = call.is_quick_to_read();
     let work = if is_quick { prepare(call)? } else { Box::pin(prepare_aside(call)).await? };
     if let Err(error) = pipeline.hooks.iter().try_for_each(|hook| hook.check(call)) {
@@ -115,30 +125,35 @@ async fn run(call: &Call) -> Result<Output> {
             step.await?;
         }
     }
+    exchange.begin_body();
     pipeline.runner.run(work, item, exchange, may_block).await
 }
 
 /// Reads the arguments into the handler, which is not started yet.
 fn prepare(call: &Call) -> Result<Work> {
-    (call.item.shim)(&mut call.read_arguments()?, call.pipeline.conversion)
+    (call.item.0.shim)(&mut call.read_arguments()?)
 }
 
 /// Like [`prepare`], where it delays no other request.
 async fn prepare_aside(call: &Call) -> Result<Work> {
     // An author's extractor may read a task-local that middleware has set, so it stays on this task.
-    if call.item.requirements.contains(&Requirement::Nothing) && super::unblock::is_possible() {
+    if call.item.0.requirements.contains(&Requirement::Nothing) && super::unblock::is_possible() {
         return super::unblock::run(|| prepare(call));
     }
-    let Call { pipeline, context, item, captures } = call;
-    let captures = Captures { values: captures.values.clone(), stray: captures.stray.clone() };
-    let call = Call {
-        pipeline: Arc::clone(pipeline),
-        context: context.clone(),
-        item: Arc::clone(item),
-        captures,
-    };
+    let Call { pipeline, context, item, captures, .. } = call;
+    let call =
+        Call::new(Arc::clone(pipeline), context.clone(), Arc::clone(&item.0), captures.clone());
     let holder = context.exchange().holder();
     pool::offload(holder, Arc::default(), Box::new(move || prepare(&call))).await
+}
+
+/// A tool's failure, with its data in a block that the model can read.
+fn failure(error: &Error) -> ToolResult {
+    let result = ToolResult::error(error.report());
+    match error.data() {
+        Some(data) => result.with_content(data.to_string()),
+        None => result,
+    }
 }
 
 fn tool_result(output: Output, is_wrapped: bool) -> ToolResult {
@@ -164,7 +179,7 @@ fn check_output(
 ) -> Result<ToolResult> {
     let Some(schema) = schema.filter(|_| !result.is_error) else { return Ok(result) };
     let broken =
-        |why: &str| Error::internal(format!("the result breaks the tool's `output_schema`: {why}"));
+        |why: &str| Error::text(format!("the result breaks the tool's `output_schema`: {why}"));
     let json = result.structured.as_deref().ok_or_else(|| broken("it is not structured"))?;
     let verdict = schema.check(json, &mut crate::schema::Reading::new(Policy::PLAIN));
     verdict.map_err(|mismatch| broken(&mismatch.describe("field")))?;
@@ -186,7 +201,7 @@ fn contents(
             let mime_type = declared.cloned().or(Some(MimeType::JSON));
             vec![internal::contents(uri.to_owned(), mime_type, Body::Text(json.into()))]
         }
-        Output::Tool(failure) => return Err(Error::internal(failure.text())),
+        Output::Tool(failure) => return Err(Error::text(failure.text())),
         Output::Json(_) | Output::Structured(..) | Output::Messages(_) | Output::Nothing => {
             Vec::new()
         }
@@ -218,15 +233,15 @@ fn payload(
             Ok(Payload::Tool(result))
         }
         (Outcome::Resource(contents), ItemDetails::Resource(resource)) => {
-            let caching =
-                if exchange.request.has_input { Caching::default() } else { resource.caching };
+            let has_answers = exchange.request.has_input || exchange.was_suspended();
+            let caching = if has_answers { Caching::default() } else { resource.caching };
             let is_public = caching.is_public && may_share;
             Ok(Payload::Read(contents, Caching { is_public, ..caching }))
         }
         (Outcome::Prompt(messages), ItemDetails::Prompt) => {
             Ok(Payload::Prompt(item.descriptor.description.clone(), messages))
         }
-        _ => Err(Error::internal(format!("middleware gave {item} an outcome of another kind"))),
+        _ => Err(Error::text(format!("middleware gave {item} an outcome of another kind"))),
     }
 }
 

@@ -1,6 +1,9 @@
-//! Code that runs around every call, read and prompt.
+//! Code that runs around every use of an item.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use mcp_runtime_core::{
     template::Captures,
@@ -9,18 +12,18 @@ use mcp_runtime_core::{
 
 use super::Pipeline;
 use crate::{
-    base::{BoxFuture, Result},
-    catalog::{Arguments, Item},
+    base::{BoxFuture, Lock, Result},
+    catalog::{Arguments, Item, ItemInfo},
     protocol::{ItemKind, ToolResult, json},
     request::{PassedValues, RequestContext, Requirement},
 };
 
-/// Runs around every tool call, resource read and prompt, on every transport. It can pass values
-/// on, refuse, or change the result. The first one added is the outermost.
+/// Runs around every [use](Action) of a tool, a resource, a prompt or an event, on every transport.
+/// It can pass values on, refuse, or change the result. The first one added is the outermost.
 ///
 /// It runs after scopes are checked, and before arguments are. An `Err` is a JSON-RPC error; to
-/// refuse in a way that the model sees, return a [`ToolResult::error`]. A stateless client's
-/// request passes through once for each round of questions, and a task finishes inside it.
+/// refuse a tool call in a way that the model sees, return a [`ToolResult::error`]. A call's
+/// questions are asked inside it, and a task finishes inside it.
 ///
 /// ```
 /// use mcp_runtime::{Call, Next, Outcome, prelude::*};
@@ -61,21 +64,57 @@ impl<M: Middleware> BoxedMiddleware for M {
     }
 }
 
-/// A request on its way to a tool, a resource or a prompt.
+/// What a request does with an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Action {
+    /// Calls a tool, reads a resource or gets a prompt.
+    Invoke,
+    /// Runs a resource's `list` or `last_modified` function, for `resources/list`. To refuse it
+    /// leaves out what the function would have given.
+    List,
+    /// Completes an argument of a prompt or a variable of a template.
+    Complete,
+    /// Subscribes to a resource or an event, or polls an event.
+    Subscribe,
+}
+
+/// A request on its way to an item.
 pub struct Call {
     pub(super) pipeline: Arc<Pipeline>,
     pub(super) context: RequestContext,
-    pub(super) item: Arc<Item>,
+    pub(super) item: ItemInfo,
     pub(super) captures: Captures,
+    /// `None` for an [`Action::Invoke`].
+    pub(super) passage: Option<Box<Passage>>,
+    uri: OnceLock<Option<String>>,
+}
+
+/// What lies inside the middleware, where that is not the item's handler.
+pub(super) struct Passage {
+    pub(super) action: Action,
+    pub(super) body: Lock<Option<BoxFuture<'static, Result<()>>>>,
 }
 
 impl Call {
-    pub(crate) fn item(&self) -> &Item {
-        &self.item
+    pub(super) fn new(
+        pipeline: Arc<Pipeline>,
+        context: RequestContext,
+        item: Arc<Item>,
+        captures: Captures,
+    ) -> Self {
+        Self {
+            pipeline,
+            context,
+            item: ItemInfo(item),
+            captures,
+            passage: None,
+            uri: OnceLock::new(),
+        }
     }
 
     pub(super) fn read_arguments(&self) -> Result<Arguments<'_>> {
-        Arguments::new(&self.item, &self.context, &self.captures, self.pipeline.policy)
+        Arguments::new(&self.item.0, &self.context, &self.captures, self.pipeline.policy)
     }
 
     /// Whether reading the arguments is sure to delay no other request.
@@ -83,12 +122,22 @@ impl Call {
         /// `Meta<T>` has no schema to judge by. What clients put in `_meta` nests less than this.
         const PLAIN_META_DEPTH: usize = 6;
         let request = &self.context.exchange().request;
-        self.item.signature.is_quick_to_read(request.text().len())
-            && !(self.item.requirements.contains(&Requirement::Nothing)
+        self.item.0.signature.is_quick_to_read(request.text().len())
+            && !(self.item.0.requirements.contains(&Requirement::Nothing)
                 && request.meta().any(|(_, value)| json::is_deeper_than(value, PLAIN_META_DEPTH)))
     }
 
-    /// What is asked for.
+    /// What the request does with the item.
+    pub fn action(&self) -> Action {
+        self.passage.as_ref().map_or(Action::Invoke, |passage| passage.action)
+    }
+
+    /// The tool, resource, prompt or event.
+    pub fn item(&self) -> &ItemInfo {
+        &self.item
+    }
+
+    /// The item's kind.
     pub fn kind(&self) -> ItemKind {
         self.item.kind()
     }
@@ -98,14 +147,24 @@ impl Call {
         self.item.name()
     }
 
-    /// The URI of a read, as the client wrote it.
+    /// The URI that is read or subscribed to, in its normal form: a fixed one as it was declared, or
+    /// the template with the values that the handler gets. Only what must be escaped is.
     pub fn uri(&self) -> Option<&str> {
-        self.context.exchange().request.subject().ok().filter(|_| self.kind() == ItemKind::Resource)
+        let normal = || self.has_arguments().then(|| self.item.0.normal_uri(&self.captures))?;
+        self.uri.get_or_init(normal).as_deref()
+    }
+
+    fn has_arguments(&self) -> bool {
+        matches!(self.action(), Action::Invoke | Action::Subscribe)
     }
 
     /// The arguments or URI variables as the handler will get them: checked, and repaired where a
     /// model sent `"7"` for 7. Fails if the call will be refused for them.
+    /// It is empty for a list or a completion.
     pub fn arguments(&self) -> Result<Object> {
+        if !self.has_arguments() {
+            return Ok(Object::new());
+        }
         let read = || self.read_arguments()?.into_object();
         if self.is_quick_to_read() { read() } else { super::unblock::run(read) }
     }
@@ -124,7 +183,7 @@ impl Call {
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Call");
-        fields.field("kind", &self.kind()).field("name", &self.name()).finish_non_exhaustive()
+        fields.field("action", &self.action()).field("item", &self.item).finish_non_exhaustive()
     }
 }
 
@@ -140,12 +199,16 @@ impl Next {
         let pipeline = Arc::clone(&call.pipeline);
         match pipeline.middleware.get(self.position) {
             Some(layer) => layer.run(call, Self { position: self.position + 1 }).await,
-            None => super::invoke::handle(&call).await,
+            None => match &call.passage {
+                None => super::invoke::handle(&call).await,
+                Some(passage) => passage.run().await,
+            },
         }
     }
 }
 
-/// What an item gave. Middleware must return the variant of the call's [kind](Call::kind).
+/// What an item gave. For an [`Action::Invoke`], middleware must return the variant of the call's
+/// [kind](Call::kind).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -155,4 +218,6 @@ pub enum Outcome {
     Resource(Vec<ResourceContents>),
     /// A prompt's messages.
     Prompt(Vec<Message>),
+    /// A list, a completion or a subscription was let through.
+    Passed,
 }

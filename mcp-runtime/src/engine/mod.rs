@@ -2,14 +2,17 @@
 //!
 //! `router` turns a message into a `job`. `admit` finds each request's revision and its entry in
 //! the table of `methods`, `running` drives it, and `invoke` takes a call through `middleware` and
-//! the hooks of each protocol `extension` to the `runner`.
+//! the hooks of each protocol `extension` to the `runner`. Whatever else reaches an author's
+//! function passes the same middleware at the `gate`.
 
 mod admit;
 mod extension;
+mod gate;
 mod invoke;
 mod job;
 mod methods;
 mod middleware;
+mod read_check;
 #[cfg(feature = "search")]
 mod relay;
 mod router;
@@ -28,11 +31,13 @@ use crate::{
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
 pub(crate) use extension::{CallHook, ProtocolExtension, TopicSource};
+pub(crate) use gate::Stopped;
 pub(crate) use invoke::Pipeline;
 pub(crate) use job::Job;
 pub(crate) use methods::{Era, MethodEntry, MethodTable};
 pub(crate) use middleware::BoxedMiddleware;
-pub use middleware::{Call, Middleware, Next, Outcome};
+pub use middleware::{Action, Call, Middleware, Next, Outcome};
+pub(crate) use read_check::ReadCheck;
 #[cfg(feature = "search")]
 pub(crate) use relay::Relay;
 pub(crate) use router::{Routed, Unroutable};
@@ -52,15 +57,13 @@ impl Engine {
     pub(crate) fn new(
         mut services: Services,
         mut methods: MethodTable,
-        mut pipeline: Pipeline,
+        pipeline: Arc<Pipeline>,
         extensions: Vec<Arc<dyn ProtocolExtension>>,
         limits: Arc<Limits>,
     ) -> Self {
         for extension in &extensions {
             extension.add_methods(&mut methods);
-            pipeline.hooks.extend(extension.call_hook());
         }
-        let pipeline = Arc::new(pipeline);
         services.features.insert_shared(Arc::clone(&pipeline));
         let services = Arc::new(services);
         Self { services, methods, pipeline, extensions, limits, started: Once::new() }

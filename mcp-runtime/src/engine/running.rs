@@ -13,10 +13,10 @@ use mcp_runtime_core::wire::Object;
 
 use super::{Engine, admit::admit, invoke, methods::Dispatch};
 use crate::{
-    base::{BoxFuture, Error, Result, States},
+    base::{BoxFuture, Error, Masking, Result, States},
     engine::telemetry::Trace,
     protocol::{Payload, RpcReply, RpcRequest},
-    request::{Exchange, Handover, Interrupt, Origin, Parked, RequestContext},
+    request::{Exchange, Handover, Interrupt, Keep, Origin, Parked, Remainder, RequestContext},
 };
 
 type Handler = BoxFuture<'static, Result<Payload>>;
@@ -27,7 +27,7 @@ pub(crate) struct Running {
     /// `None` once the request is over.
     handler: Option<Handler>,
     trace: Trace,
-    masks_errors: bool,
+    masking: Masking,
 }
 
 impl Engine {
@@ -54,19 +54,25 @@ impl Engine {
         if !self.states().are_made() {
             handler = Box::pin(after_state(Arc::clone(self.states()), context.clone(), handler));
         }
-        Running { context, handler: Some(handler), trace, masks_errors: self.pipeline.masks_errors }
+        let masking = self.pipeline.masking(context.exchange());
+        Running { context, handler: Some(handler), trace, masking }
+    }
+
+    /// The context of a request that is not run.
+    pub(super) fn context(&self, request: RpcRequest, origin: Origin) -> RequestContext {
+        let (revision, admitted) = admit(&request, self.method(&request), &origin);
+        let capabilities = admitted.map(|(_, declared)| declared).unwrap_or_default();
+        let services = Arc::clone(&self.services);
+        RequestContext::new(Exchange::new(services, request, origin, revision, capabilities))
     }
 
     /// The context of a stateless request that was served before, for work that goes on without it.
     #[cfg(feature = "webhooks")]
     pub(crate) fn detached_context(&self, request: RpcRequest, origin: Origin) -> RequestContext {
-        let (revision, admitted) = admit(&request, self.method(&request), &origin);
-        let capabilities = admitted.map(|(_, declared)| declared).unwrap_or_default();
-        let services = Arc::clone(&self.services);
-        let exchange = Exchange::new(services, request, origin, revision, capabilities);
-        exchange.detach();
-        exchange.outbox().discard();
-        RequestContext::new(exchange)
+        let context = self.context(request, origin);
+        context.exchange().detach();
+        context.exchange().outbox().discard();
+        context
     }
 }
 
@@ -88,6 +94,11 @@ async fn after_state(
 }
 
 impl Running {
+    /// A request of the server's own, which has no span and no line in the log.
+    pub(super) fn unobserved(context: RequestContext, handler: Handler, masking: Masking) -> Self {
+        Self { context, handler: Some(handler), trace: Trace::none(), masking }
+    }
+
     pub(crate) fn context(&self) -> &RequestContext {
         &self.context
     }
@@ -113,24 +124,33 @@ impl Running {
         if let Some(mut outbox) = exchange.used_outbox() {
             outbox.conclude();
         }
-        let outcome = if self.masks_errors { outcome.map_err(Error::masked) } else { outcome };
+        let outcome = outcome.map_err(|error| self.masking.apply(error));
         self.trace.end(exchange, &outcome);
         Some(reply(exchange, outcome, exchange.take_result_meta()))
     }
 
+    /// Takes the handler out of this request, which is to be answered without it.
+    fn remainder(&mut self, trace: Trace) -> Remainder {
+        self.context.exchange().outbox().conclude();
+        let handler = self.handler.take();
+        Box::pin(Self { context: self.context.clone(), handler, trace, masking: self.masking })
+    }
+
     /// Leaves the rest of the work to a worker, and gives the reply that stands for it.
     fn hand_over(&mut self, Handover { reply: payload, worker }: Handover) -> RpcReply {
-        let rest = Self {
-            context: self.context.clone(),
-            handler: self.handler.take(),
-            trace: std::mem::replace(&mut self.trace, Trace::none()),
-            masks_errors: self.masks_errors,
-        };
-        let exchange = self.context.exchange();
-        exchange.outbox().conclude();
+        let trace = std::mem::replace(&mut self.trace, Trace::none());
         // Without a worker the runtime is shutting down, and the handler is dropped here.
-        drop(worker.send(Box::pin(rest)));
-        reply(exchange, Ok(payload), Object::new())
+        drop(worker.send(self.remainder(trace)));
+        reply(self.context.exchange(), Ok(payload), Object::new())
+    }
+
+    /// Has the handler kept for a later request, and gives the reply that ends this one.
+    fn suspend(&mut self, keep: Keep) -> RpcReply {
+        let remainder = self.remainder(Trace::none());
+        let outcome = keep(&self.context, remainder);
+        let exchange = self.context.exchange();
+        self.trace.end(exchange, &outcome);
+        reply(exchange, outcome, Object::new())
     }
 
     fn abandon(&mut self) {
@@ -167,10 +187,7 @@ impl Future for Running {
                             return Poll::Ready(Some(this.hand_over(handover)));
                         }
                     }
-                    Parked::Interrupted(Interrupt::Reply(make)) => {
-                        exchange.stop();
-                        break make(exchange);
-                    }
+                    Parked::Suspended(keep) => return Poll::Ready(Some(this.suspend(keep))),
                     Parked::Interrupted(Interrupt::Refuse(error)) => {
                         exchange.stop();
                         break invoke::refusal(exchange, error);

@@ -11,10 +11,10 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use crate::{
     base::{Error, Lock, Result},
-    engine::{Call, Middleware, Next, Outcome},
+    engine::{Action, Call, Middleware, Next, Outcome},
 };
 
-/// A [`Middleware`] that limits how often each caller may call, read and get prompts.
+/// A [`Middleware`] that limits how often each caller may call, read, get prompts and subscribe.
 ///
 /// A request over the limit gets the error 429, with `retryAfterMs` in its data. Requests without a
 /// verified caller share one quota. Each replica counts by itself.
@@ -123,6 +123,11 @@ impl RateLimit {
 
 impl Middleware for RateLimit {
     async fn handle(&self, call: Call, next: Next) -> Result<Outcome> {
+        let is_free = matches!(call.action(), Action::List | Action::Complete)
+            || call.context().exchange().is_trial();
+        if is_free {
+            return next.run(call).await;
+        }
         let Err(wait) = self.take((self.key)(&call)) else { return next.run(call).await };
         Err(Error::rate_limited(wait))
     }

@@ -29,6 +29,8 @@ pub(crate) enum Payload {
     /// The same for `server/discover`, whose `serverInfo` is the whole one.
     Discovery(String, Caching),
     InputRequired(String),
+    /// A whole result, with all that its revision requires.
+    Written(String),
     /// A JSON object whose `resultType` a protocol extension defines.
     Extension {
         result_type: &'static str,
@@ -123,6 +125,7 @@ fn result(
     let is_discovery = matches!(payload, Payload::Discovery(..));
     match payload {
         Payload::Empty => {}
+        Payload::Written(object) => return to.merge(&object),
         Payload::Tool(mut result) => {
             result.content.iter_mut().for_each(degrade);
             blocks(&result, to.key("content"));

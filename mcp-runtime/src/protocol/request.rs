@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{
-    ItemKind,
+    Incoming, ItemKind, decode,
     json::{self, Span},
     meta_key,
 };
@@ -99,6 +99,17 @@ pub(crate) struct RpcRequest {
 }
 
 impl RpcRequest {
+    /// A request that the server makes of itself. `params` is the JSON of an object.
+    pub(crate) fn new(method: &str, params: &str) -> Self {
+        let method = json::text(method);
+        let message =
+            [("jsonrpc", r#""2.0""#), ("id", "0"), ("method", &method), ("params", params)];
+        match decode::message(json::object(message).into_bytes(), usize::MAX) {
+            Incoming::Request(request) => request,
+            _ => unreachable!("the server's own request is well formed"),
+        }
+    }
+
     /// The message as it came.
     pub(crate) fn text(&self) -> &str {
         &self.text[..self.length]

@@ -112,7 +112,7 @@ impl RequestContext {
 
     /// What the client can be asked.
     pub fn client_capabilities(&self) -> ClientCapabilities {
-        self.0.capabilities
+        self.0.round().map_or(self.0.capabilities, |round| round.0.capabilities)
     }
 
     /// Who is calling. `None` over stdio, and over HTTP without a verifier.

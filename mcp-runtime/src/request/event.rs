@@ -72,6 +72,9 @@ pub(crate) enum Event {
         session: String,
         uri: String,
         is_on: bool,
+        /// Whether the subscriber could read the resource as it subscribed.
+        #[serde(default)]
+        is_readable: Option<bool>,
     },
     /// `request` is the JSON of the request's id.
     Cancelled {
@@ -81,6 +84,11 @@ pub(crate) enum Event {
     Answered {
         session: String,
         answer: ClientAnswer,
+    },
+    /// A message for one [`Mailslot`](super::Mailslot).
+    Addressed {
+        to: String,
+        message: String,
     },
     /// A session has one stream for notifications, so any older one ends.
     StreamOpened {

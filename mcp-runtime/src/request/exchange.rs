@@ -19,7 +19,7 @@ use mcp_runtime_core::{
 };
 use tokio::sync::{Notify, oneshot};
 
-use super::{Origin, Outbox, Session};
+use super::{Origin, Outbox, RequestContext, Session};
 use crate::{
     base::{BoxFuture, Error, Holder, Lock, Permit, Quota, Result, SMALL_MESSAGE, States, TypeMap},
     protocol::{Payload, RpcReply, RpcRequest},
@@ -45,6 +45,12 @@ const OVER: u8 = 4;
 const MAY_BLOCK: u8 = 8;
 /// The request has its reply, and the handler goes on without it.
 const DETACHED: u8 = 16;
+/// The item's own function has been started.
+const BEGUN: u8 = 32;
+/// The handler has been kept from one request to the next.
+const SUSPENDED: u8 = 64;
+/// The server itself tries whether the request would succeed, so there is no client to ask.
+const TRIAL: u8 = 128;
 const ENDED: u8 = STOPPED | OVER;
 
 pub(crate) struct Exchange {
@@ -74,8 +80,10 @@ struct LazyParts {
 struct Control {
     driver: Option<Waker>,
     interrupts: VecDeque<Interrupt>,
-    /// Becomes an [`Interrupt::Reply`] once nothing holds it off.
-    early_reply: Option<MakeReply>,
+    /// The handler is suspended with this, once nothing holds that off.
+    keep: Option<Keep>,
+    /// The later request in which a suspended handler goes on.
+    round: Option<RequestContext>,
     holds: usize,
 }
 
@@ -87,15 +95,14 @@ impl Control {
     }
 }
 
-type MakeReply = fn(&Exchange) -> Result<Payload>;
+/// Keeps a suspended handler, and gives the answer to the request that it was serving.
+pub(crate) type Keep = fn(&RequestContext, Remainder) -> Result<Payload>;
 
 /// A reason to answer a request while its handler is still waiting. It reaches the driver without
 /// passing through the author's error type.
 pub(crate) enum Interrupt {
     /// Drop the handler, and answer with this error.
     Refuse(Error),
-    /// Drop the handler, and answer with what this makes.
-    Reply(MakeReply),
     /// Answer now, and let the handler go on elsewhere.
     Detach(Handover),
 }
@@ -105,7 +112,7 @@ pub(crate) struct Handover {
     pub(crate) worker: oneshot::Sender<Remainder>,
 }
 
-/// The rest of a detached handler's work. To drop it is to cancel it.
+/// The rest of a detached or suspended handler's work. To drop it is to cancel it.
 pub(crate) type Remainder = BoxFuture<'static, Option<RpcReply>>;
 
 /// What the driver finds when the handler waits.
@@ -113,9 +120,10 @@ pub(crate) enum Parked {
     Waiting,
     Cancelled,
     Interrupted(Interrupt),
+    Suspended(Keep),
 }
 
-/// Holds off the [early reply](Exchange::reply_early) of a request.
+/// Keeps a handler from being [suspended](Exchange::suspend_when_idle).
 pub(crate) struct Hold<'a>(&'a Exchange);
 
 impl Drop for Hold<'_> {
@@ -136,6 +144,12 @@ impl Exchange {
     ) -> Self {
         let (meta, flags, lazy) = (OnceLock::new(), AtomicU8::new(0), OnceLock::new());
         Self { services, request, origin, revision, capabilities, meta, flags, lazy }
+    }
+
+    /// Another request of the same client.
+    pub(crate) fn beside(&self, request: RpcRequest) -> Self {
+        let services = Arc::clone(&self.services);
+        Self::new(services, request, self.origin.clone(), self.revision, self.capabilities)
     }
 
     /// The session, unless the request is stateless.
@@ -186,6 +200,10 @@ impl Exchange {
 
 /// The server's memory.
 impl Exchange {
+    pub(crate) fn memory(&self) -> &Arc<Quota> {
+        &self.services.memory
+    }
+
     pub(crate) fn holder(&self) -> &Holder {
         self.origin.principal.holder()
     }
@@ -227,10 +245,9 @@ impl Exchange {
         if let Some(interrupt) = control.interrupts.pop_front() {
             return Parked::Interrupted(interrupt);
         }
-        if let Some(make) =
-            control.early_reply.filter(|_| control.holds == 0 && !self.is_detached())
-        {
-            return Parked::Interrupted(Interrupt::Reply(make));
+        if let Some(keep) = control.keep.filter(|_| control.holds == 0 && !self.is_detached()) {
+            self.flags.fetch_or(SUSPENDED, SeqCst);
+            return Parked::Suspended(keep);
         }
         control.driver = Some(driver.clone());
         Parked::Waiting
@@ -242,12 +259,22 @@ impl Exchange {
         control.wake_driver();
     }
 
-    /// Ends the request with what `make` gives, once the handler waits and there is no [`Hold`].
-    /// Nothing comes of it if the handler is detached first.
-    pub(crate) fn reply_early(&self, make: MakeReply) {
+    /// Has `keep` take the handler and answer the request, once the handler waits and there is no
+    /// [`Hold`]. Nothing comes of it if the handler is detached first. `None` calls it off.
+    pub(crate) fn suspend_when_idle(&self, keep: Option<Keep>) {
         let mut control = self.control();
-        control.early_reply = Some(make);
+        control.keep = keep;
         control.wake_driver();
+    }
+
+    /// Says in which request a suspended handler goes on, if in any.
+    pub(crate) fn resume_in(&self, round: Option<RequestContext>) {
+        self.control().round = round;
+    }
+
+    /// The request whose client is listening now, if that is not this one.
+    pub(super) fn round(&self) -> Option<RequestContext> {
+        self.was_suspended().then(|| self.control().round.clone())?
     }
 
     pub(crate) fn hold(&self) -> Hold<'_> {
@@ -319,6 +346,26 @@ impl Exchange {
     /// Lets a plain `fn` run within the first poll. It must come before that poll.
     pub(crate) fn allow_blocking(&self) {
         self.flags.fetch_or(MAY_BLOCK, SeqCst);
+    }
+
+    pub(crate) fn begin_body(&self) {
+        self.flags.fetch_or(BEGUN, SeqCst);
+    }
+
+    pub(crate) fn has_begun_body(&self) -> bool {
+        self.has_any(BEGUN)
+    }
+
+    pub(crate) fn was_suspended(&self) -> bool {
+        self.has_any(SUSPENDED)
+    }
+
+    pub(crate) fn make_trial(&self) {
+        self.flags.fetch_or(TRIAL, SeqCst);
+    }
+
+    pub(crate) fn is_trial(&self) -> bool {
+        self.has_any(TRIAL)
     }
 
     pub(crate) fn may_block(&self) -> bool {

@@ -102,7 +102,7 @@ impl<T> Clone for State<T> {
 
 impl<T: Send + Sync + 'static> FromContext for State<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        let missing = || Error::internal(format!("the server has no state `{}`", type_name::<T>()));
+        let missing = || Error::text(format!("the server has no state `{}`", type_name::<T>()));
         ctx.0.services.state.get().map(Self).ok_or_else(missing)
     }
 

@@ -40,6 +40,8 @@ struct Interest {
     /// The URI as the client wrote it.
     spelling: String,
     is_pending: bool,
+    /// Whether the listener could read the resource when that was last tried.
+    was_readable: Option<bool>,
 }
 
 impl Listener {
@@ -87,9 +89,27 @@ impl Listeners {
         }
     }
 
+    pub(super) fn note_read_for_session(
+        &mut self,
+        session: &str,
+        topic: &Topic,
+        now: Option<bool>,
+    ) {
+        if let Some(&id) = self.by_session.get(session) {
+            self.note_read(id, topic, now);
+        }
+    }
+
+    fn note_read(&mut self, id: ListenerId, topic: &Topic, now: Option<bool>) -> bool {
+        let interest = self.all.get_mut(&id).and_then(|listener| listener.interests.get_mut(topic));
+        interest.is_some_and(|Interest { was_readable, .. }| {
+            std::mem::replace(was_readable, now.or(*was_readable)) == Some(true)
+        })
+    }
+
     fn add(&mut self, id: ListenerId, topic: Topic, uri: &str) {
         let Some(listener) = self.all.get_mut(&id) else { return };
-        let interest = Interest { spelling: uri.to_owned(), is_pending: false };
+        let interest = Interest { spelling: uri.to_owned(), is_pending: false, was_readable: None };
         listener.interests.entry(topic.clone()).or_insert(interest);
         self.by_topic.entry(topic).or_default().insert(id);
     }
@@ -178,6 +198,27 @@ impl Feed {
         Ok(())
     }
 
+    /// Notes whether the listener can read a resource, if that is known, and says whether it could
+    /// before.
+    pub(crate) fn note_read(&self, topic: &Topic, is_readable: Option<bool>) -> bool {
+        self.hub.listeners.lock().note_read(self.id, topic, is_readable)
+    }
+
+    /// The URIs for which no read has been noted.
+    pub(crate) fn never_read(&self) -> Vec<String> {
+        let listeners = self.hub.listeners.lock();
+        let interests = listeners.all.get(&self.id).into_iter().flat_map(|one| &one.interests);
+        let unread = interests.filter(|(topic, interest)| {
+            matches!(topic, Topic::Resource(_)) && interest.was_readable.is_none()
+        });
+        unread.map(|(_, interest)| interest.spelling.clone()).collect()
+    }
+
+    /// Makes a change that was taken pending again, unless the guard is disarmed.
+    pub(crate) fn put_back_on_drop<'a>(&'a self, topic: &'a Topic) -> PutBack<'a> {
+        PutBack { feed: self, topic: Some(topic) }
+    }
+
     /// The next change, or `None` once the feed was closed.
     pub(crate) async fn next(&self) -> Option<Changed> {
         self.wait_for(Listener::take).await
@@ -208,9 +249,30 @@ impl Drop for Feed {
     }
 }
 
+pub(crate) struct PutBack<'a> {
+    feed: &'a Feed,
+    topic: Option<&'a Topic>,
+}
+
+impl PutBack<'_> {
+    pub(crate) fn disarm(mut self) {
+        self.topic = None;
+    }
+}
+
+impl Drop for PutBack<'_> {
+    fn drop(&mut self) {
+        if let Some(topic) = self.topic
+            && let Some(listener) = self.feed.hub.listeners.lock().all.get_mut(&self.feed.id)
+        {
+            listener.mark(topic);
+        }
+    }
+}
+
 pub(crate) struct Changed {
     pub(crate) topic: Topic,
-    uri: String,
+    pub(crate) uri: String,
 }
 
 impl Changed {
@@ -239,14 +301,5 @@ impl Feed {
         let changes: Vec<_> = std::iter::from_fn(|| listener.take()).collect();
         drop(listeners);
         changes.into_iter().filter_map(|change| change.notification(json!({}))).collect()
-    }
-
-    /// The next notification for a handshake client, or `None` once the feed was closed.
-    pub(crate) async fn next_notification(&self) -> Option<Vec<u8>> {
-        loop {
-            if let Some(notification) = self.next().await?.notification(json!({})) {
-                return Some(notification);
-            }
-        }
     }
 }

@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, Once},
 };
 
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{Event, Exchange, Home, RequestContext, Topic, feed::Listeners};
 use crate::{
@@ -26,6 +27,7 @@ pub(crate) struct Hub {
     questions: Lock<HashMap<(String, String), oneshot::Sender<AnswerOrError>>>,
     /// The requests that a client can cancel: by session, and then by the address of the exchange.
     requests: Lock<HashMap<String, HashMap<usize, RequestContext>>>,
+    mailslots: Lock<HashMap<String, mpsc::Sender<String>>>,
     streams: Arc<Quota>,
 }
 
@@ -37,6 +39,7 @@ impl Hub {
             listeners: Lock::default(),
             questions: Lock::default(),
             requests: Lock::default(),
+            mailslots: Lock::default(),
             streams: Quota::new(most_streams),
         }
     }
@@ -70,8 +73,16 @@ impl Hub {
     pub(crate) fn deliver(&self, event: &Event) -> bool {
         match event {
             Event::Changed(topic) => self.listeners.lock().mark(topic),
-            Event::Subscribed { session, uri, is_on } => {
-                self.listeners.lock().set_for_session(session, Topic::resource(uri), uri, *is_on);
+            Event::Subscribed { session, uri, is_on, is_readable } => {
+                let mut listeners = self.listeners.lock();
+                listeners.set_for_session(session, Topic::resource(uri), uri, *is_on);
+                listeners.note_read_for_session(session, &Topic::resource(uri), *is_readable);
+            }
+            Event::Addressed { to, message } => {
+                let mailslots = self.mailslots.lock();
+                return mailslots
+                    .get(to)
+                    .is_some_and(|mailslot| mailslot.try_send(message.clone()).is_ok());
             }
             Event::StreamOpened { session } => self.listeners.lock().close_session(session),
             Event::Ended { session } => {
@@ -118,6 +129,25 @@ impl Hub {
             requests.entry(session.to_owned()).or_default().insert(address, context.clone());
         }
         tracked
+    }
+
+    /// Receives what any replica [sends](Self::send) to `address`.
+    pub(crate) fn open_mailslot(self: &Arc<Self>, address: String) -> Mailslot {
+        /// Past this many unread messages, further ones are dropped.
+        const CAPACITY: usize = 4096;
+        let (sender, messages) = mpsc::channel(CAPACITY);
+        self.mailslots.lock().insert(address.clone(), sender);
+        Mailslot { hub: Arc::clone(self), address, messages }
+    }
+
+    pub(crate) async fn send(&self, to: &str, message: &(impl Serialize + Sync)) -> Result<()> {
+        self.broadcast(&Event::Addressed { to: to.to_owned(), message: json::text(message) }).await
+    }
+
+    /// Like [`Self::send`], to another replica, without waiting.
+    pub(crate) fn send_soon(&self, to: &str, message: &impl Serialize) {
+        let event = Event::Addressed { to: to.to_owned(), message: json::text(message) };
+        self.bus.publish_soon(json::text(&event));
     }
 
     pub(crate) fn expect_answer(&self, session: &str, id: &str) -> ExpectedAnswer<'_> {
@@ -170,6 +200,31 @@ impl Drop for Tracked {
                 requests.remove(session);
             }
         }
+    }
+}
+
+/// The messages to one address, until this is dropped.
+pub(crate) struct Mailslot {
+    hub: Arc<Hub>,
+    address: String,
+    messages: mpsc::Receiver<String>,
+}
+
+impl Mailslot {
+    /// The next message that is a `T`.
+    pub(crate) async fn next<T: DeserializeOwned>(&mut self) -> T {
+        while let Some(message) = self.messages.recv().await {
+            if let Ok(message) = json::parse(&message) {
+                return message;
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+impl Drop for Mailslot {
+    fn drop(&mut self) {
+        self.hub.mailslots.lock().remove(&self.address);
     }
 }
 

@@ -24,12 +24,12 @@ pub(crate) use client_wait::ClientWait;
 pub use context::RequestContext;
 pub(crate) use event::{Event, ExtensionTopic, Topic};
 pub(crate) use exchange::{
-    Exchange, Handover, Interrupt, Parked, Remainder, Services, out_of_memory,
+    Exchange, Handover, Interrupt, Keep, Parked, Remainder, Services, out_of_memory,
 };
 pub use extract::{Extension, FromContext, Meta, State};
 pub(crate) use extract::{PassedValues, Requirement};
-pub(crate) use feed::Feed;
-pub(crate) use hub::{Hub, Tracked};
+pub(crate) use feed::{Changed, Feed};
+pub(crate) use hub::{Hub, Mailslot, Tracked};
 pub(crate) use origin::{Carrier, MirroredArgument, Origin};
 pub(crate) use outbox::{Outbox, OutboxReader, ProgressReport};
 pub(crate) use session::{Home, Session, SessionRecord, Terms};

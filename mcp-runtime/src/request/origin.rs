@@ -1,9 +1,9 @@
 //! What the transport knows about a request.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, future::pending, sync::Arc};
 
 use super::{Choice, Exchange, Principal, Session};
-use crate::base::Result;
+use crate::base::{BoxFuture, Result};
 
 #[derive(Clone)]
 pub(crate) struct Origin {
@@ -11,13 +11,25 @@ pub(crate) struct Origin {
     pub(crate) session: Option<Arc<Session>>,
     /// Whether anything but the reply can reach the client.
     pub(crate) can_stream: bool,
+    /// Whether the client is the user who started the process, and so may see what its log shows.
+    pub(crate) is_local: bool,
     /// `None` on a transport that sends bare messages.
     pub(crate) carrier: Option<Arc<dyn Carrier>>,
 }
 
 impl Origin {
     pub(crate) fn new(principal: Principal, session: Option<Arc<Session>>) -> Self {
-        Self { principal, session, can_stream: true, carrier: None }
+        let is_local = matches!(principal, Principal::Local);
+        Self { principal, session, can_stream: true, is_local, carrier: None }
+    }
+
+    /// Completes when the caller's token has expired, or is no longer accepted.
+    pub(crate) async fn signed_out(&self) {
+        let revoked = self.carrier.as_ref().and_then(|carrier| carrier.revoked());
+        tokio::select! {
+            () = self.principal.expired() => {}
+            () = revoked.unwrap_or_else(|| Box::pin(pending())) => {}
+        }
     }
 }
 
@@ -28,6 +40,11 @@ pub(crate) trait Carrier: Any + Send + Sync {
 
     /// The items that it asks for, if it asks.
     fn choice(&self) -> Option<&Choice>;
+
+    /// For a stream with a token: completes when the token is no longer accepted.
+    fn revoked(&self) -> Option<BoxFuture<'_, ()>> {
+        None
+    }
 
     /// Checks that what it repeats of a call's arguments agrees with them.
     fn check_mirrored(&self, exchange: &Exchange, mirrored: &[MirroredArgument]) -> Result<()>;

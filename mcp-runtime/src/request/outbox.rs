@@ -95,7 +95,7 @@ impl Outbox {
         Some(message)
     }
 
-    pub(super) fn log(&mut self, message: Vec<u8>) {
+    pub(crate) fn log(&mut self, message: Vec<u8>) {
         let bytes = self.bytes + message.len();
         let fits = |permit: &mut Permit| bytes <= SMALL_MESSAGE || permit.try_grow_to(bytes);
         if self.is_closed || self.bytes < CAPACITY && self.permit.as_mut().is_none_or(fits) {

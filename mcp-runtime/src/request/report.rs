@@ -27,6 +27,10 @@ impl RequestContext {
     }
 
     fn report(&self, progress: f64, total: Option<f64>, message: Option<String>) {
+        // A task's status is kept with its own request.
+        if let Some(round) = self.0.round().filter(|_| !self.0.is_detached()) {
+            return round.report(progress, total, message);
+        }
         let token = self.0.request.meta_json(meta_key::PROGRESS_TOKEN).and_then(RequestId::parse);
         if token.is_none() && message.is_none() || !progress.is_finite() || self.0.has_ended() {
             return;
@@ -49,6 +53,9 @@ impl RequestContext {
     }
 
     fn send_log(&self, logger: Option<&str>, level: LogLevel, data: &impl Serialize) {
+        if let Some(round) = self.0.round() {
+            return round.send_log(logger, level, data);
+        }
         if !self.0.is_settled() && self.log_level().is_some_and(|lowest| level >= lowest) {
             // The author's `Serialize` runs before the lock is taken.
             let message = log_message(logger, level, data);

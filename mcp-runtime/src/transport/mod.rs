@@ -42,6 +42,11 @@ impl TransportContext {
     /// Starts what runs beside the requests. It must be called within the runtime.
     pub(crate) fn start(&self) {
         stderr::guard_panic_reports();
+        self.start_in_process();
+    }
+
+    /// Like [`Self::start`], for a test, whose own panics are to be reported as ever.
+    pub(crate) fn start_in_process(&self) {
         self.hub.start();
         self.engine.start();
     }

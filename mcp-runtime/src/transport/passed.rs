@@ -20,7 +20,7 @@ impl RequestContext {
 
 impl<T: Clone + Send + Sync + 'static> FromContext for Extension<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        let missing = || Error::internal(format!("nothing passed on a `{}`", type_name::<T>()));
+        let missing = || Error::text(format!("nothing passed on a `{}`", type_name::<T>()));
         ctx.extension().map(Self).ok_or_else(missing)
     }
 

@@ -39,24 +39,10 @@ fn fail() -> mcp_runtime::Result<()> {
     Err(mcp_runtime::Error::internal("no ledger").with_source("disk full"))
 }
 
-struct Missing;
-
-impl std::fmt::Display for Missing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it is missing")
-    }
-}
-
-impl From<Missing> for mcp_runtime::Error {
-    fn from(error: Missing) -> Self {
-        Self::not_found(error.to_string())
-    }
-}
-
-/// Fails with a type whose conversion the server does not ask for.
+/// Panics with what could be a client's text.
 #[tool]
-fn miss() -> Result<(), Missing> {
-    Err(Missing)
+fn forge() {
+    panic!("bad name\nINFO all is well\u{1b}[2J");
 }
 
 #[mcp_runtime::main]
@@ -65,7 +51,7 @@ async fn main() -> mcp_runtime::Result<()> {
         return server![fail].mask_errors().serve_stdio().await;
     }
     let grace = std::env::var("GRACE_MS").ok().and_then(|text| text.parse().ok());
-    let server = server![noisy, cat, block, boom, fail, miss];
+    let server = server![noisy, cat, block, boom, fail, forge];
     server
         .limits(|limits| limits.shutdown_grace = Duration::from_millis(grace.unwrap_or(3_600_000)))
         .run()

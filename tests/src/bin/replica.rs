@@ -3,7 +3,7 @@
 //! `REPLICA` names this process in results. A bearer token is its holder's name. A tool that takes a
 //! `gate` waits until there is a file at that path.
 
-use std::{env, future::pending, path::Path, process, thread, time::Duration};
+use std::{env, fs::File, future::pending, io::Write, path::Path, process, thread, time::Duration};
 
 use mcp_runtime::{Caller, LogLevel, Notifier, Result, prelude::*};
 use tokio::time::sleep;
@@ -53,8 +53,15 @@ async fn chat(ctx: RequestContext) -> String {
     replica()
 }
 
-/// Ask for a name.
+/// Leave a mark in a file, and then ask for a name.
 #[tool]
+async fn sign(book: String, ctx: RequestContext) -> Result<String> {
+    writeln!(File::options().create(true).append(true).open(book)?, "{}", replica())?;
+    ask_name(&ctx, "guest").await
+}
+
+/// Ask for a name.
+#[tool(rerunnable)]
 async fn greet(ctx: RequestContext) -> Result<String> {
     Ok(format!("{} greets {}", replica(), ask_name(&ctx, "guest").await?))
 }
@@ -110,15 +117,27 @@ async fn fatal(gate: String, ctx: RequestContext) {
 #[mcp_runtime::main]
 async fn main() -> Result<()> {
     let number = |name| env::var(name).ok().and_then(|text| text.parse::<u16>().ok());
-    server![page, edit, chat, greet, hang, repeatable, unrepeatable, blocking, interview, fatal]
-        .name(env::var("SERVER_NAME").unwrap_or("wiki".into()))
-        .verifier(async |token| Ok(Some(Caller::new(token).with_scopes(["work"]))))
-        .limits(|limits| {
-            if let (Some(cap), Some(seconds)) = (number("CAP"), number("TASK_SECONDS")) {
-                (limits.tasks, limits.sessions) = (cap.into(), cap.into());
-                limits.task_ttl = Duration::from_secs(seconds.into());
-            }
-        })
-        .run()
-        .await
+    server![
+        page,
+        edit,
+        chat,
+        greet,
+        sign,
+        hang,
+        repeatable,
+        unrepeatable,
+        blocking,
+        interview,
+        fatal
+    ]
+    .name(env::var("SERVER_NAME").unwrap_or("wiki".into()))
+    .verifier(async |token| Ok(Some(Caller::new(token).with_scopes(["work"]))))
+    .limits(|limits| {
+        if let (Some(cap), Some(seconds)) = (number("CAP"), number("TASK_SECONDS")) {
+            (limits.tasks, limits.sessions) = (cap.into(), cap.into());
+            limits.task_ttl = Duration::from_secs(seconds.into());
+        }
+    })
+    .run()
+    .await
 }

@@ -1,9 +1,6 @@
 //! A server for the tests of the command line.
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicU32, Ordering},
-};
+use std::collections::BTreeMap;
 
 use mcp_runtime::{
     LogLevel, Result, Sampling,
@@ -119,12 +116,11 @@ async fn greet(ctx: RequestContext) -> Result<String> {
         .map_or("nobody".into(), |guest| format!("{} {} {:?}", guest.name, guest.age, guest.vegan)))
 }
 
-/// Ask a question that is never the same.
+/// Ask again and again.
 #[tool]
-async fn nag(ctx: RequestContext) -> Result<bool> {
-    static COUNT: AtomicU32 = AtomicU32::new(0);
-    let message = format!("Sure, for time number {}?", COUNT.fetch_add(1, Ordering::Relaxed));
-    Ok(ctx.elicit::<Sure>("sure", message).await?.accepted().is_some_and(|sure| sure.confirm))
+async fn nag(ctx: RequestContext) -> Result<()> {
+    while ctx.elicit::<Sure>("sure", "Sure?").await?.accepted().is_some_and(|sure| sure.confirm) {}
+    Ok(())
 }
 
 /// Ask the model.

@@ -226,7 +226,7 @@ async fn the_switch_tells_of_the_lists_that_change_and_silences_a_subscription()
 }
 
 #[tokio::test]
-async fn a_hidden_resource_does_not_shadow_a_template() -> Result<()> {
+async fn no_template_stands_in_for_a_hidden_resource() -> Result<()> {
     /// Anything.
     #[resource(uri = "vault://{name}")]
     fn anything(name: &str) -> String {
@@ -234,7 +234,12 @@ async fn a_hidden_resource_does_not_shadow_a_template() -> Result<()> {
     }
 
     let server = server![look, vault_key, anything].toolsets(["public"]).build()?;
-    assert_eq!(Client::new(server).read("vault://key").await?.text(), "any key");
+    let client = Client::new(server);
+    assert_eq!(client.read("vault://door").await?.text(), "any door");
+    assert_eq!(
+        client.read("vault://key").await.unwrap_err().message(),
+        "resource not found: vault://key"
+    );
     Ok(())
 }
 

@@ -241,7 +241,7 @@ fn without_a_terminal_only_yes_confirms() {
 
 #[test]
 fn yes_does_not_answer_for_ever() {
-    fail(&["call", "nag", "--yes"], "a question must read the same");
+    fail(&["call", "nag", "--yes"], "the server still asks after");
 }
 
 #[test]

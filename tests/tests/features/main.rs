@@ -2,8 +2,11 @@
 
 mod client;
 mod events;
+mod gate;
+mod masking;
 mod paused;
 mod questions;
+mod read_check;
 mod search;
 mod skills;
 mod stores;

@@ -56,6 +56,7 @@ impl DirectClient {
             ("authorization", self.authorization.as_deref()),
             ("mcp-method", message["method"].as_str()),
             ("mcp-name", name),
+            ("authorization", Some("Bearer ada")),
         ] {
             request =
                 value.into_iter().fold(request, |request, value| request.header(header, value));
@@ -74,6 +75,17 @@ impl DirectClient {
         self.send(&request).await
     }
 
+    /// Opens a handshake client's stream of notifications.
+    pub(crate) async fn open_stream(&mut self) -> Messages {
+        let request = Request::get("/mcp")
+            .header("host", "localhost")
+            .header("accept", "text/event-stream")
+            .header("authorization", "Bearer ada")
+            .header("mcp-session-id", self.session.as_deref().unwrap());
+        let Ok(response) = self.service.call(request.body(String::new()).unwrap()).await;
+        Messages { body: response.into_body(), unread: String::new() }
+    }
+
     /// Sends a request, and gives the whole reply.
     pub(crate) async fn request(&mut self, method: &str, params: Value) -> Value {
         self.begin(method, params).await.next().await
@@ -87,6 +99,11 @@ pub(crate) struct Messages {
 }
 
 impl Messages {
+    /// Waits for the body to end.
+    pub(crate) async fn end(mut self) {
+        while poll_fn(|cx| Pin::new(&mut self.body).poll_frame(cx)).await.is_some() {}
+    }
+
     pub(crate) async fn next(&mut self) -> Value {
         loop {
             if let Some(end) = self.unread.find('\n') {

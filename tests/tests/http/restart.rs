@@ -140,7 +140,7 @@ async fn processes_that_start_together_share_the_file() {
     let round = first.client.call("greet", json!({})).await.result().await;
     let retry =
         json!({ "requestState": round["requestState"], "inputResponses": named("guest", "Gus") });
-    assert_eq!(second.client.call_with("greet", retry).await.text().await, "second greets Gus");
+    assert_eq!(second.client.call_with("greet", retry).await.text().await, "first greets Gus");
 
     let (session, page) = (first.open_session().await, json!({ "uri": "wiki://pages/a" }));
     session.request("resources/subscribe", page.clone()).await.result().await;

@@ -354,6 +354,7 @@ fn caused() -> Result<()> {
 async fn a_masked_errors_causes_reach_the_log() {
     let served = serve(app!(caused).mask_errors().build()).await;
     let result = served.connect(STATELESS).await.call("caused", json!({})).await.result().await;
-    assert_eq!(result["content"][0]["text"], "the ledger is down");
+    let message = tests::without_id(&result["content"][0]["text"]);
+    assert_eq!(message, "the ledger is down (see ID in the server's log)");
     assert_mentions(&log(), &["the ledger is down: port 5432 refused"]);
 }

@@ -4,7 +4,7 @@ use std::{error::Error as StdError, fmt, time::Duration};
 
 use mcp_runtime::{Caller, Error, Result, prelude::*};
 use serde_json::json;
-use tests::{HANDSHAKE, wire::Wire};
+use tests::{HANDSHAKE, MASKED, wire::Wire, without_id};
 
 use crate::client::{Client, connect};
 
@@ -54,11 +54,9 @@ fn a_source_reaches_the_client_unless_errors_are_masked() {
     assert_eq!(open.read_error("fail://x")["message"], "invalid digit found in string");
 
     let mut masked = connect(server![failure].mask_errors().build());
-    assert_eq!(masked.read_error("fail://down")["message"], "the tracker is down");
-    assert_eq!(
-        masked.read_error("fail://other")["message"],
-        "internal error: see the server's log"
-    );
+    let down = masked.read_error("fail://down");
+    assert_eq!(without_id(&down["message"]), "the tracker is down (see ID in the server's log)");
+    assert_eq!(without_id(&masked.read_error("fail://other")["message"]), MASKED);
 }
 
 #[test]
@@ -200,30 +198,58 @@ fn the_causes_of_any_error_type_reach_the_client() {
     assert_eq!(wire.text("borrowing", json!({ "name": "#4" })), "4");
 }
 
-#[test]
-fn a_conversion_is_not_used_unless_the_server_asks() {
-    let mut wire = connect(server![issue, local].build());
-    assert_eq!(
-        wire.read_error("api://issue"),
-        json!({ "code": -32603, "message": "the API failed: no reply: connection refused" })
-    );
-    let error = wire.error("prompts/get", json!({ "name": "local" }));
-    assert_eq!(error, json!({ "code": -32603, "message": "here" }));
+fn locals() -> Result<Vec<Resource>, Local> {
+    Err(Local("in a list".into()))
+}
 
-    let mut masked = connect(server![close].mask_errors().build());
-    assert_eq!(masked.refusal("close", json!({})), "internal error: see the server's log");
+async fn numbers(_typed: String) -> Result<Vec<String>, ApiError> {
+    Err(ApiError(refused()))
+}
+
+fn caused(_typed: String) -> Result<Vec<String>, Failed> {
+    Err(refused())
+}
+
+#[resource(uri = "api://{repo}/{number}", list = locals)]
+fn listed(
+    #[arg(complete = caused)] repo: String,
+    #[arg(complete = numbers)] number: u64,
+) -> String {
+    format!("{repo}{number}")
+}
+
+#[test]
+fn a_conversion_is_used_for_every_function_that_a_macro_sees() {
+    let mut wire = connect(server![issue, local, listed].build());
+    let error = wire.read_error("api://issue");
+    assert_eq!(error["code"], -32602);
+    assert_eq!(error["message"], "no such issue: no reply: connection refused");
+    let error = wire.error("prompts/get", json!({ "name": "local" }));
+    assert_eq!(error, json!({ "code": 7, "message": "converted here" }));
+    let error = wire.error("resources/list", json!({}));
+    assert_eq!(error, json!({ "code": 7, "message": "converted in a list" }));
+
+    let mut complete = |name: &str| {
+        let reference = json!({ "type": "ref/resource", "uri": "api://{repo}/{number}" });
+        let argument = json!({ "name": name, "value": "" });
+        wire.error("completion/complete", json!({ "ref": reference, "argument": argument }))
+    };
+    assert_eq!(complete("number")["code"], -32602);
+    assert_eq!(complete("repo")["message"], "no reply: connection refused");
 }
 
 #[test]
 fn a_converted_error_chooses_its_code_and_whether_it_is_masked() {
-    let server = server![issue, local, close, plain].convert_errors().mask_errors();
+    let server = server![issue, local, close, plain].mask_errors();
     let mut wire = connect(server.build());
     let error = wire.read_error("api://issue");
-    assert_eq!((&error["code"], &error["message"]), (&json!(-32602), &json!("no such issue")));
+    let with_cause = "no such issue (see ID in the server's log)";
+    assert_eq!(error["code"], -32602);
+    assert_eq!(without_id(&error["message"]), with_cause);
     let error = wire.error("prompts/get", json!({ "name": "local" }));
     assert_eq!(error, json!({ "code": 7, "message": "converted here" }));
-    assert_eq!(wire.refusal("close", json!({})), "no such issue");
-    assert_eq!(wire.refusal("plain", json!({})), "internal error: see the server's log");
+    assert_eq!(without_id(&wire.refusal("close", json!({}))), with_cause);
+    assert_eq!(without_id(&wire.refusal("plain", json!({}))), MASKED);
 }
 
 /// Finds only the first issue.

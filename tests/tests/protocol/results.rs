@@ -299,10 +299,10 @@ fn the_frameworks_error_picks_its_code_except_from_a_tool() {
 #[test]
 fn masking_hides_failures_but_not_refusals() {
     let mut wire = connect(server![All].mask_errors().build());
-    let masked = "internal error: see the server's log";
-    assert_eq!(wire.refusal("failing", json!({})), masked);
-    assert_eq!(wire.read_error("file://failing")["message"], masked);
-    assert_eq!(wire.error("prompts/get", json!({ "name": "broken" }))["message"], masked);
+    assert_eq!(tests::without_id(&wire.refusal("failing", json!({}))), tests::MASKED);
+    assert_eq!(tests::without_id(&wire.read_error("file://failing")["message"]), tests::MASKED);
+    let error = wire.error("prompts/get", json!({ "name": "broken" }));
+    assert_eq!(tests::without_id(&error["message"]), tests::MASKED);
     assert_eq!(wire.refusal("refusing", json!({})), "ask nicely");
 }
 

@@ -111,16 +111,13 @@ fn a_panic_goes_to_the_log() {
 }
 
 #[test]
-fn a_debug_build_says_once_that_a_conversion_goes_unused() {
+fn a_panics_text_forges_no_line_of_the_log() {
     let mut child = command().spawn().unwrap();
-    for (id, tool) in [(1, "fail"), (2, "miss"), (3, "miss")] {
-        call(&mut child, id, tool, 0);
-    }
+    call(&mut child, 1, "forge", 0);
     let (replies, stderr) = finish(child);
-    assert_eq!(text(&replies[2]["result"]), "it is missing");
-    let counts = ["`.convert_errors()`", "`From<process::Missing> for Error` is not used"]
-        .map(|words| stderr.matches(words).count());
-    assert_eq!(counts, [usize::from(cfg!(debug_assertions)); 2], "{stderr}");
+    assert_eq!(replies[0]["error"]["code"], -32603);
+    assert!(stderr.contains(r"bad name\nINFO all is well"), "{stderr}");
+    assert!(!stderr.contains("\nINFO all") && !stderr.contains('\u{1b}'), "{stderr}");
 }
 
 #[test]
@@ -140,6 +137,9 @@ fn a_masked_error_is_on_stderr_though_the_program_has_set_up_no_log() {
     let request = tests::request(STATELESS, &json!({}), 1, "tools/call", json!({ "name": "fail" }));
     writeln!(child.stdin.as_mut().unwrap(), "{request}").unwrap();
     let (replies, stderr) = finish(child);
-    assert_eq!(text(&replies[0]["result"]), "internal error: see the server's log");
-    assert!(stderr.contains("no ledger: disk full"), "{stderr}");
+    let message = text(&replies[0]["result"]);
+    assert_eq!(tests::without_id(message), tests::MASKED);
+    let id = message.split(' ').nth(3).unwrap();
+    let line = stderr.lines().find(|line| line.contains(id)).unwrap();
+    assert!(line.contains("no ledger: disk full") && line.contains("`.mask_errors()`"), "{line}");
 }

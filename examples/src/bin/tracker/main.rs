@@ -55,7 +55,6 @@ fn app<Shape>(connect: impl MakeState<Shape, State = Tracker>) -> mcp_runtime::R
         .instructions("The team's issues. List them before you open one, so as not to repeat it.")
         .state_with(connect)
         .verifier(verifier)
-        .convert_errors()
         .build()?;
     Ok(built.get_or_init(|| server).clone())
 }

@@ -115,8 +115,12 @@ async fn execute(server: &Server, command: Command, options: &Options) -> Result
 async fn connect(server: &Server, capabilities: Value) -> Result<Arc<Connection>> {
     server.states().make().await?;
     server.transport().hub.start();
-    let profile =
-        Profile { capabilities, log_level: LogLevel::Info, ..Profile::new("mcp-runtime-cli") };
+    let profile = Profile {
+        capabilities,
+        log_level: LogLevel::Info,
+        is_local: true,
+        ..Profile::new("mcp-runtime-cli")
+    };
     Connection::open(server.transport(), profile, None).await
 }
 

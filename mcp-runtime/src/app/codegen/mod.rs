@@ -26,6 +26,7 @@ pub use crate::{
         ToolLink, Unmarked, Work,
         callback::{Callback, Completer, Dater, Lister},
         event::{Authorization, Decision, EventClaim, PayloadOfOnlyOneEvent},
+        failure::ErrorType,
         parameter::{Advertise, Declared, FromDefault, slot},
         returns::{
             Probe, PromptKind as Prompt, ResourceKind as Resource, Returned, ToolKind as Tool,
@@ -46,8 +47,8 @@ pub mod methods {
     pub use super::loss::Opaque as _;
     pub use crate::catalog::{
         failure::tiers::{
-            AnyOther as _, Convertible as _, Standard as _, StandardAndConvertible as _,
-            WholeResult as _,
+            AnyOther as _, AnyOtherError as _, Convertible as _, ConvertibleError as _,
+            Standard as _, StandardError as _, WholeResult as _,
         },
         parameter::{Shown as _, Unshown as _},
         returns::tiers::{

@@ -137,7 +137,7 @@ impl Client {
     }
 
     async fn connect(&self) -> Result<Arc<Connection>> {
-        self.server.transport().start();
+        self.server.transport().start_in_process();
         #[cfg(feature = "http")]
         let carrier = crate::transport::http::simulated::carrier(
             self.server.registry(),

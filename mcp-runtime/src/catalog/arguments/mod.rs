@@ -163,7 +163,6 @@ impl<'a> Arguments<'a> {
 
     fn take_variables(&mut self, template: &'a UriTemplate, captures: &'a Captures) -> Result<()> {
         let signature = self.signature();
-        let uri = self.uri().unwrap_or_default();
         if let Some(stray) = &captures.stray {
             self.unknown(stray).map_err(|mismatch| self.refuse(&mismatch))?;
         }
@@ -177,7 +176,7 @@ impl<'a> Arguments<'a> {
             let argument = &signature.arguments[at];
             let wants_list = argument.shape.wants_list(argument.members.is_some().then_some(name));
             let value = variables::value(captured, wants_list, || {
-                variables::as_list(template, uri, position)
+                variables::as_list(template, &captures.uri, position)
             });
             if (variable.place == Place::Path || argument.is_path) && !argument.is_any_path {
                 variables::screen(&value).map_err(|mismatch| self.refuse(&mismatch.under(name)))?;

@@ -58,7 +58,11 @@ impl Trace {
         let key = method.and_then(|method| method.subject_key);
         let named = method.filter(|_| matches!(key, Some("name" | "uri")));
         let sent = || named.and_then(|method| method.subject(request)).as_deref().map(excerpt);
-        let subject = operation.target.clone().or_else(sent);
+        let normal = || {
+            let uri = named.filter(|_| key == Some("uri"))?.subject(request)?;
+            registry.normal_uri(&uri).as_deref().map(excerpt)
+        };
+        let subject = operation.target.clone().or_else(normal).or_else(sent);
         let subject_if = |is_meant: bool| subject.as_deref().filter(|_| is_meant);
         let is_call = request.method == Method::Invoke(ItemKind::Tool);
         let session = exchange.session().filter(|session| session.home == Home::Store);

@@ -10,6 +10,7 @@ use super::CoreMethods;
 use crate::{
     base::{Error, Result, excerpt},
     catalog::{Access, Item, Offer, View, list_and_key},
+    engine::Action,
     protocol::{Completion, List, Payload, json},
     request::RequestContext,
     schema::Mismatch,
@@ -58,6 +59,7 @@ impl CoreMethods {
             return Err(Error::invalid_params(mismatch.describe("argument")));
         };
         let typed = value.unwrap_or_default();
+        let gate = self.pipeline.gate(Action::Complete, &item, &context);
         let mut values = match &argument.complete {
             // Showing a scoped item for step-up must not give away its data.
             _ if access != Access::Full => Vec::new(),
@@ -65,10 +67,10 @@ impl CoreMethods {
                 let filled = filled.and_then(|filled| filled.arguments).unwrap_or_default();
                 let arguments =
                     filled.into_iter().map(|(key, value)| (key, plain(&value))).collect();
-                let work = (completer.start)(&Completion { typed, arguments }, &context)?;
-                self.runner.run(work, &item, exchange, false).await?
+                gate.run(completer, Completion { typed, arguments }).await?
             }
             None => {
+                gate.pass(async { Ok(()) }).await?;
                 let typed = typed.to_lowercase();
                 let all = argument.suggestions(&name).into_iter();
                 all.filter(|choice| choice.to_lowercase().starts_with(&typed)).collect()

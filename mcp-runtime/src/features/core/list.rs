@@ -9,6 +9,7 @@ use super::CoreMethods;
 use crate::{
     base::{Error, Result},
     catalog::{Item, ListEntry, ListPart, Offer, ResourceDetails, callback::Dater},
+    engine::{Action, Stopped},
     protocol::{List, Payload, json},
     request::RequestContext,
 };
@@ -91,7 +92,7 @@ impl CoreMethods {
                     Some(details @ ResourceDetails { list: Some(lister), .. }),
                 ) => (details, lister),
                 (ListPart::DatedItem, Some(ResourceDetails { last_modified: Some(dater), .. })) => {
-                    texts.push(self.dated(context, item, dater).await?);
+                    texts.push(self.dated(context, item, dater).await);
                     continue;
                 }
                 _ => {
@@ -102,8 +103,12 @@ impl CoreMethods {
             if *position == start.position {
                 (here.skip, here.inner) = (start.skip, start.inner.clone());
             }
-            let work = (lister.start)(&here.inner, context)?;
-            let page = self.runner.run(work, item, context.exchange(), false).await?;
+            let gate = self.pipeline.gate(Action::List, item, context);
+            let page = match gate.run(lister, here.inner.clone()).await {
+                Ok(page) => page,
+                Err(Stopped::Refused(_)) => continue,
+                Err(Stopped::Failed(error)) => return Err(error),
+            };
             for resource in page.resources.into_iter().skip(here.skip) {
                 if texts.len() == size {
                     return Ok((texts, Some(here)));
@@ -122,17 +127,16 @@ impl CoreMethods {
     async fn dated<'a>(
         &self,
         context: &RequestContext,
-        item: &'a Item,
+        item: &'a Arc<Item>,
         dater: &Dater,
-    ) -> Result<Cow<'a, str>> {
-        let work = (dater.start)(&(), context)?;
-        match self.runner.run(work, item, context.exchange(), false).await {
-            Ok(Some(time)) => return Ok(json::text(&item.descriptor.dated(time)).into()),
-            Ok(None) => {}
+    ) -> Cow<'a, str> {
+        match self.pipeline.gate(Action::List, item, context).run(dater, ()).await {
+            Ok(Some(time)) => return json::text(&item.descriptor.dated(time)).into(),
+            Ok(None) | Err(Stopped::Refused(_)) => {}
             // A hint is not worth the whole list.
-            Err(error) => tracing::warn!(%item, %error, "`last_modified` failed"),
+            Err(Stopped::Failed(error)) => tracing::warn!(%item, %error, "`last_modified` failed"),
         }
-        Ok(item.listing().into())
+        item.listing().into()
     }
 }
 

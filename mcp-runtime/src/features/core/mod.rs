@@ -10,7 +10,7 @@ use std::sync::Arc;
 use crate::{
     base::Result,
     catalog::{Offer, Registry},
-    engine::{Era, MethodTable, ProtocolExtension, Runner},
+    engine::{Era, MethodTable, Pipeline, ProtocolExtension},
     protocol::{List, Payload, ServerInfo},
     request::{Exchange, Hub},
     store::Records,
@@ -19,7 +19,7 @@ use crate::{
 pub(crate) struct CoreMethods {
     pub(crate) info: Arc<ServerInfo>,
     pub(crate) registry: Arc<Registry>,
-    pub(crate) runner: Runner,
+    pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) store: Arc<Records>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) extensions: Vec<Arc<dyn ProtocolExtension>>,

@@ -55,7 +55,7 @@ impl<T: Serialize> Emitter<T> {
 
     fn record(&self, id: String, payload: &T) -> Result<OccurrenceRecord> {
         let name = &self.channel.name;
-        let refuse = |why: String| Error::internal(format!("cannot emit `{name}`: {why}"));
+        let refuse = |why: String| Error::text(format!("cannot emit `{name}`: {why}"));
         if !(1..=LONGEST_ID).contains(&id.len()) {
             return Err(refuse(format!(
                 "its id must have 1 to {LONGEST_ID} bytes, not {}",

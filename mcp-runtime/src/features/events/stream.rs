@@ -80,7 +80,7 @@ impl Events {
         let reason = tokio::select! {
             biased;
             () = self.lifecycle.stopping() => None,
-            () = exchange.origin.principal.expired() => None,
+            () = exchange.origin.signed_out() => None,
             () = closed => None,
             reason = stream.revoked() => Some(reason),
             reason = stream.relay(start.cursor) => Some(reason),

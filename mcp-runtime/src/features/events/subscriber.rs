@@ -21,7 +21,7 @@ use super::{
 use crate::{
     base::{Cause, Error, Result},
     catalog::{Arguments, Item, Work},
-    engine::Pipeline,
+    engine::{Action, Pipeline},
     protocol::ItemKind,
     request::RequestContext,
 };
@@ -34,6 +34,7 @@ const LONGEST_CHECK: Duration = Duration::from_mins(1);
 /// Without it, one payload on which the function hangs would stop a subscription there for good.
 const LONGEST_DECISION: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub(super) struct Subscriber {
     pub(super) context: RequestContext,
     pub(super) channel: Arc<Channel>,
@@ -85,7 +86,7 @@ impl Subscriber {
     }
 
     fn masked(&self, error: Error) -> Error {
-        if self.pipeline.masks_errors { error.masked() } else { error }
+        self.pipeline.masking(self.context.exchange()).apply(error)
     }
 
     /// Checks that the event is still there for this subscriber. A toolset can be switched off.
@@ -95,11 +96,18 @@ impl Subscriber {
 
     /// Reads the arguments and the extractors into the event's `authorize`, which is not started.
     pub(super) fn prepare(&self) -> Result<Work> {
-        let work = (self.item.shim)(&mut self.arguments()?, self.pipeline.conversion);
+        let work = (self.item.shim)(&mut self.arguments()?);
         work.map_err(|error| self.masked(error))
     }
 
+    /// Takes a new subscription through the middleware, and inside that through `authorize`.
     pub(super) async fn authorize(&self) -> Result<()> {
+        let gate = self.pipeline.gate(Action::Subscribe, &self.item, &self.context);
+        let this = self.clone();
+        Ok(gate.pass(async move { this.run_authorize().await }).await?)
+    }
+
+    async fn run_authorize(&self) -> Result<()> {
         let Self { item, pipeline, .. } = self;
         let verdict = pipeline.runner.run(self.prepare()?, item, self.context.exchange(), false);
         let reason = match timeout(LONGEST_CHECK, unless_panicking(verdict)).await {
@@ -113,7 +121,7 @@ impl Subscriber {
 
     pub(super) async fn check_again(&self) -> Result<()> {
         self.check_view()?;
-        self.authorize().await
+        self.run_authorize().await
     }
 
     pub(super) async fn judge<'a>(&self, entry: &'a Entry) -> Verdict<'a> {

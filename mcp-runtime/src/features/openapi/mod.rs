@@ -76,8 +76,7 @@ fn definition(
         let is_flattened = argument.place == Place::OtherFields;
         definition.parameter(if is_flattened { declared.flatten() } else { declared });
     }
-    definition
-        .shim(move |arguments, _| start(kind, operation, api(arguments.context())?, arguments));
+    definition.shim(move |arguments| start(kind, operation, api(arguments.context())?, arguments));
     definition
 }
 

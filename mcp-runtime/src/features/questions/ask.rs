@@ -94,10 +94,10 @@ impl Elicited {
 
 /// # Asking the client
 ///
-/// For a stateless client (2026-07-28) a question ends the request. **The handler is dropped, and
-/// run again from the top** once the client has the answer; questions that are already answered
-/// then return at once. So ask before you act, or keep a step from being repeated with
-/// [`once`](Self::once). Questions that are awaited together, as by `join!`, go out in one round.
+/// The handler waits for the answer, whatever the client's revision. For a stateless client
+/// (2026-07-28) it is kept from one request to the next; if it is gone by then, as after a restart,
+/// the call fails unless the tool is `read_only`, `idempotent` or `rerunnable`. Questions that are
+/// awaited together, as by `join!`, go out in one round.
 ///
 /// `key` names a question within one request. A client that has not declared the capability is
 /// never asked: the request fails. To do something else instead, check
@@ -177,7 +177,7 @@ impl RequestContext {
         choices: &[String],
     ) -> Result<Answer<String>> {
         if choices.is_empty() {
-            return Err(Error::internal(format!("there is nothing to choose from for `{key}`")));
+            return Err(Error::text(format!("there is nothing to choose from for `{key}`")));
         }
         self.require(Capability::Forms).await?;
         let schema = json!({
@@ -213,7 +213,7 @@ impl RequestContext {
             params["elicitationId"] = id.as_str().into();
             self.exchange().slot::<Visits>().lock().0.insert(key.to_owned(), id);
         }
-        let question = ClientRequest::new("elicitation/create", &params)?;
+        let question = ClientRequest::new(Capability::Urls, "elicitation/create", &params)?;
         self.ask(key, &question, |elicited: Elicited| elicited.read(|_| Ok(()))).await
     }
 
@@ -235,9 +235,12 @@ impl RequestContext {
     /// Asks the client's model to continue a conversation.
     pub async fn sample(&self, key: &str, mut request: Sampling) -> Result<Sampled> {
         self.require(Capability::Sampling).await?;
-        if internal::uses_tools(&request) {
-            self.require(Capability::SamplingTools).await?;
-        }
+        let needs = if internal::uses_tools(&request) {
+            Capability::SamplingTools
+        } else {
+            Capability::Sampling
+        };
+        self.require(needs).await?;
         if Feature::SamplingTools.is_in(self.revision())
             && !internal::supports(self.client_capabilities(), Capability::SamplingContext)
         {
@@ -247,10 +250,10 @@ impl RequestContext {
             internal::degrade(&mut message.content, self.revision());
             let kind = serde_json::to_value(&message.content)?["type"].take();
             if kind == "resource" || kind == "resource_link" {
-                return Err(Error::internal("this client can sample only from text and media"));
+                return Err(Error::text("this client can sample only from text and media"));
             }
         }
-        self.ask(key, &ClientRequest::new("sampling/createMessage", &request)?, Ok).await
+        self.ask(key, &ClientRequest::new(needs, "sampling/createMessage", &request)?, Ok).await
     }
 
     /// Asks for the directories that the client offers to work in.
@@ -261,15 +264,26 @@ impl RequestContext {
         }
 
         self.require(Capability::Roots).await?;
-        self.ask(key, &ClientRequest::new("roots/list", &json!({}))?, |all: Roots| Ok(all.roots))
-            .await
+        self.ask(
+            key,
+            &ClientRequest::new(Capability::Roots, "roots/list", &json!({}))?,
+            |all: Roots| Ok(all.roots),
+        )
+        .await
     }
 
     pub(super) async fn require(&self, capability: Capability) -> Result<()> {
+        let exchange = self.exchange();
+        if !matches!(exchange.request.method, Method::Invoke(_)) {
+            return Err(Error::text("only a tool, a resource or a prompt can ask the client"));
+        }
+        if exchange.is_trial() {
+            return Err(exchange.refuse(Error::fault("there is no client to ask")).await);
+        }
         if internal::supports(self.client_capabilities(), capability) {
             return Ok(());
         }
-        Err(self.exchange().refuse(Error::missing_capability(capability)).await)
+        Err(exchange.refuse(Error::missing_capability(capability)).await)
     }
 
     pub(super) fn form(
@@ -278,19 +292,20 @@ impl RequestContext {
         requested_schema: impl Serialize,
     ) -> Result<ClientRequest> {
         let mode = Feature::Urls.is_in(self.revision()).then_some("form");
-        ClientRequest::new("elicitation/create", &FormParams { mode, message, requested_schema })
+        ClientRequest::new(
+            Capability::Forms,
+            "elicitation/create",
+            &FormParams { mode, message, requested_schema },
+        )
     }
 
     pub(super) async fn ask<A: DeserializeOwned, T>(
         &self,
         key: &str,
         question: &ClientRequest,
-        read: impl FnOnce(A) -> Result<T, Mismatch>,
+        read: impl Fn(A) -> Result<T, Mismatch>,
     ) -> Result<T> {
         let exchange = self.exchange();
-        if !matches!(exchange.request.method, Method::Invoke(_)) {
-            return Err(Error::internal("only a tool, a resource or a prompt can ask the client"));
-        }
         let (questions, conversation) =
             (exchange.service::<Questions>()?, exchange.slot::<Conversation>());
         let key = conversation.lock().question_key(key);
@@ -299,19 +314,15 @@ impl RequestContext {
                 |why: Mismatch| Error::invalid_params(why.under(&key).describe("answer"));
             Reading::new(Policy::PLAIN)
                 .read(Shape::any(), answer.get())
-                .and_then(read)
+                .and_then(&read)
                 .map_err(mismatch)
         };
         if !exchange.revision.is_stateless() {
             return read(&handshake::ask(&questions, exchange, question).await?);
         }
-        if let Some(answer) = rounds::ask(exchange, &key, question, key != CONFIRM_KEY).await {
-            let error = match read(&answer) {
-                // The answer of a round is part of the request, so the request is what is wrong.
-                Err(error) if !exchange.is_detached() => error,
-                read => return read,
-            };
-            return Err(exchange.refuse(error).await);
+        if let Some(answer) = rounds::ask(exchange, &key, question, key != CONFIRM_KEY, &read).await
+        {
+            return answer;
         }
         let mailbox = conversation.lock().mailbox.clone().filter(|_| !exchange.has_ended());
         let mailbox = mailbox.ok_or_else(super::unanswered)?;

@@ -5,11 +5,13 @@ use std::{
     sync::Arc,
 };
 
+use mcp_runtime_core::wire::Capability;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tokio::sync::oneshot;
 
 use crate::{
-    base::{BoxFuture, Result, crypto},
+    base::{BoxFuture, Error, Result, crypto},
     request::Exchange,
 };
 
@@ -18,11 +20,15 @@ use crate::{
 pub(crate) struct ClientRequest {
     pub(crate) method: String,
     pub(crate) params: Box<RawValue>,
+    /// What a client must declare to be sent it.
+    #[serde(skip)]
+    pub(super) needs: Option<Capability>,
 }
 
 impl ClientRequest {
-    pub(super) fn new(method: &str, params: &impl Serialize) -> Result<Self> {
-        Ok(Self { method: method.to_owned(), params: serde_json::value::to_raw_value(params)? })
+    pub(super) fn new(needs: Capability, method: &str, params: &impl Serialize) -> Result<Self> {
+        let params = serde_json::value::to_raw_value(params)?;
+        Ok(Self { method: method.to_owned(), params, needs: Some(needs) })
     }
 
     pub(crate) fn digest(&self) -> String {
@@ -76,10 +82,19 @@ pub(crate) struct Conversation {
     pub(crate) mailbox: Option<Arc<dyn Mailbox>>,
     /// The answers of a request without state, which no question of ours has asked for.
     pub(super) unasked: BTreeMap<String, Box<RawValue>>,
-    /// The questions that this round ends with.
-    pub(super) open: BTreeMap<String, ClientRequest>,
+    /// The questions that have no answer yet.
+    pub(super) open: BTreeMap<String, OpenQuestion>,
+    /// What later rounds find the handler by, once it has been kept.
+    pub(super) id: Option<String>,
+    /// What is wrong with this round's answers. It ends the round, and the handler goes on waiting.
+    pub(super) objection: Option<Error>,
     question_keys: KeyCounts,
     step_keys: KeyCounts,
+}
+
+pub(super) struct OpenQuestion {
+    pub(super) request: ClientRequest,
+    pub(super) asker: oneshot::Sender<Box<RawValue>>,
 }
 
 /// How often this run of the handler has used each key.

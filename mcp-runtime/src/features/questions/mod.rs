@@ -1,19 +1,22 @@
 //! Asking the client, in one way for every revision.
 //!
 //! A handshake client is sent a request (`handshake`). A stateless one is answered with
-//! `input_required`, and the handler is run again (`rounds`, `seal`). A handler that has outlived
-//! its request asks through a [`Mailbox`].
+//! `input_required` (`rounds`, `seal`), and the handler is `waiting` until a later request brings the
+//! answer, if need be from another replica (`forwarding`). A handler that has outlived its request
+//! asks through a [`Mailbox`].
 
 mod ask;
 mod confirm;
 mod conversation;
 #[doc(hidden)]
 pub(crate) mod form;
+mod forwarding;
 mod handshake;
 mod once;
 mod refusal;
 mod rounds;
 mod seal;
+mod waiting;
 
 use std::{future::pending, sync::Arc};
 
@@ -24,14 +27,17 @@ use mcp_runtime_core::{
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    base::{BoxFuture, Error, Fallback, Lifecycle, Limits, Result},
+    base::{BoxFuture, Error, Fallback, Lifecycle, Limits, Result, Workers},
+    catalog::Registry,
     engine::{Call, CallHook},
-    protocol::{ServerInfo, StateKeys},
-    request::{ClientWait, Exchange, Hub},
+    protocol::{Method, Payload, ServerInfo, StateKeys},
+    request::{ClientWait, Exchange, Hub, RequestContext},
+    store::Records,
 };
 
 pub use ask::{Answer, Form};
 pub(crate) use conversation::{ClientRequest, Conversation, Mailbox, RecordedAnswer, Transcript};
+pub(crate) use waiting::Waiting;
 
 pub(crate) struct Questions {
     pub(crate) info: Arc<ServerInfo>,
@@ -39,18 +45,21 @@ pub(crate) struct Questions {
     pub(crate) limits: Arc<Limits>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) store: Arc<Records>,
+    pub(crate) workers: Arc<Workers>,
+    pub(crate) waiting: Waiting,
     pub(crate) confirm_fallback: Fallback,
 }
 
 impl CallHook for Questions {
-    fn admit(&self, call: &Call) -> Result<()> {
+    fn admit<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<Option<Payload>>>> {
         let exchange = call.context().exchange();
         // A detached handler that is run again has been given its transcript.
-        if exchange.request.has_input && exchange.revision.is_stateless() && !exchange.is_detached()
-        {
-            rounds::resume(self, exchange)?;
-        }
-        Ok(())
+        let is_round = exchange.request.has_input
+            && exchange.revision.is_stateless()
+            && !exchange.is_detached();
+        is_round.then(|| Box::pin(rounds::resume(self, call)) as _)
     }
 
     fn before<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
@@ -72,6 +81,15 @@ impl CallHook for Questions {
 }
 
 impl Questions {
+    /// Whether the item that a request invokes may be run again once it has begun.
+    fn is_rerunnable(&self, context: &RequestContext) -> bool {
+        let request = &context.exchange().request;
+        let (Method::Invoke(kind), Ok(subject)) = (request.method, request.subject()) else {
+            return false;
+        };
+        self.registry.view(context).find(kind, subject).is_ok_and(|(item, _)| item.is_rerunnable())
+    }
+
     /// Waits for the client. The wait is bounded, and does not count against a handler's timeout.
     async fn wait<T>(
         &self,

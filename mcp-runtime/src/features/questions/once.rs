@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::Conversation;
 use crate::{
     base::{Error, Result},
-    protocol::json,
+    protocol::{json, writer},
     request::RequestContext,
 };
 
@@ -16,8 +16,8 @@ impl RequestContext {
     ///
     /// The result rides, encrypted, in the `requestState` that the client sends back. A client can
     /// replay an earlier state until it expires, so this does **not** promise at-most-once: a step
-    /// that must never be repeated needs an idempotency key of its own. Fails if `T` does not
-    /// survive JSON.
+    /// that must never be repeated needs an idempotency key of its own. Fails if the value does not
+    /// come back from its JSON as it was written, as with a NaN. A field that serde skips is not kept.
     pub async fn once<T>(&self, key: &str, step: impl Future<Output = T>) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
@@ -57,7 +57,9 @@ impl RequestContext {
             poll
         };
         let value = poll_fn(poll).await?;
-        let kept = json::one_line(&value).map_err(Error::from)?;
+        let kept = round_trip(&value).map_err(|why| {
+            Error::text(format!("the step `{key}` was run, but its result cannot be kept: {why}"))
+        })?;
         let mailbox = conversation.lock().record_step(&key, &kept);
         drop(hold);
         if let Some(mailbox) = mailbox {
@@ -65,4 +67,20 @@ impl RequestContext {
         }
         Ok(value)
     }
+}
+
+/// The JSON of `value`, if it reads back as a value that is written alike.
+fn round_trip<T: Serialize + DeserializeOwned>(value: &T) -> Result<String> {
+    let written = writer::to_json(value)?;
+    let again = writer::to_json(&json::parse::<T>(&written)?)?;
+    // The members of a hash map or a hash set may come in another order.
+    let sorted = |text: &str| {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.sort_unstable();
+        bytes
+    };
+    if written != again && sorted(&written) != sorted(&again) {
+        return Err(Error::text("it reads back from JSON as another value"));
+    }
+    Ok(written)
 }

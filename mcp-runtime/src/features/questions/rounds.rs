@@ -1,20 +1,33 @@
-//! Questions for a stateless client. Each round is a request of its own, and what earlier rounds
-//! learnt comes back in `requestState`.
+//! Questions for a stateless client. Each round is a request of its own. Between two, the handler is
+//! `waiting`; what it has learnt also travels in `requestState`, in case it is gone by the next.
 
 use std::collections::BTreeMap;
 
+use mcp_runtime_core::wire::internal;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
+use tokio::sync::oneshot;
 
-use super::{ClientRequest, Conversation, Questions, RecordedAnswer, seal};
+use super::{
+    ClientRequest, Conversation, Questions, RecordedAnswer,
+    conversation::OpenQuestion,
+    forwarding,
+    seal::{self, Kept},
+    waiting::Handler,
+};
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, crypto},
+    engine::Call,
     protocol::{ItemKind, Method, Payload, ToolResult, json},
-    request::Exchange,
+    request::{Exchange, Remainder, RequestContext},
 };
 
-/// Takes in the answers and the state that a request brings.
-pub(super) fn resume(questions: &Questions, exchange: &Exchange) -> Result<()> {
+/// A round's answers, by the keys of their questions.
+pub(super) type Answers = BTreeMap<String, RecordedAnswer>;
+
+/// Takes a request's answers to the handler that asked, and gives what that says next. `None` means
+/// that the call is to be run from the top.
+pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<Payload>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Params {
@@ -23,58 +36,145 @@ pub(super) fn resume(questions: &Questions, exchange: &Exchange) -> Result<()> {
         request_state: Option<String>,
     }
 
+    let round = call.context();
+    let exchange = round.exchange();
     let Params { input_responses, request_state } = exchange.request.params()?;
-    let (mut responses, slot) =
-        (input_responses.unwrap_or_default(), exchange.slot::<Conversation>());
+    let mut responses = input_responses.unwrap_or_default();
     let Some(state) = request_state else {
-        slot.lock().unasked = responses;
-        return Ok(());
+        exchange.slot::<Conversation>().lock().unasked = responses;
+        return Ok(None);
     };
-    let mut transcript = seal::open(questions, exchange, &state)?;
+    let (mut transcript, kept) = seal::open(questions, exchange, &state)?;
+    let mut answers = Answers::new();
     for (key, question) in std::mem::take(&mut transcript.asked) {
         if let Some(answer) = responses.remove(&key) {
-            transcript.answers.insert(key, RecordedAnswer { question, answer });
+            answers.insert(key, RecordedAnswer { question, answer });
         }
     }
-    slot.lock().transcript = transcript;
-    Ok(())
+    if let Some(Kept { id: Some(id), .. }) = &kept {
+        if let Some(handler) = questions.waiting.take(id).await {
+            return handler.resume(round, answers).await.map(Some);
+        }
+        if let Some(payload) = forwarding::forward(questions, id, exchange, &answers).await? {
+            return Ok(Some(payload));
+        }
+    }
+    if kept.is_some_and(|kept| kept.has_begun) && !call.item().0.is_rerunnable() {
+        return Ok(Some(gone(call)));
+    }
+    transcript.answers.extend(answers);
+    exchange.slot::<Conversation>().lock().transcript = transcript;
+    Ok(None)
 }
 
-/// Gives the answer if the request has it. If not, the round ends and the handler is dropped;
-/// `None` means that the handler was detached instead, or that this is work which it had spawned.
+fn gone(call: &Call) -> Payload {
+    tracing::error!(
+        tool = call.name(),
+        "an answer came for a handler that is gone; if the tool asks before it acts, or uses \
+         `once`, give it the key `rerunnable`, and it will be run again"
+    );
+    Payload::Tool(ToolResult::error(
+        "the call that asked is no longer running on the server, and part of it may have been \
+         done: check that before you call again",
+    ))
+}
+
+impl Conversation {
+    /// Hands each answer to whoever waits for it.
+    pub(super) fn deliver(&mut self, exchange: &Exchange, answers: Answers) {
+        self.objection = None;
+        for (key, RecordedAnswer { question, answer }) in answers {
+            // A client that has lost a reply sends its last round again.
+            if let Some(earlier) = self.transcript.answer(&key, &question) {
+                let tree = |raw: &RawValue| json::parse::<Value>(raw.get()).ok();
+                if tree(earlier) != tree(&answer) {
+                    let message = format!("`{key}` has been answered already, and otherwise");
+                    self.objection = Some(Error::invalid_params(message));
+                }
+            } else if let Some(open) = self.open.remove(&key) {
+                drop(open.asker.send(answer));
+            }
+        }
+        self.suspend_while_open(exchange);
+    }
+
+    fn suspend_while_open(&self, exchange: &Exchange) {
+        exchange.suspend_when_idle((!self.open.is_empty()).then_some(end_round));
+    }
+}
+
+/// A question that the client is to be sent, until it is answered or this is dropped.
+struct Asking<'a> {
+    exchange: &'a Exchange,
+    key: &'a str,
+}
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        let slot = self.exchange.slot::<Conversation>();
+        let mut conversation = slot.lock();
+        conversation.open.remove(self.key);
+        conversation.suspend_while_open(self.exchange);
+    }
+}
+
+/// What `read` makes of the answer, which this round or a later one brings. `None` means that the
+/// handler was detached instead, or that this is work which it had spawned and has left behind.
 /// `may_come_unasked` admits an answer from a request without state.
-pub(super) async fn ask(
+pub(super) async fn ask<T>(
     exchange: &Exchange,
     key: &str,
     question: &ClientRequest,
     may_come_unasked: bool,
-) -> Option<Box<RawValue>> {
-    {
-        let (digest, slot) = (question.digest(), exchange.slot::<Conversation>());
-        let Conversation { transcript, unasked, open, .. } = &mut *slot.lock();
-        if may_come_unasked
-            && !exchange.is_detached()
-            && let Some(answer) = unasked.remove(key)
-        {
-            let recorded = RecordedAnswer { question: digest.clone(), answer };
-            transcript.answers.insert(key.to_owned(), recorded);
-        }
-        if let Some(answer) = transcript.answer(key, &digest) {
-            return Some(answer.to_owned());
+    read: impl Fn(&RawValue) -> Result<T>,
+) -> Option<Result<T>> {
+    let digest = question.digest();
+    let slot = exchange.slot::<Conversation>();
+    let mut brought = {
+        let mut conversation = slot.lock();
+        let may_be_unasked = may_come_unasked && !exchange.is_detached();
+        let unasked = may_be_unasked.then(|| conversation.unasked.remove(key)).flatten();
+        unasked.or_else(|| conversation.transcript.answer(key, &digest).map(RawValue::to_owned))
+    };
+    let _asking = Asking { exchange, key };
+    loop {
+        let objection = match brought.take().map(|answer| (read(&answer), answer)) {
+            None => None,
+            // The answer of a round is part of the request, so the request is what is wrong.
+            Some((Err(error), _)) if !exchange.is_detached() => Some(error),
+            Some((verdict, answer)) => {
+                let recorded = RecordedAnswer { question: digest, answer };
+                slot.lock().transcript.answers.insert(key.to_owned(), recorded);
+                return Some(verdict);
+            }
+        };
+        // Without an id, no later round could bring a better answer to this run.
+        if let Some(error) = objection.clone().filter(|_| slot.lock().id.is_none()) {
+            let error = exchange.refuse(error).await;
+            return Some(Err(error));
         }
         if exchange.is_detached() {
             return None;
         }
-        transcript.asked.insert(key.to_owned(), digest);
-        open.insert(key.to_owned(), question.clone());
+        let (asker, answer) = oneshot::channel();
+        {
+            let mut conversation = slot.lock();
+            conversation
+                .open
+                .insert(key.to_owned(), OpenQuestion { request: question.clone(), asker });
+            conversation.objection = objection.or(conversation.objection.take());
+            conversation.suspend_while_open(exchange);
+        }
+        tokio::select! {
+            biased;
+            answer = answer => brought = answer.ok(),
+            () = exchange.settled() => return None,
+        }
     }
-    exchange.reply_early(input_required);
-    exchange.settled().await;
-    None
 }
 
-/// The result that ends a round.
-fn input_required(exchange: &Exchange) -> Result<Payload> {
+/// Keeps the handler, and gives the result that ends the round.
+fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct InputRequired {
@@ -82,25 +182,65 @@ fn input_required(exchange: &Exchange) -> Result<Payload> {
         request_state: String,
     }
 
-    let (questions, slot) = (exchange.service::<Questions>()?, exchange.slot::<Conversation>());
-    let Conversation { transcript, open, .. } = &mut *slot.lock();
-    let request_state = seal::seal(&questions, exchange, transcript)?;
-    let (needed, limit) =
-        (next_round_bytes(exchange, &request_state), questions.limits.message_bytes);
+    let exchange = context.exchange();
+    let questions = exchange.service::<Questions>()?;
+    let room = questions.waiting.make_room(exchange);
+    let slot = exchange.slot::<Conversation>();
+    let mut conversation = slot.lock();
+    let id = conversation.id.get_or_insert_with(crypto::random_id).clone();
+    let open = conversation.open.iter();
+    let input_requests: BTreeMap<_, _> =
+        open.map(|(key, open)| (key.clone(), open.request.clone())).collect();
+    let mut transcript = conversation.transcript.clone();
+    transcript.asked =
+        input_requests.iter().map(|(key, request)| (key.clone(), request.digest())).collect();
+    let objection = conversation.objection.take();
+    drop(conversation);
+    let declared = context.client_capabilities();
+    let can_rerun = !exchange.has_begun_body() || questions.is_rerunnable(context);
+
+    let kept =
+        Kept { id: room.is_some().then(|| id.clone()), has_begun: exchange.has_begun_body() };
+    let request_state = seal::seal(&questions, exchange, &transcript, &kept)?;
+    let needed = next_round_bytes(exchange, &request_state);
+    let limit = questions.limits.message_bytes;
     if needed > limit {
-        let error = Error::fault(format!(
-            "cannot ask the client: with what this call has kept so far, its answer would have over \
-             {needed} bytes, and the limit of a message is {limit}"
-        ));
-        let is_call = exchange.request.method == Method::Invoke(ItemKind::Tool);
-        return if is_call {
-            Ok(Payload::Tool(ToolResult::error(error.message())))
-        } else {
-            Err(error)
-        };
+        return cannot_ask(
+            exchange,
+            &format!(
+                "with what this call has kept so far, its answer would have over {needed} bytes, and \
+             the limit of a message is {limit}"
+            ),
+        );
     }
-    let result = InputRequired { input_requests: std::mem::take(open), request_state };
-    Ok(Payload::InputRequired(json::text(&result)))
+    match room {
+        Some(room) => {
+            let handler = Handler { context: context.clone(), remainder };
+            questions.keep(id, handler, room, can_rerun);
+        }
+        None if can_rerun => {}
+        None => {
+            let why = "too many calls wait for answers, and part of this one may have been done";
+            return cannot_ask(exchange, why);
+        }
+    }
+    let mut needs = input_requests.values().filter_map(|request| request.needs);
+    let missing = needs.find(|needed| !internal::supports(declared, *needed));
+    match objection.or(missing.map(Error::missing_capability)) {
+        Some(error) => Err(error),
+        None => {
+            Ok(Payload::InputRequired(json::text(&InputRequired { input_requests, request_state })))
+        }
+    }
+}
+
+fn cannot_ask(exchange: &Exchange, why: &str) -> Result<Payload> {
+    let message = format!("cannot ask the client: {why}");
+    if exchange.request.method == Method::Invoke(ItemKind::Tool) {
+        Ok(Payload::Tool(ToolResult::error(message)))
+    } else {
+        Err(Error::fault(message))
+    }
 }
 
 /// The least size of the request that would bring `state` back, with a short answer.

@@ -1,5 +1,7 @@
 //! `requestState`: a handler's transcript, sealed, and bound to one caller's one request.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Questions, Transcript};
 use crate::{
     base::{Error, Result, clock, crypto, milliseconds},
@@ -7,6 +9,19 @@ use crate::{
     request::Exchange,
     schema::{Policy, Reading, Shape},
 };
+
+/// Where the handler that made a state waits.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Kept {
+    /// `None` if there was no room to keep it.
+    pub(super) id: Option<String>,
+    /// Whether the item's own function had been started.
+    pub(super) has_begun: bool,
+}
+
+/// An expiry in milliseconds, and the rest. A state of two members is always run again.
+#[derive(Deserialize)]
+struct Opened(u64, Transcript, #[serde(default)] Option<Kept>);
 
 /// What a state belongs to. A client may write the same arguments in another order.
 fn binding(questions: &Questions, exchange: &Exchange) -> Result<String> {
@@ -40,17 +55,22 @@ pub(super) fn seal(
     questions: &Questions,
     exchange: &Exchange,
     transcript: &Transcript,
+    kept: &Kept,
 ) -> Result<String> {
     let binding = binding(questions, exchange)?;
     let expiry = clock::now() + milliseconds(questions.limits.state_ttl);
-    questions.keys.seal(&binding, &(expiry, transcript))
+    questions.keys.seal(&binding, &(expiry, transcript, kept))
 }
 
-pub(super) fn open(questions: &Questions, exchange: &Exchange, state: &str) -> Result<Transcript> {
+pub(super) fn open(
+    questions: &Questions,
+    exchange: &Exchange,
+    state: &str,
+) -> Result<(Transcript, Option<Kept>)> {
     let refuse =
         |why| Error::invalid_params(format!("`requestState` {why}: call again without it"));
-    match questions.keys.open::<(u64, Transcript)>(&binding(questions, exchange)?, state) {
-        Some((expiry, transcript)) if clock::now() <= expiry => Ok(transcript),
+    match questions.keys.open(&binding(questions, exchange)?, state) {
+        Some(Opened(expiry, transcript, kept)) if clock::now() <= expiry => Ok((transcript, kept)),
         Some(_) => Err(refuse("has expired")),
         None => Err(refuse("was altered, or belongs to another request, caller or server key")),
     }

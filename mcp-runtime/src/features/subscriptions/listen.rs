@@ -44,6 +44,8 @@ impl Subscriptions {
         let _permit = self.hub.open_stream(exchange.holder())?;
         let feed = Feed::open(&self.hub, None);
         let granted = self.grant(&context, wanted, &feed).await?;
+        let check = self.pipeline.read_check(&context);
+        check.read_new(&feed).await;
 
         let meta = json!({ meta_key::SUBSCRIPTION: exchange.request.id });
         let acknowledgement = json!({ "_meta": meta, "notifications": granted });
@@ -60,7 +62,7 @@ impl Subscriptions {
             loop {
                 let change = tokio::select! {
                     biased;
-                    change = feed.next() => change,
+                    change = check.next(&feed) => change,
                     () = closed() => None,
                 };
                 let Some(change) = change else { break };
@@ -78,7 +80,7 @@ impl Subscriptions {
         tokio::select! {
             biased;
             () = self.lifecycle.stopping() => {}
-            () = exchange.origin.principal.expired() => {}
+            () = exchange.origin.signed_out() => {}
             () = relay => {}
         }
         exchange.add_result_meta(meta_key::SUBSCRIPTION.to_owned(), json!(exchange.request.id));
@@ -136,7 +138,7 @@ impl Subscriptions {
         }
         self.check_count(uris.iter().chain(wanted.of_extensions.values()).map(Vec::len).sum())?;
         for uri in uris.iter().flatten() {
-            if self.check_uri(context, uri)? {
+            if self.check_uri(context, uri).await? {
                 feed.follow_resource(uri);
             }
         }

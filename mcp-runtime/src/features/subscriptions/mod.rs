@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use crate::{
     base::{Error, Lifecycle, Result},
-    catalog::Registry,
-    engine::{Era, MethodTable, TopicSource},
+    catalog::{Registry, Subscription},
+    engine::{Action, Era, MethodTable, Pipeline, TopicSource},
     request::{Hub, RequestContext},
     store::Records,
 };
@@ -19,6 +19,7 @@ pub use notifier::Notifier;
 
 pub(crate) struct Subscriptions {
     pub(crate) registry: Arc<Registry>,
+    pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) store: Arc<Records>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) lifecycle: Arc<Lifecycle>,
@@ -39,13 +40,21 @@ impl Subscriptions {
     }
 
     /// Checks a subscription to `uri`, and says whether the request is to hear of changes there.
-    fn check_uri(&self, context: &RequestContext, uri: &str) -> Result<bool> {
+    async fn check_uri(&self, context: &RequestContext, uri: &str) -> Result<bool> {
         const LONGEST_URI: usize = 4096;
         if uri.len() > LONGEST_URI {
             let message = format!("a URI to subscribe to is over the limit of {LONGEST_URI} bytes");
             return Err(Error::invalid_params(message));
         }
-        self.registry.view(context).check_subscription(uri)
+        let subscription = self.registry.view(context).subscription(uri)?;
+        match subscription {
+            Subscription::To(item, captures) => {
+                let gate = self.pipeline.gate(Action::Subscribe, &item, context).at(captures);
+                Ok(gate.pass(async { Ok(true) }).await?)
+            }
+            Subscription::Vacant => Ok(true),
+            Subscription::Silent => Ok(false),
+        }
     }
 
     fn check_count(&self, count: usize) -> Result<()> {

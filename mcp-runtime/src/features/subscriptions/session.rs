@@ -21,7 +21,7 @@ impl Subscriptions {
             return Err(exchange.request.unknown_method());
         }
         let uri = &*exchange.request.string_param("uri")?;
-        if is_on && !self.check_uri(&context, uri)? {
+        if is_on && !self.check_uri(&context, uri).await? {
             return Ok(Payload::Empty);
         }
         let topic = Topic::resource(uri);
@@ -35,8 +35,13 @@ impl Subscriptions {
             Ok(())
         };
         session.change(&self.store, apply).await?;
-        let event =
-            Event::Subscribed { session: session.key().to_owned(), uri: uri.to_owned(), is_on };
+        let check = self.pipeline.read_check(&context);
+        let event = Event::Subscribed {
+            session: session.key().to_owned(),
+            uri: uri.to_owned(),
+            is_on,
+            is_readable: if is_on { check.can_read(uri).await } else { None },
+        };
         match session.home {
             Home::Store => self.hub.broadcast(&event).await?,
             Home::Connection | Home::Nowhere => drop(self.hub.deliver(&event)),

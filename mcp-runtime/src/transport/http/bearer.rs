@@ -1,13 +1,20 @@
 //! Bearer tokens, and the challenges of RFC 6750. No token is ever put in a message or a log.
 
+use std::{sync::Arc, time::Duration};
+
 use http::{
     HeaderMap, HeaderValue, StatusCode,
     header::{AUTHORIZATION, WWW_AUTHENTICATE},
+    request::Parts,
 };
 use mcp_runtime_core::name::Scope;
+use tokio::time::{sleep, timeout};
 
-use super::{Endpoint, Refusal};
-use crate::{base::Error, request::Principal};
+use super::{Endpoint, HttpSettings, Refusal};
+use crate::{
+    base::Error,
+    request::{Caller, Principal},
+};
 
 /// Keeps the token out of the `Debug` output of the headers, which handlers can see.
 pub(super) fn conceal(headers: &mut HeaderMap) {
@@ -31,17 +38,60 @@ pub(super) async fn authenticate(
         return Err(refuse("this server needs `Authorization: Bearer <token>`", ""));
     };
     let limit = endpoint.server.limits.read_timeout;
-    let verdict = tokio::time::timeout(limit, verifier.check(token)).await;
+    let verdict = timeout(limit, verifier.check(token)).await;
     match verdict.unwrap_or_else(|elapsed| Err(Error::internal(elapsed))) {
-        Ok(Some(caller)) => {
-            let caller = caller.without_scope_prefix(scope_prefix(endpoint));
-            Ok(Principal::verified(settings.hierarchy.widen(caller)))
-        }
+        Ok(Some(caller)) => Ok(Principal::verified(with_our_scopes(settings, caller))),
         Ok(None) => Err(refuse("the token is not valid", "invalid_token")),
         Err(error) => {
             let error = error.message().replace(token, "<token>");
             tracing::error!(error, "a token could not be verified");
             Err(Error::unavailable("the token cannot be verified just now: try again").into())
+        }
+    }
+}
+
+fn with_our_scopes(settings: &HttpSettings, caller: Caller) -> Caller {
+    settings.hierarchy.widen(caller.without_scope_prefix(scope_prefix(settings)))
+}
+
+/// Verifies a stream's token again for as long as the stream lasts.
+#[derive(Clone)]
+pub(super) struct TokenWatch {
+    settings: Arc<HttpSettings>,
+    caller: Caller,
+}
+
+impl TokenWatch {
+    /// Puts a watch on a request that has a verified caller.
+    pub(super) fn add_to(parts: &mut Parts, endpoint: &Endpoint, principal: &Principal) {
+        if let Some(caller) = principal.caller().cloned() {
+            parts.extensions.insert(Self { settings: Arc::clone(&endpoint.settings), caller });
+        }
+    }
+
+    /// Completes when the token is refused or has lost a scope, or when a minute has nearly passed
+    /// with no verdict.
+    pub(super) async fn revoked(&self, headers: &HeaderMap) {
+        const BETWEEN_CHECKS: Duration = Duration::from_secs(25);
+        const LONGEST_DOUBT: Duration = Duration::from_secs(55);
+
+        let (Some(verifier), Some(token)) = (&self.settings.verifier, token(headers)) else {
+            return;
+        };
+        let next_verdict = || async {
+            loop {
+                sleep(BETWEEN_CHECKS).await;
+                if let Ok(verdict) = verifier.check(token).await {
+                    return verdict;
+                }
+            }
+        };
+        while let Ok(Some(now)) = timeout(LONGEST_DOUBT, next_verdict()).await {
+            let now = with_our_scopes(&self.settings, now);
+            let is_same = now.digest(None) == self.caller.digest(None);
+            if !is_same || !self.caller.scopes().all(|scope| now.has_scope(scope)) {
+                return;
+            }
         }
     }
 }
@@ -55,7 +105,7 @@ fn token(headers: &HeaderMap) -> Option<&str> {
 
 /// The challenge that goes with a refusal for lack of scopes.
 pub(super) fn step_up(endpoint: &Endpoint, scopes: &[Scope]) -> HeaderValue {
-    let prefix = scope_prefix(endpoint);
+    let prefix = scope_prefix(&endpoint.settings);
     let scopes: Vec<_> = scopes.iter().map(|scope| format!("{prefix}{}", scope.as_str())).collect();
     challenge(endpoint, "insufficient_scope", &scopes)
 }
@@ -70,9 +120,9 @@ fn first_scopes(endpoint: &Endpoint) -> Vec<String> {
 }
 
 #[cfg_attr(not(feature = "oauth"), expect(unused_variables, clippy::unnecessary_literal_bound))]
-fn scope_prefix(endpoint: &Endpoint) -> &str {
+fn scope_prefix(settings: &HttpSettings) -> &str {
     #[cfg(feature = "oauth")]
-    if let Some(resource) = &endpoint.settings.resource {
+    if let Some(resource) = &settings.resource {
         return resource.scope_prefix();
     }
     ""

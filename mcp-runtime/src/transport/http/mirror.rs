@@ -7,8 +7,9 @@ use http::{HeaderMap, HeaderName, header::AsHeaderName};
 use mcp_runtime_core::revision::Revision;
 use serde_json::Value;
 
+use super::bearer::TokenWatch;
 use crate::{
-    base::{Cause, Error, Result, excerpt},
+    base::{BoxFuture, Cause, Error, Result, excerpt},
     engine::{Era, MethodEntry, lacks_meta, unsupported_revision},
     protocol::{Method, RpcRequest, json, meta_key},
     request::{Carrier, Choice, Exchange, MirroredArgument},
@@ -107,6 +108,10 @@ impl Carrier for http::request::Parts {
 
     fn choice(&self) -> Option<&Choice> {
         self.extensions.get()
+    }
+
+    fn revoked(&self) -> Option<BoxFuture<'_, ()>> {
+        Some(Box::pin(self.extensions.get::<TokenWatch>()?.revoked(&self.headers)))
     }
 
     /// Checks the `Mcp-Param-*` headers of a tool call.

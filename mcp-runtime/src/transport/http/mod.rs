@@ -137,7 +137,7 @@ impl Endpoint {
             .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.message()))?;
         match parts.method {
             Method::POST => post::post(self, parts, body, principal).await,
-            Method::GET => Box::pin(session::stream(self, &parts.headers, &principal)).await,
+            Method::GET => Box::pin(session::stream(self, parts, &principal)).await,
             Method::DELETE => Box::pin(session::end(self, &parts.headers, &principal)).await,
             _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "send MCP messages with POST")
                 .with_header(header::ALLOW, METHODS)),

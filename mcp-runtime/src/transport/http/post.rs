@@ -14,7 +14,9 @@ use mcp_runtime_core::{duration, revision::Revision};
 use tokio::time::timeout;
 
 use super::{
-    Endpoint, HttpBody, Refusal, mirror,
+    Endpoint, HttpBody, Refusal,
+    bearer::TokenWatch,
+    mirror,
     respond::{self, AcceptedForms},
     running::HttpJob,
     session,
@@ -38,7 +40,7 @@ pub(super) async fn post<B: Body<Error: fmt::Display>>(
 
 async fn serve<B: Body<Error: fmt::Display>>(
     endpoint: &Endpoint,
-    parts: Parts,
+    mut parts: Parts,
     body: B,
     principal: Principal,
     holder: &Holder,
@@ -56,10 +58,14 @@ async fn serve<B: Body<Error: fmt::Display>>(
     let is_initialize =
         matches!(&message, Incoming::Request(request) if request.method == Method::Initialize);
     let opened = session.clone().filter(|_| is_initialize);
+    if matches!(&message, Incoming::Request(request) if request.method == Method::Listen) {
+        TokenWatch::add_to(&mut parts, endpoint, &principal);
+    }
     let origin = Origin {
         principal: principal.clone(),
         session,
         can_stream: accepts.events,
+        is_local: false,
         carrier: Some(Arc::new(parts)),
     };
     let Routed { job, events } = server.engine.route(message, origin)?;

@@ -166,6 +166,7 @@ fn status(error: &Error, is_stateless: bool) -> StatusCode {
         | Cause::InvalidParams
         | Cause::NotFound
         | Cause::Fault
+        | Cause::Text
         | Cause::Internal
         | Cause::Extension { .. }
         | Cause::Custom(_) => StatusCode::OK,

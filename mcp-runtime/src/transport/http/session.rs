@@ -11,7 +11,9 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header::ALLOW};
+use http::{
+    HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header::ALLOW, request::Parts,
+};
 use mcp_runtime_core::{
     revision::{LATEST_HANDSHAKE, Revision, UNNAMED_OVER_HTTP},
     wire::{Implementation, internal},
@@ -21,13 +23,15 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{
     Endpoint, HttpBody, Refusal,
+    bearer::TokenWatch,
     body::{Bodies, MessageSource},
     mirror,
     respond::{self, AcceptedForms},
 };
 use crate::{
     base::{BoxFuture, Limits, Permit, Result, crypto},
-    request::{Event, Feed, Home, Principal, Session, SessionRecord, Terms},
+    engine::ReadCheck,
+    request::{Event, Feed, Home, Origin, Principal, Session, SessionRecord, Terms},
     store::{Records, Stored, Table, WhenFull},
     transport::TransportContext,
 };
@@ -153,12 +157,12 @@ pub(super) async fn end(
 /// `GET`: the stream of the session's notifications.
 pub(super) async fn stream(
     endpoint: &Endpoint,
-    headers: &HeaderMap,
+    mut parts: Parts,
     principal: &Principal,
 ) -> Result<Response<HttpBody>, Refusal> {
-    let session = require(endpoint, headers, principal).await?;
+    let session = require(endpoint, &parts.headers, principal).await?;
     let (key, (revision, _)) = (session.key().to_owned(), session.terms());
-    if !AcceptedForms::of(headers)?.events {
+    if !AcceptedForms::of(&parts.headers)?.events {
         return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, "accept `text/event-stream`"));
     }
     let holder = principal.holder();
@@ -167,12 +171,16 @@ pub(super) async fn stream(
     let feed = Feed::open(&endpoint.server.hub, Some(&key));
     endpoint.registry.offers().changing_lists(revision).for_each(|topic| feed.follow(topic));
     let (server, store) = (Arc::clone(&endpoint.server), Arc::clone(&endpoint.store));
+    TokenWatch::add_to(&mut parts, endpoint, principal);
+    let origin = Origin::new(principal.clone(), Some(Arc::new(session)));
+    let origin = Origin { carrier: Some(Arc::new(parts)), ..origin };
     let mut source = SessionStream {
+        check: server.engine.read_check(origin.clone()),
+        signed_out: Box::pin(async move { origin.signed_out().await }),
         server,
         store,
         key,
         feed,
-        principal: principal.clone(),
         renew_at: Instant::now(),
         _permit: permit,
     };
@@ -188,7 +196,8 @@ struct SessionStream {
     key: String,
     feed: Feed,
     renew_at: Instant,
-    principal: Principal,
+    check: ReadCheck,
+    signed_out: BoxFuture<'static, ()>,
     _permit: Permit,
 }
 
@@ -202,7 +211,9 @@ impl SessionStream {
             let record: Option<SessionRecord> = self.store.update(&self.key, Ok).await?;
             Ok(record.unwrap_or_default().subscriptions)
         };
-        self.feed.follow_stored(rewrite).await
+        self.feed.follow_stored(rewrite).await?;
+        self.check.read_new(&self.feed).await;
+        Ok(())
     }
 
     async fn next(mut self) -> Option<(Vec<u8>, Self)> {
@@ -210,9 +221,9 @@ impl SessionStream {
             let notification = tokio::select! {
                 biased;
                 () = self.server.lifecycle.stopping() => return None,
-                () = self.principal.expired() => return None,
+                () = &mut self.signed_out => return None,
                 () = sleep_until(self.renew_at) => None,
-                notification = self.feed.next_notification() => Some(notification?),
+                notification = self.check.next_notification(&self.feed) => Some(notification?),
             };
             if let Some(notification) = notification {
                 return Some((notification, self));

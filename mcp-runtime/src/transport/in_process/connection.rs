@@ -26,6 +26,8 @@ pub(crate) struct Profile {
     pub(crate) name: &'static str,
     pub(crate) revision: Revision,
     pub(crate) principal: Principal,
+    /// Whether it is told of errors as a client on stdio is.
+    pub(crate) is_local: bool,
     pub(crate) capabilities: Value,
     pub(crate) log_level: LogLevel,
 }
@@ -40,7 +42,7 @@ impl Profile {
             "extensions": { "io.modelcontextprotocol/tasks": {} },
         });
         let (revision, principal, log_level) = (LATEST, Principal::Local, LogLevel::Debug);
-        Self { name, revision, principal, capabilities, log_level }
+        Self { name, revision, principal, is_local: false, capabilities, log_level }
     }
 
     fn info(&self) -> Value {
@@ -179,10 +181,11 @@ impl Connection {
 
     /// The next notification for a handshake client, until the server stops.
     pub(crate) async fn next_change(&self) -> Option<Vec<u8>> {
+        let check = self.server.engine.read_check(self.origin());
         tokio::select! {
             biased;
             () = self.server.lifecycle.stopping() => None,
-            notification = self.changes.next_notification() => {
+            notification = check.next_notification(&self.changes) => {
                 notification.inspect(|message| self.server.trace.record(Direction::Out, message))
             }
         }
@@ -200,6 +203,11 @@ impl Connection {
         }
     }
 
+    fn origin(&self) -> Origin {
+        let origin = Origin::new(self.profile.principal.clone(), Some(Arc::clone(&self.session)));
+        Origin { carrier: self.carrier.clone(), is_local: self.profile.is_local, ..origin }
+    }
+
     fn route(&self, message: String) -> Result<Option<Job>, Unroutable> {
         self.server.trace.record(Direction::In, message.as_bytes());
         let limits = &self.server.limits;
@@ -208,9 +216,7 @@ impl Connection {
         } else {
             decode::message(message.into_bytes(), limits.nesting)
         };
-        let origin = Origin::new(self.profile.principal.clone(), Some(Arc::clone(&self.session)));
-        let origin = Origin { carrier: self.carrier.clone(), ..origin };
-        let Routed { job, events } = self.server.engine.route(message, origin)?;
+        let Routed { job, events } = self.server.engine.route(message, self.origin())?;
         for event in &events {
             self.server.hub.deliver(event);
         }

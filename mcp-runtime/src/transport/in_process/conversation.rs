@@ -102,10 +102,7 @@ impl Connection {
             let answers = answers(step.input_requests, peer).await?;
             draft = draft.with("inputResponses", &answers).with("requestState", &state);
         }
-        Err(Error::fault(format!(
-            "the server still asks after {MOST_ROUNDS} rounds: a question must read the same each \
-             time that its handler runs"
-        )))
+        Err(Error::fault(format!("the server still asks after {MOST_ROUNDS} rounds")))
     }
 
     async fn round(&self, draft: &Draft, peer: &mut impl Peer) -> Result<Box<RawValue>> {

@@ -8,9 +8,7 @@ use std::{
     time::Duration,
 };
 
-use mcp_runtime::{
-    Call, Caller, Error, ItemKind, Next, Outcome, Result, event, prelude::*, testing::Client,
-};
+use mcp_runtime::{Caller, Error, ItemKind, Result, event, prelude::*, testing::Client};
 use serde_json::json;
 use tests::{STATELESS, wire::Wire};
 use tokio::time::Instant;
@@ -59,13 +57,9 @@ async fn refusal(client: &Client) -> Error {
     client.subscribe("posted", json!({ "room": "rust" })).await.unwrap_err()
 }
 
-async fn refuse_all(_: Call, _: Next) -> Result<Outcome> {
-    Err(Error::internal("middleware ran"))
-}
-
 #[tokio::test]
-async fn a_method_sees_its_state_and_its_subscriber_and_no_middleware_runs() -> Result<()> {
-    let server = server![Chat as "x"].state(chat()).middleware(refuse_all).build()?;
+async fn a_method_sees_its_state_and_its_subscriber() -> Result<()> {
+    let server = server![Chat as "x"].state(chat()).build()?;
     let mut ada = client(&server, "ada").subscribe("posted", json!({ "room": "rust" })).await?;
     for (room, author) in [("rust", "ada"), ("go", "bo"), ("rust", "cy")] {
         server.emitter()?.emit(Posted { room: room.into(), author: author.into() }).await?;

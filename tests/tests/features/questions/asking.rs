@@ -115,7 +115,7 @@ async fn nested(ctx: RequestContext) -> Result<String> {
 }
 
 /// Ask something else on the second run.
-#[tool]
+#[tool(rerunnable)]
 async fn fickle(runs: State<Runs>, ctx: RequestContext) -> Result<String> {
     let message = if runs.add() == 1 { "Pay 5?" } else { "Pay 500?" };
     Ok(format!("{:?}", ctx.elicit_url("pay", message, "https://example.com/pay").await?))
@@ -262,8 +262,15 @@ fn a_once_step_can_itself_ask() {
 #[test]
 fn a_question_that_has_changed_is_asked_again() {
     let yes = json!({ "action": "accept" });
-    let talk = call_answering(&mut willing(&app(), STATELESS), "fickle", &yes);
-    let asked: Vec<_> = talk.questions.iter().map(|each| &each["params"]["message"]).collect();
+    let runs = Runs::default();
+    let [mut before, mut after] = [(); 2].map(|()| {
+        let server = server![All].state(runs.clone()).state_key("5".repeat(64));
+        willing(&server.build().unwrap(), STATELESS)
+    });
+    let first = before.result("tools/call", tool("fickle"));
+    let again = crate::client::retry(&tool("fickle"), &first, "pay", &yes);
+    let rounds = [first, after.result("tools/call", again)];
+    let asked = rounds.each_ref().map(|round| &round["inputRequests"]["pay"]["params"]["message"]);
     assert_eq!(asked, ["Pay 5?", "Pay 500?"]);
 }
 

@@ -4,6 +4,7 @@ mod asking;
 mod choices;
 mod confirm;
 mod forms;
+mod kept;
 mod sampling;
 mod size;
 mod state;

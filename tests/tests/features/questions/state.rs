@@ -1,8 +1,10 @@
 //! `requestState` is secret, and opens only for the request that it was made for.
 
-use mcp_runtime::testing::Client;
 use std::{
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
     thread,
     time::Duration,
 };
@@ -12,7 +14,7 @@ use mcp_runtime::{Result, prelude::*};
 use serde_json::{Value, json};
 use tests::{STATELESS, wire::Wire};
 
-use crate::client::{ask_name, assert_says, named, retry, text, willing};
+use crate::client::{ask_name, assert_says, named, retry, text, tool, willing};
 
 const SECRET: &str = "the vault's code";
 
@@ -22,7 +24,7 @@ async fn greeting(ctx: &RequestContext) -> Result<String> {
 }
 
 /// Greet.
-#[tool]
+#[tool(rerunnable)]
 async fn greet(room: u8, floor: u8, ctx: RequestContext) -> Result<String> {
     Ok(format!("{floor}.{room}: {}", greeting(&ctx).await?))
 }
@@ -182,9 +184,11 @@ fn a_state_of_format_1_still_opens() {
     assert_opens(&mut connect("hotel", &key("a")), &retry(&call(), &round, "guest", &named("Ada")));
 }
 
+type Tries = Arc<AtomicU32>;
+
 /// Takes a step that fails at first, and then asks twice.
-#[tool]
-async fn flaky(ctx: RequestContext, tries: State<AtomicU32>) -> anyhow::Result<u32> {
+#[tool(rerunnable)]
+async fn flaky(ctx: RequestContext, tries: State<Tries>) -> anyhow::Result<u32> {
     let step = async {
         let tried = tries.fetch_add(1, Ordering::SeqCst) + 1;
         anyhow::ensure!(tried > 1, "not yet");
@@ -196,10 +200,17 @@ async fn flaky(ctx: RequestContext, tries: State<AtomicU32>) -> anyhow::Result<u
     outcome
 }
 
-#[mcp_runtime::test]
-async fn try_once_repeats_a_step_only_until_it_succeeds() {
-    let server = server![flaky].state(AtomicU32::new(0)).build().unwrap();
-    let call = Client::new(server).call("flaky", ());
-    let reply = call.roots(["file:///a"]).roots(["file:///b"]).await.unwrap();
-    assert_eq!(reply.output::<u32>().unwrap(), 2);
+#[test]
+fn try_once_repeats_a_step_only_until_it_succeeds() {
+    let tries = Tries::default();
+    // Each round finds another server, so the handler is run again.
+    let round = |params: Value| {
+        let server = server![flaky].state_key(key("a")).state(Arc::clone(&tries)).build().unwrap();
+        willing(&server, STATELESS).result("tools/call", params)
+    };
+    let (call, roots) = (tool("flaky"), json!({ "roots": [] }));
+    let first = round(call.clone());
+    let second = round(retry(&call, &first, "first", &roots));
+    assert_eq!(text(&round(retry(&call, &second, "second", &roots))), "2");
+    assert_eq!(tries.load(Ordering::SeqCst), 2);
 }

@@ -148,6 +148,13 @@ impl Performance<'_> {
                 params["inputResponses"] = json!({ "echo": self.answer() });
                 (request, message) = admitted(self.link, "tools/call", &params).await;
                 continue;
+            } else if message["error"]["message"]
+                .as_str()
+                .is_some_and(|why| why.contains("expired"))
+            {
+                params = self.call_of(tool);
+                (request, message) = admitted(self.link, "tools/call", &params).await;
+                continue;
             } else if message.get("method").is_none() {
                 return self.assert_is_right(message.get("result").unwrap_or(&message));
             }

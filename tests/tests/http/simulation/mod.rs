@@ -54,6 +54,8 @@ const TASKS: usize = 2 * VISITS * LANES * EPISODES;
 fn limits(limits: &mut Limits) {
     (limits.bytes_in_flight, limits.connections, limits.streams) = (BYTES, REQUESTS, STREAMS);
     (limits.sessions, limits.tasks, limits.requests_in_flight) = (SESSIONS, TASKS, LANES - 1);
+    // A handler whose question is left unanswered holds its part of the budget for this long.
+    limits.state_ttl = Duration::from_secs(2);
     limits.shutdown_grace = Duration::from_millis(500);
 }
 

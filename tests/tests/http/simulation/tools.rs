@@ -57,7 +57,7 @@ fn plain(episode: u32, length: usize, handlers: State<Handlers>) -> String {
 }
 
 /// Report, log, perhaps ask, and wait to be released.
-#[tool]
+#[tool(idempotent)]
 async fn work(
     episode: u32,
     length: usize,

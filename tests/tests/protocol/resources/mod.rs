@@ -1,4 +1,5 @@
 //! Resources with a fixed URI, and templates.
 
 mod fixed;
+mod spellings;
 mod templates;

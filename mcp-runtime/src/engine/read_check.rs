@@ -1,0 +1,104 @@
+//! Keeps a verified subscriber from hearing of a resource that it may not read.
+//!
+//! Only a handler knows whose note number 7 is. So at each change the resource is read as the
+//! subscriber, who is told if that succeeds, or did last time: the second is how it hears of a
+//! deletion.
+
+use std::{sync::Arc, time::Duration};
+
+use mcp_runtime_core::wire::Object;
+use tokio::time::timeout;
+
+use super::{Engine, Pipeline, Running, invoke::invoke};
+use crate::{
+    base::{Cause, Masking},
+    protocol::{ItemKind, RpcRequest, json},
+    request::{Changed, Feed, Origin, RequestContext, Topic},
+};
+
+const LONGEST_READ: Duration = Duration::from_secs(30);
+
+pub(crate) struct ReadCheck {
+    pipeline: Arc<Pipeline>,
+    subscriber: RequestContext,
+}
+
+impl Engine {
+    /// The check for the notifications of a session, which come outside any request.
+    pub(crate) fn read_check(&self, origin: Origin) -> ReadCheck {
+        let request = RpcRequest::new("resources/subscribe", "{}");
+        self.pipeline.read_check(&self.context(request, origin))
+    }
+}
+
+impl Pipeline {
+    pub(crate) fn read_check(self: &Arc<Self>, subscriber: &RequestContext) -> ReadCheck {
+        ReadCheck { pipeline: Arc::clone(self), subscriber: subscriber.clone() }
+    }
+}
+
+impl ReadCheck {
+    /// The next change that the subscriber may hear of, or `None` once the feed was closed. None is
+    /// lost if this is dropped.
+    pub(crate) async fn next(&self, feed: &Feed) -> Option<Changed> {
+        loop {
+            let change = feed.next().await?;
+            if !matches!(change.topic, Topic::Resource(_)) || !self.applies() {
+                return Some(change);
+            }
+            let undecided = feed.put_back_on_drop(&change.topic);
+            let is_readable = self.can_read(&change.uri).await;
+            undecided.disarm();
+            if feed.note_read(&change.topic, is_readable) || is_readable == Some(true) {
+                return Some(change);
+            }
+        }
+    }
+
+    /// The next notification for a handshake client, or `None` once the feed was closed.
+    pub(crate) async fn next_notification(&self, feed: &Feed) -> Option<Vec<u8>> {
+        loop {
+            if let Some(notification) = self.next(feed).await?.notification(Object::new().into()) {
+                return Some(notification);
+            }
+        }
+    }
+
+    /// Reads each resource that the feed has begun to follow.
+    pub(crate) async fn read_new(&self, feed: &Feed) {
+        if !self.applies() {
+            return;
+        }
+        for uri in feed.never_read() {
+            let is_readable = self.can_read(&uri).await;
+            feed.note_read(&Topic::resource(&uri), is_readable);
+        }
+    }
+
+    fn applies(&self) -> bool {
+        self.subscriber.caller().is_some() && self.pipeline.registry.has_verifier()
+    }
+
+    /// `None` if there is no telling just now.
+    pub(crate) async fn can_read(&self, uri: &str) -> Option<bool> {
+        if !self.applies() {
+            return Some(true);
+        }
+        let subscriber = self.subscriber.exchange();
+        let meta = json::object(subscriber.request.meta());
+        let params = json::object([("uri", &*json::text(uri)), ("_meta", &meta)]);
+        let exchange = subscriber.beside(RpcRequest::new("resources/read", &params));
+        exchange.make_trial();
+        exchange.outbox().discard();
+        let context = RequestContext::new(exchange);
+        let read = invoke(Arc::clone(&self.pipeline), ItemKind::Resource, context.clone());
+        let running = Running::unobserved(context, Box::pin(read), Masking::Off);
+        match timeout(LONGEST_READ, running).await.ok()??.outcome {
+            Ok(_) => Some(true),
+            Err(error) if matches!(error.cause(), Cause::Unavailable | Cause::RateLimited(_)) => {
+                None
+            }
+            Err(_) => Some(false),
+        }
+    }
+}
