@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{
     ItemKind, Method, RequestId, RpcRequest,
-    envelope::{Envelope, Flaw, ObjectParam, SpanFinder},
+    envelope::{Envelope, EnvelopeError, ObjectParam, SpanFinder},
     json, salvage,
 };
 use crate::base::{Cause, Error};
@@ -104,7 +104,7 @@ fn object(mut text: String, nesting: usize) -> Incoming {
     let mut places = SpanFinder { message: &text, nesting, behind: String::new() };
     let envelope = match places.envelope() {
         Ok(envelope) => envelope,
-        Err(Flaw(reason)) => {
+        Err(EnvelopeError(reason)) => {
             return too_deep(&text, nesting)
                 .unwrap_or_else(|| unreadable(&text, Cause::InvalidParams, &reason));
         }

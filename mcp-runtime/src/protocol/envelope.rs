@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{
     json::{self, Span},
     request::MemberSpans,
-    syntax::{Cursor, Malformed},
+    scanner::{ScanError, Scanner},
 };
 
 /// Each member is indexed, which takes many times the few bytes that it may have.
@@ -41,11 +41,11 @@ pub(super) enum ObjectParam<'a> {
 }
 
 /// Why a message has no envelope.
-pub(super) struct Flaw(pub(super) Cow<'static, str>);
+pub(super) struct EnvelopeError(pub(super) Cow<'static, str>);
 
-impl From<Malformed> for Flaw {
-    fn from(_: Malformed) -> Self {
-        // `serde_json` has more to say of any other text that the cursor refuses.
+impl From<ScanError> for EnvelopeError {
+    fn from(_: ScanError) -> Self {
+        // `serde_json` has more to say of any other text that the scanner refuses.
         Self("a key has half a character: an escape of a surrogate without its partner".into())
     }
 }
@@ -58,10 +58,10 @@ pub(super) struct SpanFinder<'a> {
 }
 
 impl<'a> SpanFinder<'a> {
-    pub(super) fn envelope(&mut self) -> Result<Envelope<'a>, Flaw> {
-        let mut cursor = Cursor::new(self.message, self.nesting);
+    pub(super) fn envelope(&mut self) -> Result<Envelope<'a>, EnvelopeError> {
+        let mut scanner = Scanner::with_nesting(self.message, self.nesting);
         let (mut found, mut params) = (Envelope::default(), None);
-        cursor.object(|cursor, key| {
+        scanner.object(|scanner, key| {
             let slot = match &*key {
                 "jsonrpc" => &mut found.jsonrpc,
                 "id" => &mut found.id,
@@ -69,55 +69,64 @@ impl<'a> SpanFinder<'a> {
                 "result" => &mut found.result,
                 "error" => &mut found.error,
                 "params" => {
-                    return once(&mut params, self.params(cursor, &mut found.params)?, &key);
+                    return once(&mut params, self.params(scanner, &mut found.params)?, &key);
                 }
-                _ => return Ok(cursor.value().map(drop)?),
+                _ => return Ok(scanner.value().map(drop)?),
             };
-            once(slot, cursor.value()?, &key)
+            once(slot, scanner.value()?, &key)
         })?;
-        cursor.end()?;
+        scanner.end()?;
         Ok(found)
     }
 
-    fn params(&mut self, cursor: &mut Cursor<'a>, found: &mut HotParams<'a>) -> Result<(), Flaw> {
-        if cursor.peek() != b'{' {
-            return check_empty(cursor.value()?, "`params` to be an object");
+    fn params(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        found: &mut HotParams<'a>,
+    ) -> Result<(), EnvelopeError> {
+        if scanner.peek() != b'{' {
+            return check_empty(scanner.value()?, "`params` to be an object");
         }
-        cursor.object(|cursor, key| {
+        scanner.object(|scanner, key| {
             let slot = match &*key {
                 "name" => &mut found.name,
                 "uri" => &mut found.uri,
                 "requestId" => &mut found.request_id,
                 "inputResponses" => &mut found.input_responses,
                 "requestState" => &mut found.request_state,
-                "arguments" => return once(&mut found.arguments, self.object_param(cursor)?, &key),
-                "_meta" => return once(&mut found.meta, self.object_param(cursor)?, &key),
-                _ => return Ok(cursor.value().map(drop)?),
+                "arguments" => {
+                    return once(&mut found.arguments, self.object_param(scanner)?, &key);
+                }
+                "_meta" => return once(&mut found.meta, self.object_param(scanner)?, &key),
+                _ => return Ok(scanner.value().map(drop)?),
             };
-            once(slot, cursor.value()?, &key)
+            once(slot, scanner.value()?, &key)
         })
     }
 
-    fn object_param(&mut self, cursor: &mut Cursor<'a>) -> Result<ObjectParam<'a>, Flaw> {
-        if cursor.peek() == b'"' {
-            return Ok(ObjectParam::Encoded(cursor.value()?));
+    fn object_param(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+    ) -> Result<ObjectParam<'a>, EnvelopeError> {
+        if scanner.peek() == b'"' {
+            return Ok(ObjectParam::Encoded(scanner.value()?));
         }
-        self.members(cursor).map(ObjectParam::Members)
+        self.members(scanner).map(ObjectParam::Members)
     }
 
-    fn members(&mut self, cursor: &mut Cursor<'_>) -> Result<MemberSpans, Flaw> {
-        if cursor.peek() != b'{' {
-            check_empty(cursor.value()?, "`arguments` and `_meta` to be objects")?;
+    fn members(&mut self, scanner: &mut Scanner<'_>) -> Result<MemberSpans, EnvelopeError> {
+        if scanner.peek() != b'{' {
+            check_empty(scanner.value()?, "`arguments` and `_meta` to be objects")?;
             return Ok(Vec::new());
         }
         let mut members = Vec::with_capacity(4);
-        cursor.object(|cursor, key| {
+        scanner.object(|scanner, key| {
             if members.len() == MOST_MEMBERS {
                 let over =
                     format!("`arguments` or `_meta` is over the limit of {MOST_MEMBERS} names");
-                return Err(Flaw(over.into()));
+                return Err(EnvelopeError(over.into()));
             }
-            members.push((self.place(&key), self.place(cursor.value()?)));
+            members.push((self.place(&key), self.place(scanner.value()?)));
             Ok(())
         })?;
         Ok(members)
@@ -135,9 +144,9 @@ impl<'a> SpanFinder<'a> {
             "null" => return None,
             _ => {}
         }
-        let mut cursor = Cursor::new(&text, self.nesting);
-        let members = self.members(&mut cursor).ok()?;
-        cursor.end().ok().map(|()| members)
+        let mut scanner = Scanner::with_nesting(&text, self.nesting);
+        let members = self.members(&mut scanner).ok()?;
+        scanner.end().ok().map(|()| members)
     }
 
     /// Where `text` lies in the message, or behind it if it is no part of it.
@@ -153,15 +162,15 @@ impl<'a> SpanFinder<'a> {
 }
 
 #[inline]
-fn once<T>(slot: &mut Option<T>, value: T, key: &str) -> Result<(), Flaw> {
+fn once<T>(slot: &mut Option<T>, value: T, key: &str) -> Result<(), EnvelopeError> {
     match slot.replace(value) {
         None => Ok(()),
-        Some(_) => Err(Flaw(format!("duplicate field `{key}`").into())),
+        Some(_) => Err(EnvelopeError(format!("duplicate field `{key}`").into())),
     }
 }
 
 /// In place of an object there may be `null`, or `[]`, which is how PHP writes an empty one.
-fn check_empty(raw: &str, expected: &str) -> Result<(), Flaw> {
+fn check_empty(raw: &str, expected: &str) -> Result<(), EnvelopeError> {
     let kind = match raw.as_bytes() {
         b"null" => return Ok(()),
         [b'[', inside @ .., b']'] if inside.trim_ascii().is_empty() => return Ok(()),
@@ -170,5 +179,5 @@ fn check_empty(raw: &str, expected: &str) -> Result<(), Flaw> {
         b"true" | b"false" => "boolean",
         _ => "number",
     };
-    Err(Flaw(format!("invalid type: {kind}, expected {expected}").into()))
+    Err(EnvelopeError(format!("invalid type: {kind}, expected {expected}").into()))
 }

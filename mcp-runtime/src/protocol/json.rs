@@ -9,9 +9,11 @@ use serde::{
         value::{MapAccessDeserializer, MapDeserializer},
     },
 };
-use serde_json::value::RawValue;
 
-use super::strings;
+use super::{
+    scanner::{ScanError, Scanner},
+    strings,
+};
 use crate::base::excerpt;
 
 /// Where a JSON value lies in a message's text.
@@ -95,79 +97,30 @@ pub(crate) fn string(raw: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-/// The JSON text at `key` in `object`. Nothing is kept of the other members.
+/// The members of an object, in their order and with any that is repeated. `None` if the text is
+/// anything else.
+pub(crate) fn members(object: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
+    let mut members = Vec::new();
+    each_member(object, |key, value| members.push((key, value))).map(|()| members)
+}
+
+/// The JSON text at `key` in `object`, unless it is given twice. Nothing is kept of the other members.
 pub(crate) fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    struct Find<'k>(&'k str);
-
-    impl<'de> Visitor<'de> for Find<'_> {
-        type Value = Option<&'de RawValue>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            let mut found = None;
-            while let Some((key, value)) = map.next_entry::<String, _>()? {
-                if key == self.0 && found.replace(value).is_some() {
-                    return Err(de::Error::custom("the key is given twice"));
-                }
-            }
-            Ok(found)
-        }
-    }
-
-    let found = serde_json::Deserializer::from_str(object).deserialize_map(Find(key));
-    found.ok().flatten().map(RawValue::get)
+    let mut found = None;
+    let mut is_repeated = false;
+    each_member(object, |name, value| {
+        is_repeated |= name == key && found.replace(value).is_some();
+    })?;
+    found.filter(|_| !is_repeated)
 }
 
-/// The members of an object, in their order and with any that is repeated.
-pub(crate) fn members(object: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
-    struct Collect;
-
-    impl<'de> Visitor<'de> for Collect {
-        type Value = Vec<(String, &'de RawValue)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    serde_json::Deserializer::from_str(object).deserialize_map(Collect)
+fn each_member<'a>(object: &'a str, mut visit: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
+    Scanner::new(object).object(|scanner, key| scanner.value().map(|value| visit(key, value))).ok()
 }
 
-/// Whether arrays and objects in `text` nest more than `limit` deep.
+/// Whether arrays and objects in `text` nest more than `limit` deep, before any fault in its syntax.
 pub(crate) fn is_deeper_than(text: &str, limit: usize) -> bool {
-    let bytes = text.as_bytes();
-    // `[` and `{` differ in one bit. Sums of bytes are what the compiler vectorizes.
-    let count = |chunk: &[u8]| chunk.iter().map(|byte| u8::from(byte | 0x20 == b'{')).sum::<u8>();
-    if bytes.chunks(224).map(|chunk| usize::from(count(chunk))).sum::<usize>() <= limit {
-        return false;
-    }
-    let (mut depth, mut at) = (0_usize, 0);
-    while let Some(byte) = bytes.get(at) {
-        at += 1;
-        match byte {
-            b'[' | b'{' if depth == limit => return true,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            b'"' => loop {
-                let rest = bytes.get(at..).unwrap_or_default();
-                let Some(next) = memchr::memchr2(b'"', b'\\', rest) else { return false };
-                at += next + 1;
-                if rest[next] == b'"' {
-                    break;
-                }
-                at += 1;
-            },
-            _ => {}
-        }
-    }
-    false
+    Scanner::with_nesting(text, limit).value() == Err(ScanError::TooDeep)
 }
 
 /// Appends one of the framework's own values, all of which have a JSON form.

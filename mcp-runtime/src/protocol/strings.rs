@@ -26,7 +26,7 @@ pub(super) fn plain_start(bytes: &[u8]) -> usize {
 }
 
 /// The positions of the quotes, backslashes and control characters in some bytes.
-pub(crate) struct Specials<'a> {
+pub(super) struct Specials<'a> {
     unmarked: &'a [u8],
     /// Where the current block ends.
     end: usize,
@@ -35,7 +35,7 @@ pub(crate) struct Specials<'a> {
 }
 
 impl<'a> Specials<'a> {
-    pub(crate) fn of(bytes: &'a [u8]) -> Self {
+    pub(super) fn of(bytes: &'a [u8]) -> Self {
         Self { unmarked: bytes, end: 0, marks: 0 }
     }
 }
@@ -100,7 +100,7 @@ pub(super) fn code_unit(bytes: &[u8]) -> Option<u32> {
 
 /// The text that the inside of a string stands for. `None` if it is malformed, or has half of a
 /// surrogate pair.
-pub(crate) fn unescape(written: &str) -> Option<String> {
+pub(super) fn unescape(written: &str) -> Option<String> {
     let bytes = written.as_bytes();
     let (mut text, mut copied) = (Vec::with_capacity(bytes.len()), 0);
     for at in Specials::of(bytes) {

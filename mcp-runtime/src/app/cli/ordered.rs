@@ -5,7 +5,10 @@ use serde_json::value::RawValue;
 
 /// The members of an object. There are none if `json` is anything else.
 pub(super) fn members(json: &RawValue) -> Vec<(String, &RawValue)> {
-    crate::protocol::json::members(json.get()).unwrap_or_default()
+    let members = crate::protocol::json::members(json.get()).unwrap_or_default().into_iter();
+    members
+        .filter_map(|(key, value)| Some((key.into(), serde_json::from_str(value).ok()?)))
+        .collect()
 }
 
 /// The members of the object that the keys of `path` lead to.

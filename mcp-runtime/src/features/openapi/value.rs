@@ -1,14 +1,13 @@
 //! A view of checked JSON text, in which keys keep their order and numbers their digits.
 
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
 use serde_json::value::RawValue;
 
-use crate::{base::Result, protocol::json};
+use crate::{
+    base::{Error, Result},
+    protocol::json,
+};
 
 /// One level of a value. Its items and members are JSON texts.
 pub(super) enum Value<'a> {
@@ -47,29 +46,7 @@ pub(super) fn text(json: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn members(object: &str) -> Result<Vec<(String, &str)>> {
-    Ok(json::parse::<Members<'_>>(object)?.0)
-}
-
-#[derive(Default)]
-struct Members<'a>(Vec<(String, &'a str)>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_map(Self::default())
-    }
-}
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = map.next_entry::<String, &RawValue>()? {
-            self.0.push((key, value.get()));
-        }
-        Ok(self)
-    }
+    let unreadable = || Error::invalid_params("expected an object whose keys are text");
+    let members = json::members(object).ok_or_else(unreadable)?;
+    Ok(members.into_iter().map(|(key, value)| (key.into_owned(), value)).collect())
 }

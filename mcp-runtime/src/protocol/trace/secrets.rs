@@ -14,7 +14,7 @@ pub(super) fn blanked(text: &str) -> serde_json::Result<String> {
         if text.starts_with('[') { json::parse(text)? } else { vec![json::parse(text)?] };
     let mut found = Vec::new();
     for message in messages {
-        find(message, &SECRETS, &mut found)?;
+        find(message.get(), &SECRETS, &mut found)?;
     }
     let (mut blanked, mut copied) = (String::with_capacity(text.len()), 0);
     for secret in found {
@@ -26,15 +26,12 @@ pub(super) fn blanked(text: &str) -> serde_json::Result<String> {
 }
 
 /// Adds the values at `paths`, in the order of the text.
-fn find<'a>(
-    value: &'a RawValue,
-    paths: &[&[&str]],
-    found: &mut Vec<&'a str>,
-) -> serde_json::Result<()> {
+fn find<'a>(value: &'a str, paths: &[&[&str]], found: &mut Vec<&'a str>) -> serde_json::Result<()> {
     if paths.iter().any(|path| path.is_empty()) {
-        found.push(value.get());
-    } else if !paths.is_empty() && value.get().starts_with('{') {
-        for (key, member) in json::members(value.get())? {
+        found.push(value);
+    } else if !paths.is_empty() && value.starts_with('{') {
+        let unreadable = || serde::de::Error::custom("a key has half a character");
+        for (key, member) in json::members(value).ok_or_else::<serde_json::Error, _>(unreadable)? {
             let onward = paths.iter().filter(|path| path[0] == key).map(|path| &path[1..]);
             find(member, &onward.collect::<Vec<_>>(), found)?;
         }

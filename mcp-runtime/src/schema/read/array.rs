@@ -4,9 +4,12 @@ use super::{
     Level, Result, ValueReader,
     wording::{BrokenRule, Measure},
 };
-use crate::schema::{
-    Mismatch,
-    shape::{Branch, NodeId},
+use crate::{
+    protocol::scanner::Scanner,
+    schema::{
+        Mismatch,
+        shape::{Branch, NodeId},
+    },
 };
 
 pub(super) struct ArrayReader<'a> {
@@ -54,7 +57,7 @@ impl<'a> ArrayReader<'a> {
             };
         }
         if self.count == allowed.most {
-            return Err(reader.refuse(|| flaw(self.count + reader.scanner.count_items())));
+            return Err(reader.refuse(|| flaw(self.count + count_items(reader.scanner))));
         }
         self.count += 1;
         Ok(Some(self.branch.item(self.count - 1)))
@@ -64,4 +67,15 @@ impl<'a> ArrayReader<'a> {
     pub(super) fn locate(&self, mismatch: Mismatch) -> Mismatch {
         mismatch.at(self.count.saturating_sub(1))
     }
+}
+
+/// How many items of an array are left, if one comes next.
+fn count_items(mut scanner: Scanner<'_>) -> usize {
+    let mut count = 1;
+    scanner.skip();
+    while scanner.eat(b',') {
+        scanner.skip();
+        count += 1;
+    }
+    count
 }

@@ -7,11 +7,14 @@ use std::{
 
 use super::{
     Pass, Result, ValueReader, array::ArrayReader, number::Numeral, object::ObjectReader,
-    scan::Scanner, token::Token, wording,
+    token::Token, wording,
 };
-use crate::schema::{
-    Mismatch,
-    shape::{Branch, NodeId},
+use crate::{
+    protocol::scanner::Scanner,
+    schema::{
+        Mismatch,
+        shape::{Branch, NodeId},
+    },
 };
 
 /// Stands for a value, so that a set is checked in eight bytes an item. Values that are equal after

@@ -7,6 +7,7 @@
 
 mod allowance;
 mod array;
+mod blank;
 mod buffering;
 mod check;
 mod defaults;
@@ -18,7 +19,6 @@ mod object;
 mod probe;
 mod repair;
 mod rewrite;
-mod scan;
 mod survey;
 mod token;
 mod union;
@@ -27,11 +27,11 @@ mod wording;
 use std::{cell::Cell, collections::BTreeMap};
 
 pub(super) use allowance::Allowance;
+use blank::Blank;
 use dropped::Probe;
 pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
 use repair::{KeptText, Unpacked};
 use rewrite::CopyPurpose;
-use scan::{Blank, Scanner};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -40,7 +40,10 @@ use super::{
     notes::NullMeaning,
     shape::{Branch, Node, NodeId},
 };
-use crate::{base::Limits, protocol::json};
+use crate::{
+    base::Limits,
+    protocol::{json, scanner::Scanner},
+};
 
 type Result<T> = std::result::Result<T, Mismatch>;
 
@@ -164,7 +167,7 @@ impl Reading {
 
     /// Whether `json` is a way to leave out an optional argument of this shape.
     pub(crate) fn is_left_out(&self, shape: &Shape, json: &str) -> Result<bool> {
-        match Scanner::new(json).blank() {
+        match Blank::peek(&mut Scanner::new(json)) {
             Some(Blank::Null) => {
                 Ok(!(shape.null == NullMeaning::Clears && self.policy.null_clears))
             }

@@ -6,13 +6,16 @@ use mcp_runtime_core::invalid::nearest;
 
 use super::{
     Level, Pass, Policy, Result, UnknownKeys, ValueReader,
-    scan::{Blank, Scanner},
+    blank::Blank,
     wording::{self, BrokenRule, Measure},
 };
-use crate::schema::{
-    Mismatch, Types,
-    notes::NullMeaning,
-    shape::{ANY, Branch, Node, NodeId, Property},
+use crate::{
+    protocol::scanner::Scanner,
+    schema::{
+        Mismatch, Types,
+        notes::NullMeaning,
+        shape::{ANY, Branch, Node, NodeId, Property},
+    },
 };
 
 pub(super) struct ObjectReader<'a> {
@@ -101,7 +104,7 @@ impl<'a> ObjectReader<'a> {
     #[inline(never)]
     fn look_up(&mut self, reader: &mut ValueReader<'a>) -> Result<Option<Member<'a>>> {
         reader.scanner.peek();
-        let key = reader.scanner.string().text()?;
+        let key = reader.scanner.string().text().ok_or_else(wording::half_character)?;
         reader.scanner.eat(b':');
         reader.pay_in_trial(key.len())?;
         match self.branch.property(&key) {
@@ -122,7 +125,7 @@ impl<'a> ObjectReader<'a> {
         } else if reader.leaves_out(field)? {
             return Ok(None);
         }
-        if field.needs.is_some() && reader.scanner.blank() != Some(Blank::Null) {
+        if field.needs.is_some() && Blank::peek(&mut reader.scanner) != Some(Blank::Null) {
             self.filled.insert(at);
         }
         Ok(Some(Member {
@@ -238,7 +241,7 @@ impl ValueReader<'_> {
     /// Whether what comes next is a way to leave out this optional field.
     #[inline]
     fn leaves_out(&mut self, field: &Property) -> Result<bool> {
-        let Some(blank) = self.scanner.blank() else { return Ok(false) };
+        let Some(blank) = Blank::peek(&mut self.scanner) else { return Ok(false) };
         let Policy { null_clears, null_gives_default, .. } = self.policy;
         let node = self.node(field.node);
         let takes_null = node.types.meets(Types::NULL);
@@ -258,7 +261,7 @@ impl ValueReader<'_> {
 
     /// Whether "nothing" comes next, in a spelling that the policy takes.
     pub(super) fn is_at_blank(&mut self) -> bool {
-        let blank = self.scanner.blank();
+        let blank = Blank::peek(&mut self.scanner);
         blank.is_some_and(|blank| blank == Blank::Null || self.policy.guesses_absence())
     }
 

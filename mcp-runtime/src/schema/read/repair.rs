@@ -10,12 +10,14 @@ use serde::de::IgnoredAny;
 use super::{
     Pass, Recipient, Result, ValueReader,
     number::Numeral,
-    scan::{Quoted, Scanner},
     token::{self, Token},
     wording::{self, BrokenRule, Measure},
 };
 use crate::{
-    protocol::json,
+    protocol::{
+        json,
+        scanner::{Quoted, Scanner},
+    },
     schema::{
         Mismatch, Types,
         mismatch::Objector,
@@ -156,7 +158,7 @@ impl<'a> ValueReader<'a> {
                            of the argument; send it as JSON, not in a string";
             Mismatch::by(Objector::Limit, problem)
         })?;
-        let text = quoted.text()?.into_owned();
+        let text = quoted.text().ok_or_else(wording::half_character)?.into_owned();
         let (text, last) = &**unpacked.last.0.get_or_init(|| Box::new((text, KeptText::default())));
         unpacked.last = last;
         unpacked.by_address.insert(address, text);

@@ -7,12 +7,14 @@ use serde_json::Value;
 use super::{
     Result, ValueReader,
     number::{Amount, Numeral},
-    scan::{Quoted, Scanner},
     wording::{self, BrokenRule, Measure},
 };
-use crate::schema::{
-    Mismatch, Types,
-    shape::{Branch, Node, NodeId},
+use crate::{
+    protocol::scanner::{Quoted, Scanner},
+    schema::{
+        Mismatch, Types,
+        shape::{Branch, Node, NodeId},
+    },
 };
 
 /// A value that fits its node, or the start of one. Each has the branch that took it.
@@ -64,7 +66,7 @@ impl<'a> ValueReader<'a> {
     ) -> Result<Token<'a>> {
         let (node, mut flaw) = (self.node(id), None);
         if node.types.meets(Types::STRING) {
-            let text = quoted.text()?;
+            let text = quoted.text().ok_or_else(wording::half_character)?;
             match self.fit_text(node, &text)? {
                 Ok(branch) => return Ok(text_token(text, branch)),
                 Err(broken) => flaw = broken,

@@ -3,17 +3,14 @@
 //! Serde takes the first variant that fits, so that is the one whose rules and keys must hold. Tags and
 //! keys usually settle which it is. Only where they do not is each candidate tried.
 
-use super::{
-    Pass, Result, ValueReader,
-    object::ObjectReader,
-    repair,
-    scan::{Blank, Quoted, Scanner},
-    wording,
-};
-use crate::schema::{
-    Types,
-    mismatch::Objector,
-    shape::{Branch, Node, NodeId},
+use super::{Pass, Result, ValueReader, blank::Blank, object::ObjectReader, repair, wording};
+use crate::{
+    protocol::scanner::{Quoted, Scanner},
+    schema::{
+        Types,
+        mismatch::Objector,
+        shape::{Branch, Node, NodeId},
+    },
 };
 
 /// A branch that the keys of an object do not rule out.
@@ -71,17 +68,17 @@ impl<'a> ValueReader<'a> {
         };
         let mut candidates: Vec<_> = node.taking(types).map(candidate).collect();
         self.allowance.spend(16 + 2 * candidates.len() as u64)?;
-        let (mut ahead, mut is_first) = (self.scanner, true);
-        if !ahead.eat(b'{') {
-            return Ok(candidates);
-        }
-        while let Some(key) = ahead.key() {
-            let key = key.text()?;
+        let mut ahead = self.scanner;
+        let mut next = ahead.first_key();
+        let mut is_first = true;
+        while let Ok(Some(key)) = next {
+            let key = key.text().ok_or_else(wording::half_character)?;
             candidates.iter().try_for_each(|it| self.pay_for_key(it.branch, &key))?;
-            let blank = ahead.blank().filter(|blank| *blank == Blank::Null || self.policy.repairs);
+            let blank = Blank::peek(&mut ahead)
+                .filter(|blank| *blank == Blank::Null || self.policy.repairs);
             let is_nothing = |blank| blank == Blank::Null || self.policy.guesses_absence();
             let is_filler = blank.is_some_and(is_nothing) && node.lists(&key);
-            let text = Quoted::of(ahead).map(Quoted::text_or_written);
+            let text = ahead.peek_string().map(Quoted::text_or_written);
             candidates.retain_mut(|candidate| {
                 let branch = candidate.branch;
                 let Some(field) = branch.property(&key).map(|at| &branch.properties[at]) else {
@@ -104,6 +101,7 @@ impl<'a> ValueReader<'a> {
             }
             is_first = false;
             self.allowance.spend(2 + (key.len() + ahead.skip().len()) as u64 / 4)?;
+            next = ahead.next_key();
         }
         Ok(candidates)
     }

@@ -3,13 +3,10 @@
 use mcp_runtime_core::invalid::{quoted_list, suggestion};
 use serde_json::Value;
 
-use super::{
-    number::NumberRule,
-    repair,
-    scan::{Quoted, Scanner},
-};
+use super::{number::NumberRule, repair};
 use crate::{
     base::excerpt,
+    protocol::scanner::{Quoted, Scanner},
     schema::{
         Mismatch, Shape, Types, format,
         shape::{Branch, Length, Node, Property},
@@ -105,7 +102,7 @@ fn distinct(all: impl Iterator<Item = String>) -> Vec<String> {
 pub(super) fn unexpected(node: &Node, expected: &str, start: Scanner<'_>) -> Mismatch {
     let choices = node.branches.iter().filter_map(|branch| branch.choices.as_ref());
     let names = choices.flat_map(|choices| &choices.listed).filter_map(Value::as_str);
-    let hint = Quoted::of(start).map(|text| suggestion(&text.text_or_written(), names));
+    let hint = start.peek_string().map(|text| suggestion(&text.text_or_written(), names));
     Mismatch::new(format!(
         "expected {expected}, found {}{}",
         shown(start),
@@ -197,7 +194,7 @@ pub(super) fn explain(
     buffered_formats: &[&str],
 ) -> Mismatch {
     let format = node.taking(Types::STRING).find_map(|branch| branch.format.as_deref());
-    match format.filter(|_| Quoted::of(start).is_some()) {
+    match format.filter(|_| start.peek_string().is_some()) {
         Some(format) => mismatch.reworded(|problem| {
             format!("expected {}, found {} ({problem})", format::phrase(format), shown(start))
         }),
@@ -228,6 +225,14 @@ pub(super) fn too_wide(number: &str) -> Mismatch {
 /// The error for a number that no Rust number of its kind can hold.
 pub(super) fn too_large(number: &str) -> Mismatch {
     BrokenRule::Number(NumberRule::Size).explain(&excerpt(number))
+}
+
+#[cold]
+pub(super) fn half_character() -> Mismatch {
+    Mismatch::new(
+        "the text has half a character: an escape from \\ud800 to \\udfff without its other half, as \
+         when an emoji is cut in two",
+    )
 }
 
 /// The error for a `Deserialize` that stops within a value and goes on as if it had read it.

@@ -41,7 +41,7 @@ pub(super) fn setting(request: &RpcRequest) -> Option<String> {
 /// A JSON object with `value` at `key`, and its other members as they were written.
 pub(super) fn with_member(object: &str, key: &str, value: &str) -> String {
     let members = json::members(object).unwrap_or_default();
-    let others = members.iter().map(|(name, value)| (name.as_str(), value.get()));
+    let others = members.iter().map(|(name, value)| (&**name, *value));
     json::object(others.filter(|(name, _)| *name != key).chain([(key, value)]))
 }
 
@@ -65,12 +65,12 @@ impl<'a> WorkerMessage<'a> {
 
     fn of(text: &'a str) -> Option<Self> {
         let mut sent = Self::default();
-        for (key, value) in json::members(text).ok()? {
-            match key.as_str() {
-                "id" => sent.id = Some(value.get()),
-                "method" => sent.method = Some(value.get()),
-                "params" => sent.params = Some(value.get()),
-                "result" => sent.result = Some(value.get()),
+        for (key, value) in json::members(text)? {
+            match &*key {
+                "id" => sent.id = Some(value),
+                "method" => sent.method = Some(value),
+                "params" => sent.params = Some(value),
+                "result" => sent.result = Some(value),
                 _ => {}
             }
         }

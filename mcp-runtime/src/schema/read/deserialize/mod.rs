@@ -16,11 +16,11 @@ use serde::{
 
 use super::{
     Recipient, Result, ValueReader,
+    blank::Blank,
     buffering::Handling,
     dropped,
     number::{Amount, Numeral},
     probe::is_path,
-    scan::Blank,
     token::Token,
     wording,
 };
@@ -85,7 +85,7 @@ impl<'a> ValueDeserializer<'_, 'a> {
     /// Passes `null`, or the string `"null"` where that can only mean the same.
     fn take_null(&mut self) -> bool {
         let node = self.reader.node(self.node);
-        let is_null = match self.reader.scanner.blank() {
+        let is_null = match Blank::peek(&mut self.reader.scanner) {
             Some(Blank::Null) => true,
             Some(Blank::Text(text @ "null")) => {
                 self.reader.guesses_absence() && !node.takes_text(text)

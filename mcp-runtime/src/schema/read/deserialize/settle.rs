@@ -1,10 +1,13 @@
 //! The end of a value: holds it to the schema if its type gave up, and explains the type's errors.
 
-use crate::schema::{
-    Mismatch,
-    mismatch::Objector,
-    read::{Result, ValueReader, scan::Scanner, wording},
-    shape::NodeId,
+use crate::{
+    protocol::scanner::Scanner,
+    schema::{
+        Mismatch,
+        mismatch::Objector,
+        read::{Result, ValueReader, wording},
+        shape::NodeId,
+    },
 };
 
 impl<'a> ValueReader<'a> {
