@@ -3,6 +3,7 @@
 //! schemars describes a type. `write` turns that into what clients accept, `shape` compiles it, and
 //! `read` follows the compiled shape through a request's text.
 
+mod conjunction;
 mod format;
 mod mismatch;
 #[doc(hidden)]
@@ -13,6 +14,7 @@ mod read;
 mod shape;
 mod write;
 
+pub(crate) use conjunction::Conjunction;
 use mcp_runtime_core::wire::Object;
 pub(crate) use mismatch::Mismatch;
 pub(crate) use read::{

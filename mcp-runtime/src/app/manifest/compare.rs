@@ -212,7 +212,7 @@ impl Comparison {
         match old.kind {
             JsonKind::Object => self.object(path, old, new),
             JsonKind::Array => {
-                let prefix = old.prefix().max(new.prefix());
+                let prefix = old.schema.prefix().max(new.schema.prefix());
                 for index in 0..=prefix {
                     let shown = if index < prefix { index.to_string() } else { String::new() };
                     self.inner(&format!("{path}[{shown}]"), &old.item(index), &new.item(index));

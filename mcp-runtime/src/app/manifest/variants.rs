@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+pub(crate) use crate::schema::Conjunction;
 use crate::schema::notes;
 
 /// Beyond this, multiplying out a schema's unions is given up.
@@ -64,14 +65,6 @@ impl JsonKind {
     }
 }
 
-/// The values that fit every one of `parts`. With no parts, that is every value.
-#[derive(Clone, Debug)]
-pub(crate) struct Conjunction<'a> {
-    /// What references are relative to.
-    pub(super) root: &'a Value,
-    pub(super) parts: Vec<&'a Value>,
-}
-
 /// The values of one kind that a schema admits in one way.
 #[derive(Clone, Debug)]
 pub(crate) struct Variant<'a> {
@@ -83,19 +76,6 @@ pub(crate) struct Variant<'a> {
 }
 
 impl<'a> Conjunction<'a> {
-    pub(crate) fn new(root: &'a Value) -> Self {
-        Self { root, parts: vec![root] }
-    }
-
-    fn of(&self, parts: impl IntoIterator<Item = &'a Value>) -> Self {
-        Self { root: self.root, parts: parts.into_iter().collect() }
-    }
-
-    /// Each value that a part has for `keyword`.
-    pub(crate) fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Value> {
-        self.parts.iter().filter_map(move |part| part.get(keyword))
-    }
-
     /// Whether `choice` is another name for one of the values that are listed.
     pub(super) fn has_alias(&self, choice: &Value) -> bool {
         choice
@@ -106,8 +86,7 @@ impl<'a> Conjunction<'a> {
     /// `None` if there are too many.
     pub(crate) fn variants(&self) -> Option<Vec<Variant<'a>>> {
         let mut variants = Vec::<Variant<'a>>::new();
-        for parts in self.all_of(self.parts.iter().copied(), &[])? {
-            let schema = self.of(parts);
+        for schema in self.alternatives(MOST_VARIANTS)? {
             for kind in JsonKind::ANY {
                 let whole =
                     || schema.variant(JsonKind::Integer).filter(|_| kind == JsonKind::Number);
@@ -130,12 +109,10 @@ impl<'a> Conjunction<'a> {
         if !self.all("type").all(|types| kind.is_allowed_by(types)) {
             return None;
         }
-        let enums = self.all("enum").filter_map(Value::as_array).map(Vec::as_slice);
-        let lists: Vec<_> = enums.chain(self.all("const").map(std::slice::from_ref)).collect();
-        let fits = |value: &&Value| {
-            JsonKind::of(value).is_within(kind) && lists.iter().all(|list| list.contains(value))
-        };
-        let choices = lists.first().map(|first| first.iter().filter(fits).collect::<Vec<_>>());
+        let mut choices = self.choices();
+        if let Some(choices) = &mut choices {
+            choices.retain(|value| JsonKind::of(value).is_within(kind));
+        }
         if choices.as_ref().is_some_and(Vec::is_empty) {
             return None;
         }
@@ -145,41 +122,6 @@ impl<'a> Conjunction<'a> {
             schema: self.clone(),
         })
     }
-
-    /// The ways to satisfy every one of `schemas`, each as the plain parts that then apply.
-    fn all_of(
-        &self,
-        schemas: impl Iterator<Item = &'a Value>,
-        enclosing: &[&'a Value],
-    ) -> Option<Vec<Vec<&'a Value>>> {
-        let mut ways = vec![Vec::new()];
-        for schema in schemas {
-            ways = product(&ways, &self.ways(schema, enclosing)?)?;
-        }
-        Some(ways)
-    }
-
-    fn ways(&self, schema: &'a Value, enclosing: &[&'a Value]) -> Option<Vec<Vec<&'a Value>>> {
-        if *schema == false || enclosing.iter().any(|outer| std::ptr::eq(*outer, schema)) {
-            return Some(Vec::new());
-        }
-        let enclosing = [enclosing, &[schema]].concat();
-        let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
-        let target =
-            pointer.and_then(|pointer| self.root.pointer(&mcp_runtime_core::uri::decode(pointer)?));
-        let joined = target.into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
-        let mut ways = product(&[vec![schema]], &self.all_of(joined, &enclosing)?)?;
-        for branches in ["anyOf", "oneOf"].iter().filter_map(|union| schema[union].as_array()) {
-            let each = branches.iter().map(|branch| self.ways(branch, &enclosing));
-            ways = product(&ways, &each.collect::<Option<Vec<_>>>()?.concat())?;
-        }
-        Some(ways)
-    }
-}
-
-fn product<'a>(left: &[Vec<&'a Value>], right: &[Vec<&'a Value>]) -> Option<Vec<Vec<&'a Value>>> {
-    let pairs = left.iter().flat_map(|a| right.iter().map(move |b| [&a[..], b].concat()));
-    (left.len() * right.len() <= MOST_VARIANTS).then(|| pairs.collect())
 }
 
 impl<'a> Variant<'a> {
@@ -246,13 +188,7 @@ impl<'a> Variant<'a> {
         (!is_listed && others.parts.iter().all(|part| **part != false)).then_some(others)
     }
 
-    /// How many items have schemas of their own, as in a tuple.
-    pub(super) fn prefix(&self) -> usize {
-        self.schema.all("prefixItems").filter_map(Value::as_array).map(Vec::len).max().unwrap_or(0)
-    }
-
     pub(crate) fn item(&self, index: usize) -> Conjunction<'a> {
-        let of = |part: &&'a Value| part["prefixItems"].get(index).or(part.get("items"));
-        self.schema.of(self.schema.parts.iter().filter_map(of))
+        self.schema.item(index)
     }
 }

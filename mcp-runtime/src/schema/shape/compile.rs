@@ -11,7 +11,9 @@ use super::{
 use crate::{
     base::{Error, Result},
     schema::{
-        Describe, definition, format,
+        Describe,
+        conjunction::{Conjunction, References},
+        format,
         notes::{self, Notes},
     },
 };
@@ -73,21 +75,8 @@ fn steps_per_byte(nodes: &[Node], root: &Node) -> Option<u64> {
     Some(most)
 }
 
-/// One way through a schema's unions.
-#[derive(Clone, Default)]
-struct Way<'a> {
-    /// The schemas whose plain keywords then apply.
-    parts: Vec<&'a Value>,
-    /// The variant that was taken of each untagged enum.
-    variants: Vec<usize>,
-    is_fallback: bool,
-}
-
-impl<'a> Way<'a> {
-    fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Value> {
-        self.parts.iter().filter_map(move |part| part.get(keyword))
-    }
-
+/// What an alternative says of a value, in the terms of a [`Branch`].
+impl Conjunction<'_> {
     fn length(&self, fewest: &str, most: &str) -> Length {
         let count = |count: &Value| usize::try_from(count.as_u64()?).ok();
         Length {
@@ -96,16 +85,10 @@ impl<'a> Way<'a> {
         }
     }
 
-    fn choices(&self) -> Option<Vec<Value>> {
-        let enums = self.all("enum").filter_map(Value::as_array).map(Vec::as_slice);
-        let lists: Vec<_> = enums.chain(self.all("const").map(std::slice::from_ref)).collect();
-        let is_in_all = |choice: &&Value| lists.iter().all(|list| list.contains(choice));
-        Some(lists.first()?.iter().filter(is_in_all).cloned().collect())
-    }
-
     fn types(&self) -> Types {
-        let listed =
-            self.choices().map(|all| all.iter().map(Types::of).fold(Types::NONE, Types::bitor));
+        let listed = self
+            .choices()
+            .map(|all| all.into_iter().map(Types::of).fold(Types::NONE, Types::bitor));
         self.all("type").map(Types::named).chain(listed).fold(Types::ANY, |a, b| a & b)
     }
 
@@ -149,7 +132,7 @@ impl<'a> Way<'a> {
         bounds
     }
 
-    /// Whether the way says no more than that a value is one of some strings.
+    /// Whether it says no more than that a value is one of some strings.
     fn is_plain_choice(&self) -> bool {
         self.types() == Types::STRING
             && self.choices().is_some()
@@ -181,21 +164,29 @@ impl<'a> ShapeCompiler<'a> {
     }
 
     fn node(&mut self, schemas: &[&'a Value]) -> Result<Node> {
-        let mut ways = self.ways_through_all(schemas.iter().copied(), &[])?;
-        ways.retain(|way| way.types() != Types::NONE);
+        let whole =
+            Conjunction::within(References::Definitions(self.definitions), schemas.to_vec());
+        let mut alternatives = whole.alternatives(MOST_BRANCHES).ok_or_else(|| {
+            Error::fault(format!(
+                "its flattened enums have more than {MOST_BRANCHES} combinations of variants: give \
+                 one of them a field of its own"
+            ))
+        })?;
+        alternatives.retain(|schema| schema.types() != Types::NONE);
         let mut trials = Vec::new();
         let mut branches = Vec::new();
-        // An enum with documented variants has a way for each, and one branch serves them all.
-        for run in ways
-            .chunk_by(|a, b| a.variants == b.variants && a.is_plain_choice() && b.is_plain_choice())
-        {
+        // An enum with documented variants has an alternative for each, and one branch serves them all.
+        for run in alternatives.chunk_by(|a, b| {
+            a.untagged_variants == b.untagged_variants && a.is_plain_choice() && b.is_plain_choice()
+        }) {
             let mut branch = self.branch(&run[0])?;
             if branch.choices.is_some() {
-                let aliases: Vec<_> = run.iter().flat_map(Way::choice_aliases).collect();
-                let listed = run.iter().filter_map(Way::choices).flatten().collect();
+                let aliases: Vec<_> = run.iter().flat_map(Conjunction::choice_aliases).collect();
+                let listed =
+                    run.iter().filter_map(Conjunction::choices).flatten().cloned().collect();
                 branch.choices = Some(Choices::new(listed, &aliases));
             }
-            let variants = &run[0].variants;
+            let variants = &run[0].untagged_variants;
             if branch.types != Types::NULL && !branch.is_fallback && !trials.contains(&variants) {
                 trials.push(variants);
             }
@@ -218,91 +209,50 @@ impl<'a> ShapeCompiler<'a> {
         })
     }
 
-    fn ways_through_all(
-        &self,
-        schemas: impl Iterator<Item = &'a Value>,
-        enclosing: &[&'a Value],
-    ) -> Result<Vec<Way<'a>>> {
-        let mut ways = vec![Way::default()];
-        for schema in schemas {
-            ways = product(&ways, &self.ways_through(schema, enclosing)?)?;
-        }
-        Ok(ways)
-    }
-
-    fn ways_through(&self, schema: &'a Value, enclosing: &[&'a Value]) -> Result<Vec<Way<'a>>> {
-        if *schema == false || enclosing.iter().any(|outer| ptr::eq(*outer, schema)) {
-            return Ok(Vec::new());
-        }
-        let enclosing = [enclosing, &[schema]].concat();
-        let target = definition(&schema["$ref"], self.definitions).map(|(_, target)| target);
-        let joined = target.into_iter().chain(schema["allOf"].as_array().into_iter().flatten());
-        let itself = Way { parts: vec![schema], ..Way::default() };
-        let mut ways = product(&[itself], &self.ways_through_all(joined, &enclosing)?)?;
-        // schemars writes `oneOf` for an enum with tags, and `anyOf` for one without.
-        for (keyword, is_untagged) in [("oneOf", false), ("anyOf", true)] {
-            let Some(variants) = schema[keyword].as_array() else { continue };
-            let mut union = Vec::new();
-            for (position, variant) in variants.iter().enumerate() {
-                for mut way in self.ways_through(variant, &enclosing)? {
-                    way.variants.extend(is_untagged.then_some(position));
-                    way.is_fallback |= variant.as_object().is_some_and(Object::is_empty);
-                    union.push(way);
-                }
-            }
-            ways = product(&ways, &union)?;
-        }
-        Ok(ways)
-    }
-
-    fn branch(&mut self, way: &Way<'a>) -> Result<Branch> {
-        let types = way.types();
-        let patterns: Vec<_> = way.all("pattern").filter_map(Value::as_str).collect();
+    fn branch(&mut self, schema: &Conjunction<'a>) -> Result<Branch> {
+        let types = schema.types();
+        let patterns: Vec<_> = schema.all("pattern").filter_map(Value::as_str).collect();
         let is_decimal = types.meets(Types::NUMBER) && patterns.contains(&format::DECIMAL_PATTERN);
         // A decimal is parsed, which says more than its pattern and costs less.
         let patterns =
             patterns.into_iter().filter(|text| !is_decimal || *text != format::DECIMAL_PATTERN);
-        let prefix = way.all("prefixItems").filter_map(Value::as_array).map(Vec::len).max();
-        let mut item = |index: usize| {
-            let of = |part: &&'a Value| part["prefixItems"].get(index).or(part.get("items"));
-            self.id(way.parts.iter().filter_map(of).collect())
-        };
-        let (prefix, rest) = ((0..prefix.unwrap_or(0)).map(&mut item).collect(), item(usize::MAX));
+        let prefix = (0..schema.prefix()).map(|index| self.id(schema.item(index).parts)).collect();
+        let rest = self.id(schema.item(usize::MAX).parts);
 
-        let keyed = way.all("patternProperties").filter_map(Value::as_object).flatten();
+        let keyed = schema.all("patternProperties").filter_map(Value::as_object).flatten();
         let keyed =
             keyed.map(|(keys, schema)| Ok((WeighedPattern::new(keys)?, self.id(vec![schema]))));
         let keyed = keyed.collect::<Result<Vec<_>>>()?;
-        let others = way.all("additionalProperties").chain(way.all("unevaluatedProperties"));
+        let others = schema.all("additionalProperties").chain(schema.all("unevaluatedProperties"));
         let others: Vec<_> = others.collect();
         let has_no_others = others.iter().any(|schema| **schema == false);
-        let is_fallback = way.is_fallback && types.is_within(Types::OBJECT);
-        let (mut properties, required) = self.properties(way);
-        let first_field = link_in_declared_order(way, &mut properties, &required);
+        let is_fallback = schema.is_fallback && types.is_within(Types::OBJECT);
+        let (mut properties, required) = self.properties(schema);
+        let first_field = link_in_declared_order(schema, &mut properties, &required);
         Ok(Branch {
             types,
-            choices: way.choices().map(|_| Choices::default()),
+            choices: schema.choices().map(|_| Choices::default()),
             trial: 0,
-            bounds: way.bounds(),
-            multiples: way.all("multipleOf").filter_map(Value::as_number).cloned().collect(),
+            bounds: schema.bounds(),
+            multiples: schema.all("multipleOf").filter_map(Value::as_number).cloned().collect(),
             is_decimal,
-            characters: way.length("minLength", "maxLength"),
+            characters: schema.length("minLength", "maxLength"),
             patterns: patterns.map(WeighedPattern::new).collect::<Result<_, _>>()?,
-            format: way.all("format").find_map(Value::as_str).map(String::from),
-            items: way.length("minItems", "maxItems"),
+            format: schema.all("format").find_map(Value::as_str).map(String::from),
+            items: schema.length("minItems", "maxItems"),
             prefix,
             rest,
-            is_unique: way.all("uniqueItems").any(|is_unique| *is_unique == true),
-            contains: way.all("contains").map(|schema| self.id(vec![schema])).collect(),
-            is_bytes: way.parts.iter().any(|part| format::is_bytes(part)),
-            entries: way.length("minProperties", "maxProperties"),
+            is_unique: schema.all("uniqueItems").any(|is_unique| *is_unique == true),
+            contains: schema.all("contains").map(|item| self.id(vec![item])).collect(),
+            is_bytes: schema.parts.iter().any(|part| format::is_bytes(part)),
+            entries: schema.length("minProperties", "maxProperties"),
             required,
             first_field,
             has_integer_keys: matches!(&keyed[..], [(keys, _)] if format::is_integer_key(keys.pattern.as_str())),
             keyed,
-            lists_keys: has_no_others || is_fallback || way.all("properties").next().is_some(),
+            lists_keys: has_no_others || is_fallback || schema.all("properties").next().is_some(),
             others: (!has_no_others && !others.is_empty()).then(|| self.id(others)),
-            is_closed: way.all("additionalProperties").any(|schema| *schema == false),
+            is_closed: schema.all("additionalProperties").any(|schema| *schema == false),
             is_fallback,
             has_groups: properties.iter().any(|field| field.needs.is_some()),
             properties,
@@ -310,16 +260,17 @@ impl<'a> ShapeCompiler<'a> {
     }
 
     /// The fields, and the positions of those that are required.
-    fn properties(&mut self, way: &Way<'a>) -> (Vec<Property>, Vec<usize>) {
-        let required = way.all("required").filter_map(Value::as_array).flatten();
+    fn properties(&mut self, schema: &Conjunction<'a>) -> (Vec<Property>, Vec<usize>) {
+        let required = schema.all("required").filter_map(Value::as_array).flatten();
         let required: Vec<_> = required.filter_map(Value::as_str).collect();
-        let listed = way.all("properties").filter_map(Value::as_object).flat_map(Object::keys);
+        let listed = schema.all("properties").filter_map(Value::as_object).flat_map(Object::keys);
         let mut names: Vec<_> = listed.map(String::as_str).chain(required.clone()).collect();
         names.sort_unstable();
         names.dedup();
         let position = |name: &str| names.binary_search(&name).ok();
         let property = |name: &&str| {
-            let schemas: Vec<_> = way.all("properties").filter_map(|all| all.get(name)).collect();
+            let schemas: Vec<_> =
+                schema.all("properties").filter_map(|all| all.get(name)).collect();
             let notes = schemas.first().map(|schema| Notes::of(schema)).unwrap_or_default();
             Property {
                 name: (*name).to_owned(),
@@ -350,10 +301,14 @@ impl<'a> ShapeCompiler<'a> {
 }
 
 /// Points each field to the next, and gives the first.
-fn link_in_declared_order(way: &Way<'_>, fields: &mut [Property], required: &[usize]) -> usize {
+fn link_in_declared_order(
+    schema: &Conjunction<'_>,
+    fields: &mut [Property],
+    required: &[usize],
+) -> usize {
     let mut order: Vec<_> = (0..fields.len()).collect();
     order.sort_by_cached_key(|at| {
-        let schema = way.all("properties").find_map(|all| all.get(&fields[*at].name));
+        let schema = schema.all("properties").find_map(|all| all.get(&fields[*at].name));
         let place_in_required = required.iter().position(|it| it == at).unwrap_or(usize::MAX);
         (schema.and_then(|schema| Notes::of(schema).position), place_in_required)
     });
@@ -361,21 +316,6 @@ fn link_in_declared_order(way: &Way<'_>, fields: &mut [Property], required: &[us
         fields[at].next_field = next;
         at
     })
-}
-
-fn product<'a>(left: &[Way<'a>], right: &[Way<'a>]) -> Result<Vec<Way<'a>>> {
-    if left.len() * right.len() > MOST_BRANCHES {
-        return Err(Error::fault(format!(
-            "its flattened enums have more than {MOST_BRANCHES} combinations of variants: give one \
-             of them a field of its own"
-        )));
-    }
-    let join = |a: &Way<'a>, b: &Way<'a>| Way {
-        parts: [&a.parts[..], &b.parts].concat(),
-        variants: [&a.variants[..], &b.variants].concat(),
-        is_fallback: a.is_fallback || b.is_fallback,
-    };
-    Ok(left.iter().flat_map(|a| right.iter().map(move |b| join(a, b))).collect())
 }
 
 /// The bounds of the Rust type that schemars gives this `format`, where a `Number` can hold them.
