@@ -103,15 +103,16 @@ fn is_choice(item: &DeriveInput) -> bool {
 
 /// Tells the checks of `#[arg]` and of forms what the type is.
 fn kind(item: &DeriveInput) -> Option<TokenStream> {
-    let (ident, (generics, arguments, clause)) = (&item.ident, item.generics.split_for_impl());
+    let ident = &item.ident;
+    let (generics, arguments, clause) = item.generics.split_for_impl();
     let implement = |name: TokenStream, body: TokenStream| quote!(impl #generics ::mcp_runtime::__private::#name for #ident #arguments #clause { #body });
     let known = |kind: TokenStream| {
         let kinds = quote!(::mcp_runtime::__private::Kind);
         implement(quote!(Known), quote!(const KIND: #kinds = #kinds::#kind;))
     };
     if is_choice(item) {
-        let (choice, field) =
-            (implement(quote!(Choice), quote!()), implement(quote!(Field), quote!()));
+        let choice = implement(quote!(Choice), quote!());
+        let field = implement(quote!(Field), quote!());
         let known = known(quote!(Choice));
         return Some(quote!(#known #choice #field));
     }
@@ -142,8 +143,8 @@ fn form(item: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         .flatten()
         .filter(|field| !mentions(&field.attrs, &["skip", "skip_deserializing"]));
     let checks = shown.map(|field| {
-        let (of, conditions) =
-            (&field.ty, field.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")));
+        let of = &field.ty;
+let conditions = field.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let message = "a form cannot show this type: use text, a date, a URL, a number, a `bool`, a \
                        `#[data]` enum without fields, a `Vec` of such an enum, or an `Option` of one \
                        of these";

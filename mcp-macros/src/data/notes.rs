@@ -15,8 +15,8 @@ pub(super) fn add(item: &mut DeriveInput) {
     if mentions(&item.attrs, &["transparent", "from", "try_from", "with", "schema_with"]) {
         return;
     }
-    let (is_untagged, has_tag) =
-        (mentions(&item.attrs, &["untagged"]), mentions(&item.attrs, &["tag"]));
+    let is_untagged = mentions(&item.attrs, &["untagged"]);
+    let has_tag = mentions(&item.attrs, &["tag"]);
     match &mut item.data {
         Data::Struct(data) => {
             let shared = match DefaultSource::of(&item.attrs) {
@@ -94,7 +94,8 @@ fn default_kind(field: &Field, shared: Option<DefaultSource>) -> Option<TokenStr
 fn note_fields(fields: &mut Fields, outer: &mut Vec<Attribute>, shared: Option<DefaultSource>) {
     let Fields::Named(fields) = fields else { return };
     for field in &mut fields.named {
-        let (of, aliases) = (&field.ty, aliases(&field.attrs));
+        let of = &field.ty;
+        let aliases = aliases(&field.attrs);
         if !mentions(&field.attrs, &["flatten"]) {
             let is_custom = has_own_reader(&field.attrs);
             let note = quote!(FieldType::<#of>::NEW.note(#is_custom, &[#(#aliases),*]));

@@ -98,7 +98,8 @@ impl Range {
         let low = integer(self.low()).unwrap_or(i128::MIN);
         let high = integer(self.high())
             .map_or(i128::MAX, |high| high.saturating_sub(self.is_exclusive.into()));
-        let (kind, type_name) = (parameter.inspect("KIND"), parameter.type_name());
+        let kind = parameter.inspect("KIND");
+        let type_name = parameter.type_name();
         let message =
             format!("no `{type_name}` lies in `{}`: change the range or the type", self.text());
         parameter.require(&self.written, &quote!(#kind.may_meet(#low, #high)), &message, errors);
@@ -127,8 +128,10 @@ fn in_order(
         return errors.check(at, if holds { Ok(()) } else { Err(message) }).is_some();
     }
     let [a, b] = [a, b].map(|expr| {
-        let ((first, last), number) = (ends(expr), bound(expr));
-        let (value, cast) = (quote_spanned!(first=> (#number)), quote_spanned!(last=> as f64));
+        let (first, last) = ends(expr);
+        let number = bound(expr);
+        let value = quote_spanned!(first=> (#number));
+        let cast = quote_spanned!(last=> as f64);
         quote!((#value #cast))
     });
     let holds = if is_strict { quote!(#a < #b) } else { quote!(__mcp::is_at_most(#a, #b)) };
@@ -268,23 +271,20 @@ impl Constraints {
 
     /// The calls on the parameter's `Declared`. `computed` names the function that gives its default.
     pub(super) fn calls(&self, computed: impl ToTokens) -> Vec<TokenStream> {
-        let mut calls = Vec::new();
-        let mut keyword =
-            |name: &str, value: TokenStream| calls.push(quote!(keyword(#name, #value)));
+        let mut keywords = Vec::new();
         if let Some(range) = &self.range {
             let maximum = if range.is_exclusive { "exclusiveMaximum" } else { "maximum" };
-            range.low().into_iter().for_each(|low| keyword("minimum", bound(low)));
-            range.high().into_iter().for_each(|high| keyword(maximum, bound(high)));
+            keywords.extend(range.low().map(|low| ("minimum", bound(low))));
+            keywords.extend(range.high().map(|high| (maximum, bound(high))));
         }
         if let Some(len) = &self.len {
             let less = len.is_exclusive.then(|| quote!(-1));
-            len.low().into_iter().for_each(|low| keyword("minLength", bound(low)));
-            len.high()
-                .map(bound)
-                .into_iter()
-                .for_each(|high| keyword("maxLength", quote!((#high) #less)));
+            keywords.extend(len.low().map(|low| ("minLength", bound(low))));
+            keywords.extend(len.high().map(bound).map(|high| ("maxLength", quote!((#high) #less))));
         }
-        self.pattern.iter().for_each(|(pattern, _)| keyword("pattern", quote!(#pattern)));
+        keywords.extend(self.pattern.as_ref().map(|(pattern, _)| ("pattern", quote!(#pattern))));
+        let mut calls: Vec<_> =
+            keywords.iter().map(|(name, value)| quote!(keyword(#name, #value))).collect();
         match (self.literal_default(), &self.default) {
             (Some(json), _) => calls.push(quote!(default_literal(#json))),
             (None, Some(default)) if is_constant(default) => {
@@ -304,10 +304,9 @@ fn check_literal_type(default: &Expr, parameter: &Parameter, errors: &mut Errors
     let type_name = parameter.type_name();
     let (kinds, what): (&[&str], _) = match (Number::of(default), literal(default)) {
         (Some(Number::Integer(value)), _) => {
-            let (kind, message) = (
-                parameter.inspect("KIND"),
-                format!("{value} does not fit in `{type_name}`: change the default or the type"),
-            );
+            let kind = parameter.inspect("KIND");
+            let message =
+                format!("{value} does not fit in `{type_name}`: change the default or the type");
             parameter.require(default, &quote!(#kind.may_hold(#value)), &message, errors);
             (&["Integer", "Float"], "an integer")
         }

@@ -100,7 +100,7 @@ impl InputSchema {
         schema: &Value,
         is_required: bool,
     ) -> Result<Vec<String>> {
-        let Some(Fields { properties, required }) = fields(schema) else {
+        let Some(MergedFields { properties, required }) = fields(schema) else {
             return Err(Error::fault(format!(
                 "`{name}` cannot be flattened, because its values are not all objects with named \
                  fields: remove `flatten`, so that it is one argument"
@@ -115,8 +115,8 @@ impl InputSchema {
             in_declared_order(&properties, |name| required.iter().position(|it| it == name));
         let names = properties.iter().map(|(key, _)| (*key).clone()).collect();
         for (key, property) in properties {
-            let (mut property, is_required) =
-                (property.clone(), is_required && required.contains(key));
+            let mut property = property.clone();
+            let is_required = is_required && required.contains(key);
             // A client that must send every field needs a value for those of the other variants.
             if self.style == SchemaStyle::Nullable && !is_required {
                 admit_null(&mut property);
@@ -128,14 +128,14 @@ impl InputSchema {
 }
 
 #[derive(Default)]
-struct Fields {
+struct MergedFields {
     properties: Object,
     required: Vec<String>,
 }
 
 /// Every field that a value may have, and those that it must. The variants of an enum are merged,
 /// which loosens what is shown; the call is still checked against the variant.
-fn fields(schema: &Value) -> Option<Fields> {
+fn fields(schema: &Value) -> Option<MergedFields> {
     let parts = |key: &str| schema[key].as_array().map_or(&[][..], Vec::as_slice);
     let is_null = |branch: &&Value| branch["type"] == "null";
     let variants = parts("anyOf").iter().filter(|branch| !is_null(branch));
@@ -144,7 +144,7 @@ fn fields(schema: &Value) -> Option<Fields> {
     if !(types.is_null() || types == "object" || *types == json!(["object", "null"])) {
         return None;
     }
-    let mut all = Fields {
+    let mut all = MergedFields {
         properties: schema["properties"].as_object().cloned().unwrap_or_default(),
         required: parts("required").iter().filter_map(Value::as_str).map(String::from).collect(),
     };
@@ -166,7 +166,7 @@ fn fields(schema: &Value) -> Option<Fields> {
 }
 
 /// The fields of a variant, with its docs moved to its tag, where they outlast the merging.
-fn variant(schema: &Value) -> Option<Fields> {
+fn variant(schema: &Value) -> Option<MergedFields> {
     let mut found = fields(schema)?;
     let Some(docs) = schema["description"].as_str() else { return Some(found) };
     for property in found.properties.values_mut().filter_map(Value::as_object_mut) {

@@ -46,11 +46,11 @@ pub(crate) struct ArgumentType {
     pub(crate) field_names: fn() -> &'static [&'static str],
     /// Whether the type is a `PathBuf`, alone or in a list.
     pub(crate) is_path: bool,
-    pub(crate) accepts: Accepts,
+    pub(crate) accepts: TypeCheck,
 }
 
 /// Checks that a JSON text fits a shape, and is a value of a type.
-pub(crate) type Accepts = fn(&mut Reading, &Shape, &str) -> Result<(), Mismatch>;
+pub(crate) type TypeCheck = fn(&mut Reading, &Shape, &str) -> Result<(), Mismatch>;
 
 /// `M` keeps the two blanket impls apart, and is inferred.
 #[diagnostic::on_unimplemented(

@@ -9,7 +9,7 @@ use super::{
     Definition,
     callback::Completer,
     input_schema::InputSchema,
-    parameter::{Accepts, ArgumentDefault, ArgumentType, Declared, SchemaSource, Source},
+    parameter::{ArgumentDefault, ArgumentType, Declared, SchemaSource, Source, TypeCheck},
 };
 use crate::{
     base::{Error, Result},
@@ -42,7 +42,7 @@ pub(crate) struct Argument {
     pub(crate) shape: Arc<Shape>,
     pub(crate) is_required: bool,
     pub(super) default: Option<ArgumentDefault>,
-    pub(super) accepts: Accepts,
+    pub(super) accepts: TypeCheck,
     /// The names of the fields, if the argument is flattened.
     pub(crate) members: Option<Vec<String>>,
     /// Each name that is accepted and not listed, with the listed name that it stands for.
@@ -128,7 +128,9 @@ impl Signature {
         let shape = if keywords.is_empty() {
             Arc::clone(&schema.shape)
         } else {
-            keywords.iter().for_each(|(keyword, value)| show(keyword, value.clone()));
+            for (keyword, value) in &keywords {
+                show(keyword, value.clone());
+            }
             Arc::new(schemas.constrain(&schema, keywords)?)
         };
         let mut computed = None;

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{
     ItemKind, Method, RequestId, RpcRequest,
-    envelope::{Envelope, EnvelopeError, ObjectParam, SpanFinder},
+    envelope::{EnvelopeError, ObjectParam, RpcEnvelope, SpanFinder},
     json, salvage,
 };
 use crate::base::{Cause, Error};
@@ -129,7 +129,8 @@ fn object(mut text: String, nesting: usize) -> Incoming {
         return cancelled.map_or(Incoming::Ignored, Incoming::Cancel);
     };
 
-    let (method, method_name) = (Method::parse(&name), places.place(&name));
+    let method = Method::parse(&name);
+    let method_name = places.place(&name);
     let subject = match method {
         Method::Invoke(ItemKind::Tool | ItemKind::Prompt | ItemKind::Event) => params.name,
         Method::Invoke(ItemKind::Resource) => params.uri,
@@ -144,7 +145,8 @@ fn object(mut text: String, nesting: usize) -> Incoming {
         return invalid(Some(id), Cause::InvalidParams, "`_meta` must be an object");
     };
     let has_input = given(params.input_responses).or(given(params.request_state)).is_some();
-    let (length, behind) = (text.len(), places.behind);
+    let length = text.len();
+    let behind = places.behind;
     text.push_str(&behind);
     Incoming::Request(RpcRequest {
         id,
@@ -160,7 +162,7 @@ fn object(mut text: String, nesting: usize) -> Incoming {
     })
 }
 
-fn answer(id: Option<RequestId>, envelope: &Envelope<'_>) -> Incoming {
+fn answer(id: Option<RequestId>, envelope: &RpcEnvelope<'_>) -> Incoming {
     #[derive(Deserialize)]
     struct ErrorMember {
         message: String,

@@ -13,7 +13,7 @@ const MOST_MEMBERS: usize = 100_000;
 
 /// The JSON texts of a message's members.
 #[derive(Default)]
-pub(super) struct Envelope<'a> {
+pub(super) struct RpcEnvelope<'a> {
     pub(super) jsonrpc: Option<&'a str>,
     pub(super) id: Option<&'a str>,
     pub(super) method: Option<&'a str>,
@@ -58,9 +58,10 @@ pub(super) struct SpanFinder<'a> {
 }
 
 impl<'a> SpanFinder<'a> {
-    pub(super) fn envelope(&mut self) -> Result<Envelope<'a>, EnvelopeError> {
+    pub(super) fn envelope(&mut self) -> Result<RpcEnvelope<'a>, EnvelopeError> {
         let mut scanner = Scanner::with_nesting(self.message, self.nesting);
-        let (mut found, mut params) = (Envelope::default(), None);
+        let mut found = RpcEnvelope::default();
+        let mut params = None;
         scanner.object(|scanner, key| {
             let slot = match &*key {
                 "jsonrpc" => &mut found.jsonrpc,

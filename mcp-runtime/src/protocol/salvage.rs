@@ -13,7 +13,7 @@ use super::RequestId;
 
 /// The top-level members that were read before the first fault.
 #[derive(Default)]
-struct Seen {
+struct Salvaged {
     has_id: bool,
     id: Option<RequestId>,
     has_method: bool,
@@ -21,7 +21,7 @@ struct Seen {
     is_response: bool,
 }
 
-impl<'de> Visitor<'de> for &mut Seen {
+impl<'de> Visitor<'de> for &mut Salvaged {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -43,8 +43,8 @@ impl<'de> Visitor<'de> for &mut Seen {
     }
 }
 
-fn read(text: &str) -> Seen {
-    let mut seen = Seen::default();
+fn read(text: &str) -> Salvaged {
+    let mut seen = Salvaged::default();
     // A fault is expected, and what came before it is in `seen`.
     let _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut seen);
     seen

@@ -80,7 +80,9 @@ fn mark(block: &[u8; 64]) -> u64 {
 #[inline]
 pub(super) fn escaped(letter: u8) -> Option<u8> {
     const MEANINGS: [u8; 256] = {
-        let (letters, meant, mut table) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t", [0; 256]);
+        let letters = b"\"\\/bfnrt";
+        let meant = b"\"\\/\x08\x0c\n\r\t";
+        let mut table = [0; 256];
         let mut at = 0;
         while at < letters.len() {
             table[letters[at] as usize] = meant[at];
@@ -102,7 +104,8 @@ pub(super) fn code_unit(bytes: &[u8]) -> Option<u32> {
 /// surrogate pair.
 pub(super) fn unescape(written: &str) -> Option<String> {
     let bytes = written.as_bytes();
-    let (mut text, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    let mut text = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
     for at in Specials::of(bytes) {
         if at < copied {
             continue;
@@ -124,7 +127,8 @@ pub(super) fn unescape(written: &str) -> Option<String> {
 
 /// Appends JSON as a string. It has a quote every few bytes, which slows down a general escaper.
 pub(super) fn quote_json(json: &str, out: &mut Vec<u8>) {
-    let (bytes, mut copied) = (json.as_bytes(), 0);
+    let bytes = json.as_bytes();
+    let mut copied = 0;
     out.reserve(bytes.len() * 5 / 4);
     out.push(b'"');
     for at in Specials::of(bytes) {

@@ -12,31 +12,31 @@ use super::json;
 use crate::base::{self, Error, excerpt};
 
 pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> base::Result<String> {
-    let mut writer = Writer { out: Vec::with_capacity(512), is_raw: false };
+    let mut writer = JsonWriter { out: Vec::with_capacity(512), is_raw: false };
     let written = value.serialize(&mut writer);
     writer.finish(written)
 }
 
 /// Appends one of the framework's own values, all of which have a JSON form.
 pub(super) fn append(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
-    let mut writer = Writer { out: std::mem::take(out), is_raw: false };
+    let mut writer = JsonWriter { out: std::mem::take(out), is_raw: false };
     value.serialize(&mut writer).expect("wire types have string keys and finite numbers");
     *out = writer.out;
 }
 
 #[derive(Debug)]
-struct Failure(Box<FailureParts>);
+struct WriteError(Box<WriteErrorParts>);
 
 #[derive(Debug)]
-struct FailureParts {
+struct WriteErrorParts {
     /// It is written as the error passes outwards, so success costs nothing.
     path: String,
     reason: String,
 }
 
-type Result<T = ()> = std::result::Result<T, Failure>;
+type Result<T = ()> = std::result::Result<T, WriteError>;
 
-impl Failure {
+impl WriteError {
     #[cold]
     fn inside(mut self, step: fmt::Arguments<'_>) -> Self {
         self.0.path.insert_str(0, &step.to_string());
@@ -44,32 +44,32 @@ impl Failure {
     }
 }
 
-impl Display for Failure {
+impl Display for WriteError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.reason)
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for WriteError {}
 
-impl ser::Error for Failure {
+impl ser::Error for WriteError {
     fn custom<T: Display>(reason: T) -> Self {
-        Self(Box::new(FailureParts { path: String::new(), reason: reason.to_string() }))
+        Self(Box::new(WriteErrorParts { path: String::new(), reason: reason.to_string() }))
     }
 }
 
-struct Writer {
+struct JsonWriter {
     out: Vec<u8>,
     /// Whether the next string is JSON already.
     is_raw: bool,
 }
 
-impl Writer {
+impl JsonWriter {
     fn finish(self, written: Result) -> base::Result<String> {
-        let Err(Failure(failure)) = written else {
+        let Err(WriteError(failure)) = written else {
             return String::from_utf8(self.out).map_err(Error::internal);
         };
-        let FailureParts { path, reason } = *failure;
+        let WriteErrorParts { path, reason } = *failure;
         Err(Error::internal(match path.strip_prefix('.').unwrap_or(&path) {
             "" => format!("the result has no JSON form: {reason}"),
             path => format!("the result has no JSON form: `{}`: {reason}", excerpt(path)),
@@ -87,7 +87,7 @@ impl Writer {
 
     /// A name is a constant, so the compiler can settle that it needs no escapes.
     #[inline]
-    fn name(&mut self, name: Name) {
+    fn name(&mut self, name: StaticStr) {
         if name.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
             self.out.push(b'"');
             self.out.extend_from_slice(name.as_bytes());
@@ -98,7 +98,7 @@ impl Writer {
     }
 
     /// Opens the object that holds a variant's data under its name.
-    fn variant(&mut self, name: Name) -> &mut Self {
+    fn variant(&mut self, name: StaticStr) -> &mut Self {
         self.out.push(b'{');
         self.name(name);
         self.out.push(b':');
@@ -106,14 +106,14 @@ impl Writer {
     }
 
     #[inline]
-    fn open(&mut self, opening: u8, closing: Name) -> Compound<'_> {
+    fn open(&mut self, opening: u8, closing: StaticStr) -> Compound<'_> {
         self.out.push(opening);
         Compound { writer: self, closing, count: 0, key: 0..0 }
     }
 }
 
 /// Continues the string that the output ends in.
-impl fmt::Write for Writer {
+impl fmt::Write for JsonWriter {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
         // The piece is written with quotes, of which the first is overwritten and the last cut off.
         let last = self.out.pop().ok_or(fmt::Error)?;
@@ -125,7 +125,7 @@ impl fmt::Write for Writer {
     }
 }
 
-type Name = &'static str;
+type StaticStr = &'static str;
 
 macro_rules! scalars {
     ($($method:ident($type:ty)),*) => {$(
@@ -140,7 +140,7 @@ macro_rules! floats {
     ($($method:ident($type:ty)),*) => {$(
         fn $method(self, value: $type) -> Result {
             if !value.is_finite() {
-                return Err(Failure::custom(format_args!("{value} is not a finite number")));
+                return Err(WriteError::custom(format_args!("{value} is not a finite number")));
             }
             json::write(&mut self.out, &value);
             Ok(())
@@ -148,9 +148,9 @@ macro_rules! floats {
     )*};
 }
 
-impl<'a> Serializer for &'a mut Writer {
+impl<'a> Serializer for &'a mut JsonWriter {
     type Ok = ();
-    type Error = Failure;
+    type Error = WriteError;
     type SerializeSeq = Compound<'a>;
     type SerializeTuple = Compound<'a>;
     type SerializeTupleStruct = Compound<'a>;
@@ -176,7 +176,7 @@ impl<'a> Serializer for &'a mut Writer {
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result {
         self.out.push(b'"');
-        write!(self, "{value}").map_err(Failure::custom)?;
+        write!(self, "{value}").map_err(WriteError::custom)?;
         self.out.push(b'"');
         Ok(())
     }
@@ -190,12 +190,12 @@ impl<'a> Serializer for &'a mut Writer {
         self.serialize_unit()
     }
 
-    fn serialize_unit_struct(self, _: Name) -> Result {
+    fn serialize_unit_struct(self, _: StaticStr) -> Result {
         self.serialize_unit()
     }
 
     #[inline]
-    fn serialize_unit_variant(self, _: Name, _: u32, variant: Name) -> Result {
+    fn serialize_unit_variant(self, _: StaticStr, _: u32, variant: StaticStr) -> Result {
         self.name(variant);
         Ok(())
     }
@@ -204,15 +204,15 @@ impl<'a> Serializer for &'a mut Writer {
         value.serialize(self)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Result {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: StaticStr, value: &T) -> Result {
         value.serialize(self)
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        _: Name,
+        _: StaticStr,
         _: u32,
-        variant: Name,
+        variant: StaticStr,
         value: &T,
     ) -> Result {
         let mut object = self.open(b'{', "}");
@@ -228,15 +228,15 @@ impl<'a> Serializer for &'a mut Writer {
         Ok(self.open(b'[', "]"))
     }
 
-    fn serialize_tuple_struct(self, _: Name, _: usize) -> Result<Compound<'a>> {
+    fn serialize_tuple_struct(self, _: StaticStr, _: usize) -> Result<Compound<'a>> {
         Ok(self.open(b'[', "]"))
     }
 
     fn serialize_tuple_variant(
         self,
-        _: Name,
+        _: StaticStr,
         _: u32,
-        name: Name,
+        name: StaticStr,
         _: usize,
     ) -> Result<Compound<'a>> {
         Ok(self.variant(name).open(b'[', "]}"))
@@ -247,7 +247,7 @@ impl<'a> Serializer for &'a mut Writer {
     }
 
     #[inline]
-    fn serialize_struct(self, name: Name, _: usize) -> Result<Compound<'a>> {
+    fn serialize_struct(self, name: StaticStr, _: usize) -> Result<Compound<'a>> {
         if is_raw_json(name) {
             return Ok(Compound { writer: self, closing: "", count: 0, key: 0..0 });
         }
@@ -256,9 +256,9 @@ impl<'a> Serializer for &'a mut Writer {
 
     fn serialize_struct_variant(
         self,
-        _: Name,
+        _: StaticStr,
         _: u32,
-        name: Name,
+        name: StaticStr,
         _: usize,
     ) -> Result<Compound<'a>> {
         Ok(self.variant(name).open(b'{', "}}"))
@@ -268,14 +268,14 @@ impl<'a> Serializer for &'a mut Writer {
 /// A `RawValue`, and a `Number` of arbitrary precision, give their text as the one field of a struct
 /// with such a name.
 #[inline]
-fn is_raw_json(name: Name) -> bool {
+fn is_raw_json(name: StaticStr) -> bool {
     name.starts_with("$serde_json::private::")
 }
 
 /// An array or an object that is being written.
 struct Compound<'a> {
-    writer: &'a mut Writer,
-    closing: Name,
+    writer: &'a mut JsonWriter,
+    closing: StaticStr,
     count: usize,
     /// Where a map's latest key lies in the output.
     key: std::ops::Range<usize>,
@@ -298,7 +298,7 @@ impl Compound<'_> {
 
     #[expect(clippy::inline_always, reason = "only where it is called is the name a constant")]
     #[inline(always)]
-    fn field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Result {
+    fn field<T: Serialize + ?Sized>(&mut self, name: StaticStr, value: &T) -> Result {
         if self.closing.is_empty() {
             self.writer.is_raw = true;
         } else {
@@ -316,7 +316,7 @@ impl Compound<'_> {
         let out = &mut self.writer.out;
         match out[start] {
             b'"' => {}
-            b'[' | b'{' | b'n' => return Err(Failure::custom("key must be a string")),
+            b'[' | b'{' | b'n' => return Err(WriteError::custom("key must be a string")),
             _ => {
                 out.insert(start, b'"');
                 out.push(b'"');
@@ -340,7 +340,7 @@ macro_rules! compound {
     ($name:ident { $($methods:tt)* }) => {
         impl ser::$name for Compound<'_> {
             type Ok = ();
-            type Error = Failure;
+            type Error = WriteError;
 
             $($methods)*
 
@@ -363,7 +363,7 @@ macro_rules! lists {
 macro_rules! structs {
     ($($name:ident),*) => {$(compound!($name {
         #[inline(always)]
-        fn serialize_field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Result {
+        fn serialize_field<T: Serialize + ?Sized>(&mut self, name: StaticStr, value: &T) -> Result {
             self.field(name, value)
         }
     });)*};

@@ -140,7 +140,8 @@ impl<const MEMBERS: usize> Verdict<MEMBERS> {
 
 /// Whether the last part of `path` begins with a capital.
 const fn is_a_type(path: &str) -> bool {
-    let (bytes, mut start) = (path.as_bytes(), path.len());
+    let bytes = path.as_bytes();
+    let mut start = path.len();
     while start > 0 && bytes[start - 1] != b':' {
         start -= 1;
     }
@@ -267,7 +268,8 @@ impl<const SLOTS: usize> ClaimTable<SLOTS> {
     }
 
     const fn claim(&mut self, second: Claimant, prefix: &Prefix) -> Option<Fault> {
-        let (claim, mut key) = (second.claim, second.claim.key);
+        let claim = second.claim;
+        let mut key = second.claim.key;
         if prefix.len() > 0 && claim.space.takes_a_prefix() {
             if prefix.is_cut() || prefix.len() + claim.name.len() > Name::LONGEST {
                 return Some(Fault::TooLong { claim, prefix: *prefix });

@@ -72,8 +72,8 @@ impl ManifestCheck {
                 ItemCheck { check: &mut check, list, key }.note(false, "added");
             }
         }
-        let (removed, added) =
-            (old.skills.difference(&new.skills), new.skills.difference(&old.skills));
+        let removed = old.skills.difference(&new.skills);
+        let added = new.skills.difference(&old.skills);
         check.breaking.extend(removed.map(|uri| format!("skill `{uri}`: removed")));
         check.harmless.extend(added.map(|uri| format!("skill `{uri}`: added")));
         check
@@ -98,7 +98,8 @@ fn extends(new: &str, old: &str) -> bool {
         }
     }
 
-    let ((path, query), (old_path, old_query)) = (split(new), split(old));
+    let (path, query) = split(new);
+    let (old_path, old_query) = split(old);
     path == old_path && query.is_superset(&old_query)
 }
 
@@ -181,7 +182,8 @@ impl ItemCheck<'_> {
 
 /// A prompt's list of arguments, in the form of a tool's.
 fn as_schema(arguments: &Value) -> Value {
-    let (mut properties, mut required) = (json!({}), Vec::new());
+    let mut properties = json!({});
+    let mut required = Vec::new();
     for argument in arguments.as_array().into_iter().flatten() {
         let name = argument["name"].as_str().unwrap_or_default();
         properties[name] = json!({ "type": "string", "description": argument["description"] });

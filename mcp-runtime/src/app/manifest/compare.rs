@@ -146,7 +146,8 @@ impl Comparison {
 
     /// Each variant that can be sent needs one that receives it. The closest one is reported.
     fn union(&mut self, path: &str, old: &[Variant<'_>], new: &[Variant<'_>]) {
-        let (mut is_old_kept, mut is_new_known) = (vec![false; old.len()], vec![false; new.len()]);
+        let mut is_old_kept = vec![false; old.len()];
+        let mut is_new_known = vec![false; new.len()];
         let objects = |all: &[Variant<'_>]| {
             all.iter().filter(|variant| variant.kind == JsonKind::Object).count()
         };
@@ -204,7 +205,8 @@ impl Comparison {
             };
             let shown =
                 |bound: Option<Bound>| bound.map_or("none".into(), |bound| bound.to_string());
-            let (name, measure) = (end.name(), bounds::measure(old.kind));
+            let name = end.name();
+            let measure = bounds::measure(old.kind);
             let (before, after) = (shown(before), shown(after));
             self.note(path, effect, format!("the {name}{measure} went from {before} to {after}"));
         }
@@ -286,7 +288,8 @@ impl Comparison {
     }
 
     fn object(&mut self, path: &str, old: &Variant<'_>, new: &Variant<'_>) {
-        let (was_required, is_required) = (old.required(), new.required());
+        let was_required = old.required();
+        let is_required = new.required();
         let old_names = old.keys("properties");
         let names = [old_names.clone(), new.keys("properties"), &was_required | &is_required];
         for name in names.into_iter().flatten().collect::<BTreeSet<_>>() {

@@ -123,12 +123,14 @@ impl Manifest {
     fn of(server: &Server) -> Self {
         let items = server.registry().all_items();
         let mut requirements = BTreeMap::<_, BTreeMap<_, _>>::new();
-        let (mut enforced, mut enforced_of_events) = (BTreeMap::new(), BTreeMap::new());
+        let mut enforced = BTreeMap::new();
+        let mut enforced_of_events = BTreeMap::new();
         let mut aliases = BTreeMap::<_, BTreeMap<_, _>>::new();
         let [tools, resources, resource_templates, prompts, events] = List::ALL.map(|list| {
             let mut entries = BTreeMap::new();
             for item in items.iter().filter(|item| item.list_and_key().0 == list) {
-                let (entry, needed) = (entry(item), Requirements::of(item));
+                let entry = entry(item);
+                let needed = Requirements::of(item);
                 let key = key(list, &entry).unwrap_or_default().to_owned();
                 if needed != Requirements::default() {
                     let of_list = requirements.entry(list.member().to_owned()).or_default();

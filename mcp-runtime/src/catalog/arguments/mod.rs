@@ -37,7 +37,7 @@ pub struct Arguments<'a> {
 }
 
 /// One of the ways in which a [`Reading`] goes through a value.
-type Read<T> = fn(&mut Reading, &Shape, &str) -> Result<T, Mismatch>;
+type ReadFn<T> = fn(&mut Reading, &Shape, &str) -> Result<T, Mismatch>;
 
 /// What was sent for one parameter.
 #[derive(Clone)]
@@ -213,11 +213,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// What `read` makes of an argument or its literal default, or `None` if there is neither.
-    fn read_with<T>(&mut self, at: usize, read: Read<T>) -> Result<Option<T>> {
+    fn read_with<T>(&mut self, at: usize, read: ReadFn<T>) -> Result<Option<T>> {
         self.try_read(at, read).map_err(|mismatch| self.refuse_from(at, mismatch))
     }
 
-    fn try_read<T>(&mut self, at: usize, read: Read<T>) -> Result<Option<T>, Mismatch> {
+    fn try_read<T>(&mut self, at: usize, read: ReadFn<T>) -> Result<Option<T>, Mismatch> {
         let argument = &self.signature().arguments[at];
         let is_left_out = self.is_left_out(at)?;
         let sent = self.given[at].as_ref().filter(|_| !is_left_out);

@@ -75,7 +75,7 @@ impl Arguments<'_> {
                 resolution.defaults.insert(at, compute());
             }
         }
-        // Whoever reads next has the whole allowance, as if nothing had been resolved.
+        // Whoever reads next has the whole budget, as if nothing had been resolved.
         self.reading = Reading::new(self.reading.policy);
         Ok(resolution)
     }

@@ -1,25 +1,21 @@
-//! Counts what the validator will do, by going every way that it may go, until the allowance ends.
+//! Counts what the validator will do, by going every way that it may go, until the budget ends.
 
 use std::{collections::HashMap, ptr};
 
 use serde_json::Value;
 
 use super::guard;
-use crate::schema::{Mismatch, read::Allowance};
+use crate::schema::{Mismatch, read::ReadBudget};
 
-pub(super) fn pay(
-    schema: &Value,
-    value: &Value,
-    allowance: &mut Allowance,
-) -> Result<(), Mismatch> {
+pub(super) fn pay(schema: &Value, value: &Value, budget: &mut ReadBudget) -> Result<(), Mismatch> {
     let mut estimate =
-        Estimate { root: schema, allowance, targets: HashMap::new(), applying: Vec::new() };
+        Estimate { root: schema, budget, targets: HashMap::new(), applying: Vec::new() };
     estimate.apply(schema, value, 0)
 }
 
 struct Estimate<'a> {
     root: &'a Value,
-    allowance: &'a mut Allowance,
+    budget: &'a mut ReadBudget,
     /// Each schema that a reference may stand for.
     targets: HashMap<&'a str, Vec<&'a Value>>,
     /// The references that are being followed, each with its value. The validator stops at a loop.
@@ -29,7 +25,7 @@ struct Estimate<'a> {
 impl<'a> Estimate<'a> {
     fn apply(&mut self, schema: &'a Value, value: &Value, depth: u64) -> Result<(), Mismatch> {
         // Any step may keep an error that holds the value's whole path, so this bounds memory too.
-        self.allowance.spend(40 + 4 * depth)?;
+        self.budget.spend(40 + 4 * depth)?;
         let Some(keywords) = schema.as_object().filter(|_| !is_of_other_type(schema, value)) else {
             return Ok(());
         };
@@ -50,16 +46,16 @@ impl<'a> Estimate<'a> {
                 {
                     self.apply(inner, value, depth)?;
                 }
-                "enum" | "required" | "dependentRequired" => self.allowance.spend(size(inner))?,
-                "uniqueItems" => self.allowance.spend(size(value).saturating_mul(20))?,
-                "pattern" => self.allowance.spend(size(value).saturating_mul(PATTERN))?,
+                "enum" | "required" | "dependentRequired" => self.budget.spend(size(inner))?,
+                "uniqueItems" => self.budget.spend(size(value).saturating_mul(20))?,
+                "pattern" => self.budget.spend(size(value).saturating_mul(PATTERN))?,
                 "format" | "minLength" | "maxLength" if value.is_string() => {
-                    self.allowance.spend(size(value))?;
+                    self.budget.spend(size(value))?;
                 }
                 _ => self.descend(schema, keyword, inner, value, depth + 1)?,
             }
         }
-        self.allowance.spend(value.as_object().map_or(0, |members| members.len() as u64 * 5))
+        self.budget.spend(value.as_object().map_or(0, |members| members.len() as u64 * 5))
     }
 
     /// Applies a keyword that is about the parts of a value.
@@ -85,7 +81,7 @@ impl<'a> Estimate<'a> {
                 None => Ok(()),
             }),
             ("patternProperties", Value::Object(each)) => members.try_for_each(|(key, member)| {
-                self.allowance.spend((each.len() * (key.len() / 16 + 1)) as u64 * PATTERN)?;
+                self.budget.spend((each.len() * (key.len() / 16 + 1)) as u64 * PATTERN)?;
                 each.values().try_for_each(|it| self.apply(it, member, depth))
             }),
             ("additionalProperties" | "unevaluatedProperties", _) => members
@@ -107,7 +103,7 @@ impl<'a> Estimate<'a> {
         let targets = self.targets.entry(to).or_insert_with(|| targets(root, to)).clone();
         // The only schemas outside this one that the validator knows are the meta-schemas.
         if targets.is_empty() {
-            return self.allowance.spend(size(value).saturating_mul(1000));
+            return self.budget.spend(size(value).saturating_mul(1000));
         }
         self.applying.push(pair);
         targets.into_iter().try_for_each(|target| self.apply(target, value, depth))?;
@@ -151,7 +147,8 @@ fn targets<'a>(root: &'a Value, reference: &str) -> Vec<&'a Value> {
     let (base, fragment) = reference.split_once('#').unwrap_or((reference, ""));
     let fragment = mcp_runtime_core::uri::decode(fragment).unwrap_or_default();
     let name = base.rsplit('/').next().unwrap_or_default();
-    let (mut found, mut unvisited) = (Vec::new(), vec![root]);
+    let mut found = Vec::new();
+    let mut unvisited = vec![root];
     while let Some(schema) = unvisited.pop() {
         let id = schema["$id"].as_str().or(schema["id"].as_str());
         let is_base = id.is_some_and(|id| id.trim_end_matches('#').ends_with(name))

@@ -31,7 +31,8 @@ impl RawSchema {
 
     fn compile_as_it_is(schema: &Value, key: &str) -> Result<(Schemas, SchemaIndex), String> {
         const LOCATION: &str = "urn:input-schema";
-        let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+        let mut compiler = Compiler::new();
+        let mut schemas = Schemas::new();
         // A loader that knows no scheme reads neither the network nor files.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let unusable = |error| format!("`{key}` is not a usable schema: {error:#}");
@@ -43,7 +44,7 @@ impl RawSchema {
     /// The validator cannot be stopped once it runs, so what it will cost is paid first.
     pub(crate) fn check(&self, json: &str, reading: &mut Reading) -> Result<(), Mismatch> {
         let arguments = reading.rounded_tree(json)?;
-        cost::pay(&self.guarded, &arguments, &mut reading.allowance)?;
+        cost::pay(&self.guarded, &arguments, &mut reading.budget)?;
         self.schemas.validate(&arguments, self.root).map_err(|error| explain(&error))
     }
 }

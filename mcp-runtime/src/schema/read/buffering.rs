@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::{Result, ValueReader, number::Numeral, token::Token};
+use super::{Result, ValueReader, number::Numeral, token::JsonToken};
 use crate::schema::{
     Types,
     shape::{Branch, Node},
@@ -40,7 +40,7 @@ impl<'a> ValueReader<'a> {
     pub(super) fn buffer(
         &mut self,
         node: &Node,
-        token: &Token<'a>,
+        token: &JsonToken<'a>,
         mut load: Handling,
     ) -> Result<Handling> {
         /// A variant that does not fit costs an error message.
@@ -54,26 +54,27 @@ impl<'a> ValueReader<'a> {
         const PRESUMED_VARIANTS: u64 = 4;
 
         load.is_buffered = true;
-        let is_object = matches!(token, Token::Object(_));
+        let is_object = matches!(token, JsonToken::Object(_));
         if node.trials > 1 || is_object && (!node.is_untyped || load.is_blind) {
             load.copies = load.copies.saturating_add(load.visits);
             load.live_copies += 1;
         }
         let (values, bytes) = match token {
-            Token::Bytes(bytes) => (bytes.len(), 0),
-            Token::Text(text, branch) => {
+            JsonToken::Bytes(bytes) => (bytes.len(), 0),
+            JsonToken::Text(text, branch) => {
                 self.note_format(branch);
                 (1, if let Cow::Owned(text) = text { text.len() } else { 0 })
             }
             _ => (1, 0),
         };
-        let (visits, copies) = (u64::from(load.visits), u64::from(load.copies));
-        let length = if let Token::Text(text, _) = token { text.len() as u64 } else { 0 };
+        let visits = u64::from(load.visits);
+        let copies = u64::from(load.copies);
+        let length = if let JsonToken::Text(text, _) = token { text.len() as u64 } else { 0 };
         let trials = if load.is_blind { PRESUMED_VARIANTS } else { node.trials };
         let visiting =
             visits.saturating_mul(values as u64 * 2 + length / 64 + (trials - 1) * FAILED_TRIAL);
         let copying = copies.saturating_mul(values as u64 * 3 + bytes as u64 / 64);
-        self.allowance.spend(visiting.saturating_add(copying))?;
+        self.budget.spend(visiting.saturating_add(copying))?;
 
         let live = usize::from(load.live_copies);
         self.hold(node, values * (1 + live / COPIES_PER_VALUE) + bytes * live / BYTES_PER_VALUE)?;
@@ -84,22 +85,22 @@ impl<'a> ValueReader<'a> {
     pub(super) fn buffer_key(&mut self, node: &Node, key: &str, load: Handling) -> Result<()> {
         let handled =
             u64::from(load.visits).saturating_mul(node.trials).saturating_add(load.copies.into());
-        self.allowance.spend(handled.saturating_mul(2 + key.len() as u64 / 64))?;
+        self.budget.spend(handled.saturating_mul(2 + key.len() as u64 / 64))?;
         self.hold(node, 1)
     }
 
     /// Notes that serde has let go of all that it buffered since it held `buffered` values.
     #[inline]
     pub(super) fn release(&mut self, buffered: usize) {
-        if self.allowance.buffered > buffered {
-            self.allowance.buffered = buffered;
+        if self.budget.buffered > buffered {
+            self.budget.buffered = buffered;
             self.chosen.clear();
         }
     }
 
     /// A `Value` stays with the handler, and serde's own tree goes once its type has been read.
     fn hold(&mut self, node: &Node, values: usize) -> Result<()> {
-        if node.is_untyped { self.allowance.keep(values) } else { self.allowance.buffer(values) }
+        if node.is_untyped { self.budget.keep(values) } else { self.budget.buffer(values) }
     }
 
     fn note_format(&mut self, branch: &'a Branch) {
@@ -129,7 +130,8 @@ impl<'a> ValueReader<'a> {
                         .any(|field| self.node(field.node).types.meets(types & Types::CONTAINER))
             }
         };
-        let (mut count, mut last) = (0, None);
+        let mut count = 0;
+        let mut last = None;
         for branch in node.branches.iter().filter(is_reader) {
             count += u64::from(last.replace(branch.trial) != Some(branch.trial));
         }
@@ -140,7 +142,7 @@ impl<'a> ValueReader<'a> {
     }
 
     pub(super) fn survives_as_f64(&mut self, numeral: Numeral<'_>) -> Result<bool> {
-        self.allowance.spend(100 + 20 * numeral.text.len() as u64)?;
+        self.budget.spend(100 + 20 * numeral.text.len() as u64)?;
         Ok(numeral.survives_as_f64())
     }
 }

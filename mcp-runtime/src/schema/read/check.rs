@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Pass, Result, ValueReader, array::ArrayReader, number::Numeral, object::ObjectReader,
-    token::Token, wording,
+    token::JsonToken, wording,
 };
 use crate::{
     protocol::scanner::Scanner,
@@ -42,19 +42,19 @@ impl<'a> ValueReader<'a> {
 
     /// The fingerprint means something only if it `is_wanted`.
     fn check_value(&mut self, id: NodeId, is_wanted: bool) -> Result<Fingerprint> {
-        self.allowance.spend(if is_wanted { 20 } else { 3 })?;
+        self.budget.spend(if is_wanted { 20 } else { 3 })?;
         Ok(match self.open(id)? {
-            Token::Array(branch) => self.check_array(branch, is_wanted)?,
-            Token::Object(branch) => {
+            JsonToken::Array(branch) => self.check_array(branch, is_wanted)?,
+            JsonToken::Object(branch) => {
                 let members = ObjectReader::open(self, id, branch)?;
                 self.check_object(members, is_wanted)?
             }
             _ if !is_wanted => 0,
-            Token::Null => fingerprint("null"),
-            Token::Bool(value) => fingerprint(("boolean", value)),
-            Token::Number(numeral, _) => number_fingerprint(numeral),
-            Token::Text(text, _) => fingerprint(("text", text)),
-            Token::Bytes(bytes) => fingerprint(("bytes", bytes)),
+            JsonToken::Null => fingerprint("null"),
+            JsonToken::Bool(value) => fingerprint(("boolean", value)),
+            JsonToken::Number(numeral, _) => number_fingerprint(numeral),
+            JsonToken::Text(text, _) => fingerprint(("text", text)),
+            JsonToken::Bytes(bytes) => fingerprint(("bytes", bytes)),
         })
     }
 
@@ -81,7 +81,9 @@ impl<'a> ValueReader<'a> {
     ) -> Result<Fingerprint> {
         let start = (self.scanner, self.depth);
         let mut items = ArrayReader::open_unchecked(self, branch)?;
-        let (mut lacking, mut seen, mut whole) = (branch.contains.clone(), Vec::new(), 1_u64);
+        let mut lacking = branch.contains.clone();
+        let mut seen = Vec::new();
+        let mut whole = 1_u64;
         while let Some(id) = items.next(self)? {
             self.strike_off(id, &mut lacking)?;
             let item = self

@@ -6,7 +6,7 @@
 
 use std::{collections::BTreeMap, ptr};
 
-use super::{Allowance, Result};
+use super::{ReadBudget, Result};
 use crate::schema::{
     Shape,
     shape::{Branch, NodeId},
@@ -14,7 +14,7 @@ use crate::schema::{
 };
 
 /// The positions of a node, of one of its branches, and of one of that branch's fields.
-type Place = (NodeId, usize, usize);
+type FieldIndex = (NodeId, usize, usize);
 
 /// The computed defaults of one value. Each item of a list gets its own, as it would from serde.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct ComputedDefaults {
     /// Holds the values that have not been handed out.
     fresh: Option<Shape>,
     /// The last value of each field, and how often in a row it has been the same.
-    latest: BTreeMap<Place, (Option<Box<str>>, u8)>,
+    latest: BTreeMap<FieldIndex, (Option<Box<str>>, u8)>,
 }
 
 impl ComputedDefaults {
@@ -33,7 +33,7 @@ impl ComputedDefaults {
         id: NodeId,
         branch: &Branch,
         at: usize,
-        allowance: &mut Allowance,
+        budget: &mut ReadBudget,
     ) -> Result<Option<Box<str>>> {
         /// A function that keeps giving one value is not asked again for each item of a long list.
         const STEADY: u8 = 64;
@@ -47,7 +47,7 @@ impl ComputedDefaults {
         let name = &branch.properties[at].name;
         let mut value = self.take(place, name);
         if value.is_none() {
-            allowance.spend(STEPS_PER_NODE * shape.nodes.len() as u64)?;
+            budget.spend(STEPS_PER_NODE * shape.nodes.len() as u64)?;
             self.fresh = write::fresh_shape(describe);
             value = self.take(place, name);
         }
@@ -57,7 +57,7 @@ impl ComputedDefaults {
         Ok(value)
     }
 
-    fn take(&mut self, (id, branch, at): Place, name: &str) -> Option<Box<str>> {
+    fn take(&mut self, (id, branch, at): FieldIndex, name: &str) -> Option<Box<str>> {
         let branch = self.fresh.as_mut()?.nodes.get_mut(id)?.branches.get_mut(branch)?;
         branch.properties.get_mut(at).filter(|field| field.name == name)?.default.take()
     }

@@ -20,8 +20,8 @@ pub(super) const SPOILED: &[u8] = &[0xff];
 
 /// What one read does with the fields that serde could drop.
 #[derive(Default)]
-pub(super) struct Probe {
-    action: Action,
+pub(super) struct DropCheck {
+    action: DropAction,
     /// The fields that have come, each once, in the order of their first value.
     fields: Vec<SentField>,
     /// How many of their values have come.
@@ -30,7 +30,7 @@ pub(super) struct Probe {
 }
 
 #[derive(Default)]
-enum Action {
+enum DropAction {
     #[default]
     Record,
     /// Spoils the values of `field` among the first `within` that come.
@@ -47,7 +47,7 @@ struct SentField {
     is_tried: bool,
 }
 
-impl Probe {
+impl DropCheck {
     #[inline]
     pub(super) fn take_spoiled(&mut self) -> bool {
         std::mem::take(&mut self.is_next_spoiled)
@@ -57,17 +57,17 @@ impl Probe {
 impl ValueReader<'_> {
     /// Called before the value of a `field` that serde could drop.
     pub(super) fn meet(&mut self, node: &Node, branch: &Branch, field: &Property) -> Result<()> {
-        let probe = &mut self.probe;
-        probe.values += 1;
-        match &probe.action {
-            Action::Record if probe.fields.iter().all(|sent| !ptr::eq(sent.field, field)) => {
+        let check = &mut self.drop_check;
+        check.values += 1;
+        match &check.action {
+            DropAction::Record if check.fields.iter().all(|sent| !ptr::eq(sent.field, field)) => {
                 let is_tried = node.trials > 1 && field.is_required;
-                probe.fields.push(SentField { field, branch, is_tried });
+                check.fields.push(SentField { field, branch, is_tried });
             }
-            Action::Spoil { field: spoiled, within } => {
-                probe.is_next_spoiled = ptr::eq(*spoiled, field) && probe.values <= *within;
+            DropAction::Spoil { field: spoiled, within } => {
+                check.is_next_spoiled = ptr::eq(*spoiled, field) && check.values <= *within;
             }
-            Action::Refuse { value, objection } if *value == probe.values => {
+            DropAction::Refuse { value, objection } if *value == check.values => {
                 let problem = match objection {
                     Objection::MissingField(name) => {
                         let expected =
@@ -82,7 +82,7 @@ impl ValueReader<'_> {
                 let mismatch = Mismatch::by(Objector::Type, problem);
                 return Err(wording::explain(mismatch, self.node(field.node), self.scanner, &[]));
             }
-            Action::Record | Action::Refuse { .. } => {}
+            DropAction::Record | DropAction::Refuse { .. } => {}
         }
         Ok(())
     }
@@ -96,21 +96,22 @@ impl Reading {
         json: &str,
         read: fn(&mut ValueReader<'_>) -> Result<T>,
     ) -> Result<T> {
-        let before = self.allowance;
+        let before = self.budget;
         let watch = ErrorWatch::start();
-        let (value, probe) =
-            self.run(shape, json, |reader| Ok((read(reader)?, std::mem::take(&mut reader.probe))))?;
+        let (value, check) = self.run(shape, json, |reader| {
+            Ok((read(reader)?, std::mem::take(&mut reader.drop_check)))
+        })?;
         let seen = watch.finish();
-        if !seen.0.is_empty() && !probe.fields.is_empty() {
-            let reading = Reading { policy: self.policy, allowance: before };
-            Search { reading, shape, json, read: &|reader| read(reader).map(drop), seen }
-                .run(&probe)?;
+        if !seen.0.is_empty() && !check.fields.is_empty() {
+            let reading = Reading { policy: self.policy, budget: before };
+            CulpritSearch { reading, shape, json, read: &|reader| read(reader).map(drop), seen }
+                .run(&check)?;
         }
         Ok(value)
     }
 }
 
-struct Search<'a> {
+struct CulpritSearch<'a> {
     reading: Reading,
     shape: &'a Shape,
     json: &'a str,
@@ -119,17 +120,17 @@ struct Search<'a> {
     seen: Objections,
 }
 
-impl Search<'_> {
-    fn run(&mut self, probe: &Probe) -> Result<()> {
+impl CulpritSearch<'_> {
+    fn run(&mut self, check: &DropCheck) -> Result<()> {
         // Serde stops at the first bad field, so spoiling an earlier one hides its error too.
-        for sent in probe.fields.iter().rev() {
+        for sent in check.fields.iter().rev() {
             let suspected = self.suspected(sent);
             if suspected.is_empty() {
                 continue;
             }
-            let Some(objection) = self.confirmed(sent, probe.values, &suspected)? else { continue };
+            let Some(objection) = self.confirmed(sent, check.values, &suspected)? else { continue };
             // In a list, find the first item that has the fault.
-            let mut culprit = 1..probe.values;
+            let mut culprit = 1..check.values;
             while !culprit.is_empty() {
                 let middle = culprit.start.midpoint(culprit.end);
                 match self.confirmed(sent, middle, std::slice::from_ref(&objection))? {
@@ -137,7 +138,7 @@ impl Search<'_> {
                     None => culprit.start = middle + 1,
                 }
             }
-            return self.read_again(Action::Refuse { value: culprit.start, objection });
+            return self.read_again(DropAction::Refuse { value: culprit.start, objection });
         }
         Ok(())
     }
@@ -174,7 +175,7 @@ impl Search<'_> {
         suspected: &[Objection],
     ) -> Result<Option<Objection>> {
         let watch = ErrorWatch::start();
-        match self.read_again(Action::Spoil { field: sent.field, within }) {
+        match self.read_again(DropAction::Spoil { field: sent.field, within }) {
             Err(mismatch) if mismatch.is_over_limit() => return Err(mismatch),
             // The type cannot do without the field, so it has not dropped it.
             Err(_) => return Ok(None),
@@ -190,14 +191,14 @@ impl Search<'_> {
     }
 
     /// Each read lets go of its values, and pays for its steps.
-    fn read_again(&mut self, action: Action) -> Result<()> {
-        self.reading.allowance.spend(self.json.len() as u64 / 2)?;
-        let before = self.reading.allowance;
+    fn read_again(&mut self, action: DropAction) -> Result<()> {
+        self.reading.budget.spend(self.json.len() as u64 / 2)?;
+        let before = self.reading.budget;
         let outcome = self.reading.run(self.shape, self.json, |reader| {
-            reader.probe.action = action;
+            reader.drop_check.action = action;
             (self.read)(reader)
         });
-        self.reading.allowance.release_since(before);
+        self.reading.budget.release_since(before);
         outcome
     }
 }

@@ -3,11 +3,11 @@
 //! [`ValueReader::open`] reads one token and holds it against a node of the [`Shape`]. The readers of
 //! arrays and objects say which node each member must fit. Three things are built on those: serde's
 //! `Deserializer` (`deserialize`), a check that keeps nothing (`check`), and a copy in clean JSON
-//! (`rewrite`). Only a union makes the reader look ahead, and that is paid from an [`Allowance`].
+//! (`rewrite`). Only a union makes the reader look ahead, and that is paid from a [`ReadBudget`].
 
-mod allowance;
 mod array;
 mod blank;
+mod budget;
 mod buffering;
 mod check;
 mod defaults;
@@ -26,9 +26,9 @@ mod wording;
 
 use std::{cell::Cell, collections::BTreeMap};
 
-pub(super) use allowance::Allowance;
 use blank::Blank;
-use dropped::Probe;
+pub(super) use budget::ReadBudget;
+use dropped::DropCheck;
 pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
 use repair::{KeptText, Unpacked};
 use rewrite::CopyPurpose;
@@ -112,15 +112,15 @@ impl Policy {
     }
 }
 
-/// Reads the values of one request, which share an allowance. Each `json` must be well formed.
+/// Reads the values of one request, which share a budget. Each `json` must be well formed.
 pub(crate) struct Reading {
     pub(crate) policy: Policy,
-    pub(super) allowance: Allowance,
+    pub(super) budget: ReadBudget,
 }
 
 impl Reading {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self { policy, allowance: Allowance::new(policy.buffered_values) }
+        Self { policy, budget: ReadBudget::new(policy.buffered_values) }
     }
 
     /// The value that `json` stands for.
@@ -185,7 +185,7 @@ impl Reading {
         let kept = KeptText::default();
         let mut reader = ValueReader::new(self, shape, json, &kept);
         let outcome = walk(&mut reader);
-        self.allowance = reader.allowance;
+        self.budget = reader.budget;
         outcome
     }
 }
@@ -239,7 +239,7 @@ enum Pass {
 struct ValueReader<'a> {
     shape: &'a Shape,
     policy: Policy,
-    allowance: Allowance,
+    budget: ReadBudget,
     scanner: Scanner<'a>,
     /// The number of arrays and objects that are open.
     depth: usize,
@@ -256,7 +256,7 @@ struct ValueReader<'a> {
     is_checked: bool,
     /// The formats of the strings that serde has buffered, to explain an error that it finds later.
     buffered_formats: Vec<&'a str>,
-    probe: Probe,
+    drop_check: DropCheck,
     /// Whether the schema has refused a value. A type may drop that error.
     has_refused: Cell<bool>,
 }
@@ -266,7 +266,7 @@ impl<'a> ValueReader<'a> {
         Self {
             shape,
             policy: reading.policy,
-            allowance: reading.allowance,
+            budget: reading.budget,
             scanner: Scanner::new(json),
             depth: 0,
             pass: Pass::Final,
@@ -276,7 +276,7 @@ impl<'a> ValueReader<'a> {
             is_chosen_by_first_key: false,
             is_checked: false,
             buffered_formats: Vec::new(),
-            probe: Probe::default(),
+            drop_check: DropCheck::default(),
             has_refused: Cell::new(false),
         }
     }
@@ -299,7 +299,7 @@ impl<'a> ValueReader<'a> {
     /// Pays for a token of this length, if it is read in a trial. The final pass reads each once.
     #[inline]
     fn pay_in_trial(&mut self, bytes: usize) -> Result<()> {
-        if self.pass == Pass::Final { Ok(()) } else { self.allowance.spend(3 + bytes as u64 / 3) }
+        if self.pass == Pass::Final { Ok(()) } else { self.budget.spend(3 + bytes as u64 / 3) }
     }
 
     /// An error, which is put into words only if someone will read them.
@@ -314,8 +314,8 @@ impl<'a> ValueReader<'a> {
 
     /// Passes an opening bracket, and gives what [`leave`](Self::leave) needs.
     fn enter(&mut self, bracket: u8) -> Result<Level<'a>> {
-        allowance::check_depth(self.depth)?;
-        self.allowance.spend(6)?;
+        budget::check_depth(self.depth)?;
+        self.budget.spend(6)?;
         self.depth += 1;
         self.scanner.eat(bracket);
         Ok(Level { depth: self.depth, resume: self.resume.take(), is_begun: false, is_over: false })

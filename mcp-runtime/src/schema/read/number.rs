@@ -228,7 +228,8 @@ impl<'a> Digits<'a> {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
-        let (whole, fraction) = (digits(whole)?.trim_start_matches('0'), digits(fraction)?);
+        let whole = digits(whole)?.trim_start_matches('0');
+        let fraction = digits(fraction)?;
         let size = digits(exponent.strip_prefix(['-', '+']).unwrap_or(exponent))?;
         let size: i64 = size.parse().unwrap_or(i64::MAX);
         let exponent = if exponent.starts_with('-') { -size } else { size };

@@ -214,7 +214,8 @@ impl<'a> ObjectReader<'a> {
     fn explain_missing(&self, reader: &ValueReader<'a>) -> Mismatch {
         /// An object may have millions.
         const MOST_KEYS_COMPARED: usize = 100;
-        let (shape, missing) = (reader.shape, self.missing());
+        let shape = reader.shape;
+        let missing = self.missing();
         let names = missing.iter().map(|field| field.name.as_str());
         // A misspelt key that was ignored explains the missing one.
         let keys =
@@ -269,7 +270,7 @@ impl ValueReader<'_> {
     pub(super) fn pay_for_key(&mut self, branch: &Branch, key: &str) -> Result<()> {
         let patterns = branch.keyed.iter().map(|(keys, _)| keys.steps_per_byte);
         let matching = patterns.fold(0, u64::saturating_add).saturating_mul(key.len() as u64 + 2);
-        self.allowance.spend(matching.saturating_add(1 + branch.properties.len() as u64 / 4))
+        self.budget.spend(matching.saturating_add(1 + branch.properties.len() as u64 / 4))
     }
 }
 

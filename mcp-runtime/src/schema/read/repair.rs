@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use super::{
     Pass, Recipient, Result, ValueReader,
     number::Numeral,
-    token::{self, Token},
+    token::{self, JsonToken},
     wording::{self, BrokenRule, Measure},
 };
 use crate::{
@@ -55,7 +55,11 @@ impl<'a> Unpacked<'a> {
 
 impl<'a> ValueReader<'a> {
     /// The value that a string holds, if the node takes values of its type.
-    pub(super) fn unpack(&mut self, id: NodeId, quoted: Quoted<'a>) -> Result<Option<Token<'a>>> {
+    pub(super) fn unpack(
+        &mut self,
+        id: NodeId,
+        quoted: Quoted<'a>,
+    ) -> Result<Option<JsonToken<'a>>> {
         let node = self.node(id);
         let bytes = bytes_branch(node).filter(|_| self.pass != Pass::ExactTrial);
         let is_text_only = node.types.is_within(Types::STRING) && quoted.written != "null";
@@ -76,7 +80,7 @@ impl<'a> ValueReader<'a> {
             "true" | "True" | "TRUE" => token::boolean(node, true),
             "false" | "False" | "FALSE" => token::boolean(node, false),
             "null" => (self.guesses_absence() && takes(Types::NULL) && !node.takes_text(text))
-                .then_some(Token::Null),
+                .then_some(JsonToken::Null),
             _ if text.starts_with('{') && takes(Types::OBJECT)
                 || text.starts_with('[') && takes(Types::ARRAY) =>
             {
@@ -123,11 +127,11 @@ impl<'a> ValueReader<'a> {
     }
 
     fn is_json(&mut self, text: &str) -> Result<bool> {
-        self.allowance.spend(10 + text.len() as u64 / 2)?;
+        self.budget.spend(10 + text.len() as u64 / 2)?;
         Ok(json::parse::<IgnoredAny>(text).is_ok())
     }
 
-    fn decode(&self, branch: &Branch, text: &str) -> Result<Token<'a>> {
+    fn decode(&self, branch: &Branch, text: &str) -> Result<JsonToken<'a>> {
         let Ok(bytes) = BASE64_STANDARD.decode(text) else {
             let expected = "padded base64, or an array of numbers from 0 to 255";
             let found = || wording::shown_text(text);
@@ -137,7 +141,7 @@ impl<'a> ValueReader<'a> {
         };
         match BrokenRule::of_length(Measure::Bytes, branch.items, bytes.len()) {
             Some(flaw) => Err(self.refuse(|| flaw.explain(""))),
-            None => Ok(Token::Bytes(bytes)),
+            None => Ok(JsonToken::Bytes(bytes)),
         }
     }
 
@@ -150,8 +154,8 @@ impl<'a> ValueReader<'a> {
         if let Some(known) = self.unpacked.by_address.get(&address) {
             return Ok(known);
         }
-        self.allowance.keep(1)?;
-        self.allowance.spend(30 + quoted.written.len() as u64 / 2)?;
+        self.budget.keep(1)?;
+        self.budget.spend(30 + quoted.written.len() as u64 / 2)?;
         let unpacked = &mut self.unpacked;
         unpacked.bytes_left = unpacked.bytes_left.checked_sub(quoted.written.len()).ok_or_else(|| {
             let problem = "over the limit on JSON in strings within strings, which is twice the size \

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
     Policy, Reading, Result, ValueReader, array::ArrayReader, defaults::ComputedDefaults,
-    number::Amount, object::ObjectReader, token::Token,
+    number::Amount, object::ObjectReader, token::JsonToken,
 };
 use crate::{
     protocol::json,
@@ -38,7 +38,7 @@ struct CleanCopy {
 }
 
 impl CleanCopy {
-    /// How many values of the allowance a value or a key takes.
+    /// How many values of the budget a value or a key takes.
     fn weight(&self) -> usize {
         usize::from(!matches!(self.purpose, CopyPurpose::Text | CopyPurpose::Resolved))
     }
@@ -73,13 +73,13 @@ impl<'a> ValueReader<'a> {
     }
 
     fn rewrite(&mut self, id: NodeId, copy: &mut CleanCopy) -> Result<()> {
-        self.allowance.keep(copy.weight())?;
-        self.allowance.spend(4)?;
+        self.budget.keep(copy.weight())?;
+        self.budget.spend(4)?;
         let is_tree = copy.purpose == CopyPurpose::ExactTree;
         match self.open(id)? {
-            Token::Null => copy.text.push_str("null"),
-            Token::Bool(value) => copy.text.push_str(if value { "true" } else { "false" }),
-            Token::Number(numeral, branch) => {
+            JsonToken::Null => copy.text.push_str("null"),
+            JsonToken::Bool(value) => copy.text.push_str(if value { "true" } else { "false" }),
+            JsonToken::Number(numeral, branch) => {
                 let is_exact = branch.is_decimal || matches!(numeral.amount, Amount::Wide);
                 let is_quoted = is_tree
                     && is_exact
@@ -88,15 +88,17 @@ impl<'a> ValueReader<'a> {
                 let quote = if is_quoted { "\"" } else { "" };
                 let _ = write!(copy.text, "{quote}{numeral}{quote}");
             }
-            Token::Text(text, _) => copy.text.push_str(&json::text(&text)),
-            Token::Bytes(bytes)
+            JsonToken::Text(text, _) => copy.text.push_str(&json::text(&text)),
+            JsonToken::Bytes(bytes)
                 if copy.purpose == CopyPurpose::Text || bytes.is_empty() && !is_tree =>
             {
                 copy.text.push_str(&json::text(&bytes));
             }
-            Token::Bytes(bytes) => copy.base64(&bytes),
-            Token::Array(branch) if is_tree && branch.is_bytes => copy.base64(&self.bytes(branch)?),
-            Token::Array(branch) => {
+            JsonToken::Bytes(bytes) => copy.base64(&bytes),
+            JsonToken::Array(branch) if is_tree && branch.is_bytes => {
+                copy.base64(&self.bytes(branch)?)
+            }
+            JsonToken::Array(branch) => {
                 let mut items = ArrayReader::open(self, branch)?;
                 copy.text.push('[');
                 while let Some(id) = items.next(self)? {
@@ -105,7 +107,7 @@ impl<'a> ValueReader<'a> {
                 }
                 copy.text.push(']');
             }
-            Token::Object(branch) => self.rewrite_object(id, branch, copy)?,
+            JsonToken::Object(branch) => self.rewrite_object(id, branch, copy)?,
         }
         Ok(())
     }
@@ -116,7 +118,7 @@ impl<'a> ValueReader<'a> {
         let mut bytes = Vec::new();
         while let Some(id) = items.next(self)? {
             let item = self.open(id).map_err(|mismatch| items.locate(mismatch))?;
-            if let Token::Number(numeral, _) = item
+            if let JsonToken::Number(numeral, _) = item
                 && let Amount::Unsigned(byte) = numeral.amount
             {
                 bytes.extend(u8::try_from(byte));
@@ -135,7 +137,7 @@ impl<'a> ValueReader<'a> {
         let mut sent = Vec::new();
         copy.text.push('{');
         while let Some(member) = members.next(self)? {
-            self.allowance.keep(copy.weight())?;
+            self.budget.keep(copy.weight())?;
             copy.key(&member.key);
             self.rewrite(member.node, copy).map_err(|it| it.under(&member.key))?;
             sent.extend(member.field.map(|field| field.name.as_str()));
@@ -188,8 +190,7 @@ impl<'a> ValueReader<'a> {
         let field = &branch.properties[at];
         let (default, purpose) = match copy.purpose {
             CopyPurpose::Resolved => {
-                let computed =
-                    copy.defaults.next(self.shape, id, branch, at, &mut self.allowance)?;
+                let computed = copy.defaults.next(self.shape, id, branch, at, &mut self.budget)?;
                 (computed, CopyPurpose::Text)
             }
             purpose => (field.default.clone(), purpose),
@@ -211,8 +212,8 @@ impl<'a> ValueReader<'a> {
             Err(_) if purpose == CopyPurpose::ExactTree => default.into(),
             Err(_) => return Ok(()),
         };
-        self.allowance.keep(2 * copy.weight())?;
-        self.allowance.spend(20 + clean.len() as u64)?;
+        self.budget.keep(2 * copy.weight())?;
+        self.budget.spend(20 + clean.len() as u64)?;
         copy.key(&field.name);
         copy.text.push_str(&clean);
         Ok(())

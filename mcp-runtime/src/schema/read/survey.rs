@@ -1,12 +1,14 @@
 //! Lists the faults of a value that has been refused. Each attempt costs a model a turn.
 
-use super::{Reading, Result, ValueReader, array::ArrayReader, object::ObjectReader, token::Token};
+use super::{
+    Reading, Result, ValueReader, array::ArrayReader, object::ObjectReader, token::JsonToken,
+};
 use crate::schema::{Mismatch, Shape, shape::NodeId};
 
 impl Reading {
     /// Where `json` differs from `shape`. It stops looking once it has `most`.
     pub(crate) fn survey(&mut self, shape: &Shape, json: &str, most: usize) -> Vec<Mismatch> {
-        let mut faults = Faults { found: Vec::new(), most, is_over_limit: false };
+        let mut faults = Survey { found: Vec::new(), most, is_over_limit: false };
         let _ = self.run(shape, json, |reader| {
             reader.survey(shape.root, &mut faults);
             Ok(())
@@ -15,13 +17,13 @@ impl Reading {
     }
 }
 
-struct Faults {
+struct Survey {
     found: Vec<Mismatch>,
     most: usize,
     is_over_limit: bool,
 }
 
-impl Faults {
+impl Survey {
     fn are_enough(&self) -> bool {
         self.is_over_limit || self.found.len() >= self.most
     }
@@ -35,7 +37,7 @@ impl Faults {
 
 impl ValueReader<'_> {
     /// Passes the next value, whatever is wrong with it.
-    fn survey(&mut self, id: NodeId, faults: &mut Faults) {
+    fn survey(&mut self, id: NodeId, faults: &mut Survey) {
         let start = self.mark();
         match self.survey_inside(id, faults) {
             Ok(()) => {}
@@ -48,10 +50,10 @@ impl ValueReader<'_> {
         }
     }
 
-    fn survey_inside(&mut self, id: NodeId, faults: &mut Faults) -> Result<()> {
-        self.allowance.spend(3)?;
+    fn survey_inside(&mut self, id: NodeId, faults: &mut Survey) -> Result<()> {
+        self.budget.spend(3)?;
         match self.open(id)? {
-            Token::Array(branch) => {
+            JsonToken::Array(branch) => {
                 let mut items = ArrayReader::open(self, branch)?;
                 while !faults.are_enough()
                     && let Some(id) = items.next(self)?
@@ -61,7 +63,7 @@ impl ValueReader<'_> {
                     faults.locate(known, |mismatch| items.locate(mismatch));
                 }
             }
-            Token::Object(branch) => {
+            JsonToken::Object(branch) => {
                 let mut members = ObjectReader::open(self, id, branch)?;
                 while !faults.are_enough() {
                     match members.next(self) {

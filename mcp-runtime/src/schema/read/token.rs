@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A value that fits its node, or the start of one. Each has the branch that took it.
-pub(super) enum Token<'a> {
+pub(super) enum JsonToken<'a> {
     Null,
     Bool(bool),
     Number(Numeral<'a>, &'a Branch),
@@ -34,8 +34,9 @@ pub(super) enum Token<'a> {
 type Fit<'a> = std::result::Result<&'a Branch, Option<BrokenRule<'a>>>;
 
 impl<'a> ValueReader<'a> {
-    pub(super) fn open(&mut self, id: NodeId) -> Result<Token<'a>> {
-        let (first, node) = (self.scanner.peek(), self.node(id));
+    pub(super) fn open(&mut self, id: NodeId) -> Result<JsonToken<'a>> {
+        let first = self.scanner.peek();
+        let node = self.node(id);
         let start = self.scanner;
         match first {
             b'"' => {
@@ -48,7 +49,7 @@ impl<'a> ValueReader<'a> {
                 let word = self.scanner.word();
                 self.pay_in_trial(word.len())?;
                 let token = match first {
-                    b'n' => node.types.meets(Types::NULL).then_some(Token::Null),
+                    b'n' => node.types.meets(Types::NULL).then_some(JsonToken::Null),
                     b't' | b'f' => boolean(node, first == b't'),
                     _ => return self.open_number(node, Numeral::new(word)),
                 };
@@ -63,8 +64,9 @@ impl<'a> ValueReader<'a> {
         id: NodeId,
         quoted: Quoted<'a>,
         start: Scanner<'a>,
-    ) -> Result<Token<'a>> {
-        let (node, mut flaw) = (self.node(id), None);
+    ) -> Result<JsonToken<'a>> {
+        let node = self.node(id);
+        let mut flaw = None;
         if node.types.meets(Types::STRING) {
             let text = quoted.text().ok_or_else(wording::half_character)?;
             match self.fit_text(node, &text)? {
@@ -87,7 +89,7 @@ impl<'a> ValueReader<'a> {
                 let Some(flaw) = self.text_flaw(branch, text)? else { return Ok(Ok(branch)) };
                 first_flaw.get_or_insert(flaw);
             }
-            self.allowance.spend(1 + text.len() as u64 / 16)?;
+            self.budget.spend(1 + text.len() as u64 / 16)?;
         }
         Ok(Err(first_flaw))
     }
@@ -103,7 +105,7 @@ impl<'a> ValueReader<'a> {
             return Ok(Some(flaw));
         }
         for pattern in &branch.patterns {
-            self.allowance.spend(pattern.steps_per_byte.saturating_mul(text.len() as u64 + 2))?;
+            self.budget.spend(pattern.steps_per_byte.saturating_mul(text.len() as u64 + 2))?;
             if !pattern.pattern.is_match(text) {
                 return Ok(Some(BrokenRule::Pattern(pattern.pattern.as_str())));
             }
@@ -123,9 +125,9 @@ impl<'a> ValueReader<'a> {
         &mut self,
         node: &'a Node,
         numeral: Numeral<'a>,
-    ) -> Result<Token<'a>> {
+    ) -> Result<JsonToken<'a>> {
         match self.fit_number(node, numeral)? {
-            Ok(branch) => Ok(Token::Number(numeral, branch)),
+            Ok(branch) => Ok(JsonToken::Number(numeral, branch)),
             Err(flaw) => self.repair_number(node, numeral, flaw),
         }
     }
@@ -147,7 +149,7 @@ impl<'a> ValueReader<'a> {
                 let Some(rule) = numeral.broken_rule(branch) else { return Ok(Ok(branch)) };
                 first_flaw.get_or_insert(BrokenRule::Number(rule));
             }
-            self.allowance.spend(1)?;
+            self.budget.spend(1)?;
         }
         Ok(Err(first_flaw))
     }
@@ -156,7 +158,7 @@ impl<'a> ValueReader<'a> {
     fn pay_for_digits(&mut self, branch: &Branch, text: &str) -> Result<()> {
         let choices = branch.choices.as_ref().map_or(0, |choices| choices.listed.len());
         let comparisons = 1 + branch.bounds.len() + branch.multiples.len() + choices;
-        self.allowance.spend(comparisons as u64 * (12 + text.len() as u64 / 3))
+        self.budget.spend(comparisons as u64 * (12 + text.len() as u64 / 3))
     }
 
     /// Takes `5.0` for the integer 5, and 2024 for the string `"2024"`.
@@ -165,15 +167,15 @@ impl<'a> ValueReader<'a> {
         node: &'a Node,
         numeral: Numeral<'a>,
         mut flaw: Option<BrokenRule<'a>>,
-    ) -> Result<Token<'a>> {
-        self.allowance.spend(12)?;
+    ) -> Result<JsonToken<'a>> {
+        self.budget.spend(12)?;
         if let Amount::Float(float) = numeral.amount {
             // From here on, an exponent is how JavaScript writes an integer.
             let is_integer_as_written = float.abs() >= 1e21 && !node.types.meets(Types::FRACTION);
             if let Some(whole) = numeral.whole().filter(|_| self.repairs() || is_integer_as_written)
             {
                 match self.fit_number(node, whole)? {
-                    Ok(branch) => return Ok(Token::Number(whole, branch)),
+                    Ok(branch) => return Ok(JsonToken::Number(whole, branch)),
                     Err(broken) => flaw = flaw.or(broken),
                 }
             }
@@ -189,7 +191,7 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    pub(super) fn open_container(&mut self, id: NodeId) -> Result<Token<'a>> {
+    pub(super) fn open_container(&mut self, id: NodeId) -> Result<JsonToken<'a>> {
         let node = self.node(id);
         let is_object = self.scanner.peek() == b'{';
         let types = if is_object { Types::OBJECT } else { Types::ARRAY };
@@ -202,7 +204,7 @@ impl<'a> ValueReader<'a> {
             _ => return Err(self.unexpected(node, self.scanner)),
         };
         self.check_listed_container(node, branch)?;
-        Ok(if is_object { Token::Object(branch) } else { Token::Array(branch) })
+        Ok(if is_object { JsonToken::Object(branch) } else { JsonToken::Array(branch) })
     }
 
     /// Checks an array or an object against an `enum` or a `const`.
@@ -212,7 +214,7 @@ impl<'a> ValueReader<'a> {
         const LONGEST: usize = 1 << 16;
         let Some(choices) = &branch.choices else { return Ok(()) };
         let json = self.scanner.clone().skip();
-        self.allowance.spend(json.len() as u64 * 4)?;
+        self.budget.spend(json.len() as u64 * 4)?;
         let value =
             (json.len() <= LONGEST).then(|| serde_json::from_str::<Value>(json).ok()).flatten();
         if value.is_some_and(|value| choices.listed.contains(&value)) {
@@ -233,18 +235,18 @@ impl<'a> ValueReader<'a> {
     }
 }
 
-pub(super) fn boolean<'a>(node: &Node, value: bool) -> Option<Token<'a>> {
+pub(super) fn boolean<'a>(node: &Node, value: bool) -> Option<JsonToken<'a>> {
     let takes = |branch: &Branch| {
         branch.choices.as_ref().is_none_or(|choices| choices.listed.contains(&Value::Bool(value)))
     };
-    node.taking(Types::BOOLEAN).any(takes).then_some(Token::Bool(value))
+    node.taking(Types::BOOLEAN).any(takes).then_some(JsonToken::Bool(value))
 }
 
 /// The alias of a variant becomes its listed name here.
 #[inline]
-fn text_token<'a>(text: Cow<'a, str>, branch: &'a Branch) -> Token<'a> {
+fn text_token<'a>(text: Cow<'a, str>, branch: &'a Branch) -> JsonToken<'a> {
     let choices = branch.choices.as_ref().filter(|choices| choices.has_aliases());
-    Token::Text(
+    JsonToken::Text(
         choices.and_then(|choices| choices.spelled(&text)).map_or(text, Cow::Borrowed),
         branch,
     )

@@ -53,8 +53,8 @@ impl<'a> ValueReader<'a> {
         let branch = self.try_in_turn(id, &candidates, nearest)?;
         self.is_chosen_by_first_key = false;
         if self.pass != Pass::Final {
-            self.allowance.buffer(1)?;
-            self.allowance.spend(20)?;
+            self.budget.buffer(1)?;
+            self.budget.spend(20)?;
             self.chosen.insert(place, branch);
         }
         Ok(branch)
@@ -67,7 +67,7 @@ impl<'a> ValueReader<'a> {
             Candidate { branch, strays: 0, missing }
         };
         let mut candidates: Vec<_> = node.taking(types).map(candidate).collect();
-        self.allowance.spend(16 + 2 * candidates.len() as u64)?;
+        self.budget.spend(16 + 2 * candidates.len() as u64)?;
         let mut ahead = self.scanner;
         let mut next = ahead.first_key();
         let mut is_first = true;
@@ -100,7 +100,7 @@ impl<'a> ValueReader<'a> {
                 break;
             }
             is_first = false;
-            self.allowance.spend(2 + (key.len() + ahead.skip().len()) as u64 / 4)?;
+            self.budget.spend(2 + (key.len() + ahead.skip().len()) as u64 / 4)?;
             next = ahead.next_key();
         }
         Ok(candidates)
@@ -125,7 +125,8 @@ impl<'a> ValueReader<'a> {
             && let Some(at) = self.first_that_fits(id, earlier, Pass::Trial, knows_most)?
         {
             // Serde would still stop at an earlier variant that the same repair makes fit.
-            let (shape, repaired) = (self.shape, earlier[at].branch);
+            let shape = self.shape;
+            let repaired = earlier[at].branch;
             let is_repaired_alike = |other: &Candidate<'_>| {
                 other.branch.properties.iter().all(|field| {
                     let types = |id: NodeId| shape.nodes[id].types;
@@ -181,7 +182,7 @@ impl<'a> ValueReader<'a> {
             Ok(()) => Ok(true),
             Err(mismatch) if mismatch.objector() == Objector::Limit => Err(mismatch),
             Err(mismatch) => {
-                self.allowance.spend(10 + 2 * mismatch.path().len() as u64).map(|()| false)
+                self.budget.spend(10 + 2 * mismatch.path().len() as u64).map(|()| false)
             }
         }
     }

@@ -108,7 +108,8 @@ impl Conjunction<'_> {
         };
         let mut bounds = Vec::new();
         for keyword in ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"] {
-            let (is_upper, is_exclusive) = (keyword.ends_with("aximum"), keyword.starts_with('e'));
+            let is_upper = keyword.ends_with("aximum");
+            let is_exclusive = keyword.starts_with('e');
             let numbers = self.all(keyword).filter_map(Value::as_number);
             bounds.extend(numbers.map(|number| bound(number.clone(), is_upper, is_exclusive)));
         }

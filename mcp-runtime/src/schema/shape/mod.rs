@@ -333,7 +333,8 @@ impl Property {
 
 impl Choices {
     fn new(listed: Vec<Value>, aliases: &[(String, String)]) -> Self {
-        let (strings, has_aliases) = (listed.iter().enumerate(), !aliases.is_empty());
+        let strings = listed.iter().enumerate();
+        let has_aliases = !aliases.is_empty();
         let strings = strings.filter_map(|(at, choice)| Some((choice.as_str()?.to_owned(), at)));
         let aliases = aliases.iter().filter_map(|(alias, name)| {
             Some((alias.clone(), listed.iter().position(|choice| choice == name)?))

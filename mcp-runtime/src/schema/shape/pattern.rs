@@ -29,7 +29,8 @@ impl WeighedPattern {
 ///
 /// While `is_in_step`, the text can have led to one place only, so a repeated class counts once.
 fn places(rest: &mut Chars<'_>, mut is_in_step: bool) -> u64 {
-    let (mut total, mut last) = (0_u64, 0_u64);
+    let mut total = 0_u64;
+    let mut last = 0_u64;
     while let Some(symbol) = rest.next() {
         let added = match symbol {
             ')' => break,

@@ -186,7 +186,9 @@ fn move_numbers_into_description(schema: &mut Object) {
     let Some(listed) = listed else { return };
     let listed: Vec<_> = listed.iter().map(Value::to_string).collect();
     add_description(schema, &format!("One of {}.", listed.join(", ")));
-    lines.iter().for_each(|line| add_description(schema, line));
+    for line in &lines {
+        add_description(schema, line);
+    }
 }
 
 /// pydantic-ai closes an object that has `type` beside `anyOf`, and then nothing fits it.

@@ -6,7 +6,7 @@ use mcp_runtime_core::wire::Object;
 use serde_json::Value;
 
 use super::{
-    Direction, SchemaStyle, Schemas, ShownSchema, TypeSchema, admit_null,
+    SchemaStyle, SchemaUse, Schemas, ShownSchema, TypeSchema, admit_null,
     advertise::{admit_null_in_optional_fields, everywhere},
     portable,
 };
@@ -48,7 +48,7 @@ impl Schemas {
         let shape = Arc::new(Shape::compile(&original, &none)?);
         let mut shown = match self.style {
             SchemaStyle::Untouched => original.clone(),
-            _ => portable::rewrite(&original, &none, Direction::Input).into(),
+            _ => portable::rewrite(&original, &none, SchemaUse::Input).into(),
         };
         if fills_all {
             shown = everywhere(shown, admit_null_in_optional_fields);

@@ -16,7 +16,8 @@ enum Preceding {
 
 /// A pattern that matches the same text, or `None` where JavaScript has no sure equivalent.
 pub(super) fn translate(pattern: &str) -> Option<String> {
-    let (mut rest, mut out) = (pattern.chars().peekable(), String::new());
+    let mut rest = pattern.chars().peekable();
+    let mut out = String::new();
     let mut preceding = Preceding::Nothing;
     while let Some(symbol) = rest.next() {
         preceding = match symbol {

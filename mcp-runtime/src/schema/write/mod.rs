@@ -17,7 +17,7 @@ pub(crate) use advertise::{
     HEADER_KEYWORD, Nulls, OutputSchema, advertised_input, enforced_input, header_type,
 };
 use mcp_runtime_core::wire::Object;
-use portable::Direction;
+use portable::SchemaUse;
 pub(crate) use portable::{add_description, admit_null, choice_line, keep_choices};
 pub(crate) use rules_in_words::authors_description;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
@@ -117,7 +117,7 @@ impl Schemas {
         let shown = match self.style {
             SchemaStyle::Untouched => original.as_object().cloned().unwrap_or_default(),
             SchemaStyle::Nullable => {
-                portable::rewrite(&original, definitions, Direction::NullableInput)
+                portable::rewrite(&original, definitions, SchemaUse::NullableInput)
             }
             SchemaStyle::Portable => self.portable(&original),
         };
@@ -128,7 +128,7 @@ impl Schemas {
     }
 
     fn portable(&self, original: &Value) -> Object {
-        portable::rewrite(original, self.input.definitions(), Direction::Input)
+        portable::rewrite(original, self.input.definitions(), SchemaUse::Input)
     }
 
     /// The shape of `schema` under further keywords.
@@ -152,7 +152,9 @@ impl Schemas {
     pub(crate) fn input_definitions<'a>(&self, shown: impl Iterator<Item = &'a Value>) -> Object {
         let mut found = Object::new();
         if self.style == SchemaStyle::Untouched {
-            shown.for_each(|schema| reachable(schema, self.input.definitions(), &mut found));
+            for schema in shown {
+                reachable(schema, self.input.definitions(), &mut found);
+            }
         }
         found
     }
@@ -161,7 +163,7 @@ impl Schemas {
     pub(crate) fn output(&mut self, of: Describe) -> (OutputSchema, bool) {
         let original = with_notes(true, || of(&mut self.output)).to_value();
         let definitions = self.output.definitions();
-        let mut schema = portable::rewrite(&original, definitions, Direction::Output);
+        let mut schema = portable::rewrite(&original, definitions, SchemaUse::Output);
         let is_wrapped = schema.get("type").is_none_or(|kind| kind != "object");
         let mut used = Object::new();
         if self.style == SchemaStyle::Untouched {

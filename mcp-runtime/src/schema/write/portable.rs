@@ -21,7 +21,7 @@ const FORMATS: &[&str] =
 const MOST_INLINED: usize = 500;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub(super) enum SchemaUse {
     /// `null` stays only where it means something other than leaving a value out.
     Input,
     /// `null` stays wherever the type admits it.
@@ -29,20 +29,21 @@ pub(super) enum Direction {
     Output,
 }
 
-pub(super) fn rewrite(original: &Value, definitions: &Object, direction: Direction) -> Object {
+pub(super) fn rewrite(original: &Value, definitions: &Object, purpose: SchemaUse) -> Object {
     let mut schema = Schema::try_from(original.clone()).unwrap_or_default();
-    Portable { definitions, direction, enclosing: Vec::new(), inlined: 0 }.transform(&mut schema);
+    PortableRewriter { definitions, purpose, enclosing: Vec::new(), inlined: 0 }
+        .transform(&mut schema);
     std::mem::take(schema.ensure_object())
 }
 
-struct Portable<'a> {
+struct PortableRewriter<'a> {
     definitions: &'a Object,
-    direction: Direction,
+    purpose: SchemaUse,
     enclosing: Vec<&'a str>,
     inlined: usize,
 }
 
-impl Transform for Portable<'_> {
+impl Transform for PortableRewriter<'_> {
     fn transform(&mut self, schema: &mut Schema) {
         let depth = self.enclosing.len();
         let object = schema.ensure_object();
@@ -55,7 +56,7 @@ impl Transform for Portable<'_> {
                 object.remove(key);
             }
         }
-        let is_bytes = self.direction != Direction::Output && format::is_bytes(schema.as_value());
+        let is_bytes = self.purpose != SchemaUse::Output && format::is_bytes(schema.as_value());
         transform_subschemas(self, schema);
         self.enclosing.truncate(depth);
 
@@ -66,10 +67,10 @@ impl Transform for Portable<'_> {
         if let Some(only) = object.remove("const") {
             object.insert("enum".into(), json!([only]));
         }
-        if self.direction == Direction::Input {
+        if self.purpose == SchemaUse::Input {
             drop_null(object);
         }
-        simplify_union(object, self.direction);
+        simplify_union(object, self.purpose);
         give_items(object);
         if is_bytes {
             offer_base64(object);
@@ -78,7 +79,7 @@ impl Transform for Portable<'_> {
             object.insert("description".into(), ANY.into());
         }
         let null = Notes::read(object.get(notes::KEYWORD)).null;
-        if self.direction == Direction::Input && null != NullMeaning::Absent {
+        if self.purpose == SchemaUse::Input && null != NullMeaning::Absent {
             add_branch(object, json!({ "type": "null" }));
         }
     }
@@ -100,7 +101,7 @@ pub(crate) fn admit_null(schema: &mut Value) {
 /// Makes a schema that has been rewritten refuse `null`.
 pub(super) fn remove_null(schema: &mut Object) {
     drop_null(schema);
-    simplify_union(schema, Direction::Input);
+    simplify_union(schema, SchemaUse::Input);
 }
 
 /// Lets a list of bytes be a string too.
@@ -137,7 +138,7 @@ fn add_branch(schema: &mut Object, branch: Value) {
 
 pub(super) const ANY: &str = "Any JSON value.";
 
-impl Portable<'_> {
+impl PortableRewriter<'_> {
     fn inline(&mut self, reference: &Value, into: &mut Object) {
         let Some((name, target)) = definition(reference, self.definitions) else { return };
         if self.enclosing.contains(&name.as_str()) || self.inlined == MOST_INLINED {
@@ -220,12 +221,12 @@ fn drop_null(schema: &mut Object) {
     }
 }
 
-fn simplify_union(schema: &mut Object, direction: Direction) {
+fn simplify_union(schema: &mut Object, purpose: SchemaUse) {
     // With branches loosened, a value may fit more than one, which `oneOf` would refuse.
     let unions = ["oneOf", "anyOf"].map(|key| schema.remove(key));
     let Some(Value::Array(mut branches)) = unions.into_iter().flatten().next() else { return };
     let is_a = |branch: &Value, kind: &str| branch.get("type").is_some_and(|named| named == kind);
-    if direction == Direction::Input && branches.len() > 1 {
+    if purpose == SchemaUse::Input && branches.len() > 1 {
         branches.retain(|branch| !is_a(branch, "null"));
     }
     if let [Value::Object(only)] = &mut branches[..] {

@@ -13,8 +13,9 @@ use crate::schema::{
 impl<'r, 'a> ValueDeserializer<'r, 'a> {
     pub(super) fn items(self, branch: &'a Branch) -> Result<ArrayAccess<'r, 'a>> {
         let Self { reader, node, load, .. } = self;
-        let (node, items) = (reader.node(node), ArrayReader::open(reader, branch)?);
-        let buffered = (!load.is_buffered).then_some(reader.allowance.buffered);
+        let node = reader.node(node);
+        let items = ArrayReader::open(reader, branch)?;
+        let buffered = (!load.is_buffered).then_some(reader.budget.buffered);
         Ok(ArrayAccess { reader, items, node, load, buffered })
     }
 }

@@ -26,7 +26,7 @@ impl<'r, 'a> ValueDeserializer<'r, 'a> {
         let node = reader.node(id);
         let has_rivals = node.trials > 1 && !reader.is_chosen_by_first_key;
         let members = ObjectReader::open(reader, id, branch)?;
-        let buffered = reader.allowance.buffered;
+        let buffered = reader.budget.buffered;
         Ok(ObjectAccess {
             reader,
             members,
@@ -69,8 +69,8 @@ impl<'a> ObjectAccess<'_, 'a> {
         }
     }
 
-    /// Shows the probe a field that serde keeps in a `target` of its own, to read it later.
-    fn probe(&mut self, target: &str) -> Result<()> {
+    /// Notes a field that serde keeps in a `target` of its own, to read it later.
+    fn note_buffered(&mut self, target: &str) -> Result<()> {
         let Some(field) = self.member.as_ref().and_then(|member| member.field) else {
             return Ok(());
         };
@@ -123,7 +123,7 @@ impl<'a> MapAccess<'a> for ObjectAccess<'_, 'a> {
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {
         if self.reader.shape.may_drop_fields {
-            self.probe(type_name::<S::Value>())?;
+            self.note_buffered(type_name::<S::Value>())?;
         }
         self.value()?.read(seed).map_err(|mismatch| self.locate(mismatch))
     }

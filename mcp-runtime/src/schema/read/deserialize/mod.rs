@@ -21,7 +21,7 @@ use super::{
     dropped,
     number::{Amount, Numeral},
     probe::is_path,
-    token::Token,
+    token::JsonToken,
     wording,
 };
 use crate::{
@@ -35,7 +35,8 @@ use crate::{
 
 impl<'a> ValueReader<'a> {
     pub(super) fn deserialize<T: Deserialize<'a>>(&mut self) -> Result<T> {
-        let (node, null) = (self.shape.root, self.shape.null);
+        let node = self.shape.root;
+        let null = self.shape.null;
         let value = ValueDeserializer { reader: self, node, null, load: Handling::DIRECT }
             .read(PhantomData)?;
         self.finish().map(|()| value)
@@ -71,11 +72,11 @@ impl<'a> ValueDeserializer<'_, 'a> {
     }
 
     #[inline]
-    fn open(&mut self) -> Result<Token<'a>> {
+    fn open(&mut self) -> Result<JsonToken<'a>> {
         self.reader.open(self.node)
     }
 
-    fn open_buffered(&mut self, is_for_value: bool) -> Result<Token<'a>> {
+    fn open_buffered(&mut self, is_for_value: bool) -> Result<JsonToken<'a>> {
         let token = self.open()?;
         self.load.is_blind = self.reader.shape.root == ANY && !is_for_value;
         self.load = self.reader.buffer(self.reader.node(self.node), &token, self.load)?;
@@ -146,22 +147,24 @@ impl<'a> ValueDeserializer<'_, 'a> {
     #[inline]
     fn visit<V: Visitor<'a>>(
         self,
-        token: Token<'a>,
+        token: JsonToken<'a>,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         match token {
-            Token::Null => visitor.visit_unit(),
-            Token::Bool(value) => visitor.visit_bool(value),
-            Token::Number(numeral, _) => visit_number(numeral, visitor),
-            Token::Text(text, _) => visit_text(text, visitor),
-            Token::Bytes(bytes) => SeqDeserializer::new(bytes.into_iter()).deserialize_any(visitor),
-            Token::Array(branch) => {
+            JsonToken::Null => visitor.visit_unit(),
+            JsonToken::Bool(value) => visitor.visit_bool(value),
+            JsonToken::Number(numeral, _) => visit_number(numeral, visitor),
+            JsonToken::Text(text, _) => visit_text(text, visitor),
+            JsonToken::Bytes(bytes) => {
+                SeqDeserializer::new(bytes.into_iter()).deserialize_any(visitor)
+            }
+            JsonToken::Array(branch) => {
                 let mut items = self.items(branch)?;
                 let value = visitor.visit_seq(&mut items)?;
                 items.finish().map(|()| value)
             }
-            Token::Object(branch) => {
+            JsonToken::Object(branch) => {
                 let mut members = self.members(branch)?;
                 members.members.serde_fields = fields;
                 let value = visitor.visit_map(&mut members)?;
@@ -226,7 +229,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
 
     /// The visitor takes whatever comes, which is how serde buffers and how a `Value` is built.
     fn deserialize_any<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
-        if self.reader.probe.take_spoiled() {
+        if self.reader.drop_check.take_spoiled() {
             self.reader.scanner.skip();
             return visitor.visit_bytes(dropped::SPOILED);
         }
@@ -235,7 +238,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
         }
         let target = type_name::<V::Value>();
         match self.open_buffered(target == type_name::<serde_json::Value>())? {
-            Token::Number(
+            JsonToken::Number(
                 numeral @ Numeral { amount: Amount::Wide | Amount::Float(_), .. },
                 branch,
             ) => match self.loose(numeral, branch, target == type_name::<serde_json::Number>())? {
@@ -258,7 +261,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     /// Read from its digits, because by way of an `f64` it could be rounded twice.
     fn deserialize_f32<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         match self.open()? {
-            Token::Number(numeral, _) => match numeral.text.parse::<f32>() {
+            JsonToken::Number(numeral, _) => match numeral.text.parse::<f32>() {
                 Ok(float) if float.is_finite() => visitor.visit_f32(float),
                 _ => Err(wording::too_large(numeral.text)),
             },
@@ -269,7 +272,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     #[inline]
     fn deserialize_f64<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         match self.open()? {
-            Token::Number(numeral, _) => visitor.visit_f64(numeral.to_f64()),
+            JsonToken::Number(numeral, _) => visitor.visit_f64(numeral.to_f64()),
             token => self.visit(token, &[], visitor),
         }
     }
@@ -277,7 +280,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     #[inline]
     fn deserialize_str<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         match self.open()? {
-            Token::Text(text, _) => {
+            JsonToken::Text(text, _) => {
                 if self.reader.policy.recipient == Recipient::UriVariable
                     && is_path(type_name::<V::Value>())
                 {
@@ -285,7 +288,7 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
                 }
                 visit_text(text, visitor)
             }
-            Token::Number(numeral, branch) if branch.is_decimal => {
+            JsonToken::Number(numeral, branch) if branch.is_decimal => {
                 visitor.visit_string(numeral.to_string())
             }
             token => self.visit(token, &[], visitor),
@@ -294,9 +297,11 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
 
     fn deserialize_bytes<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         match self.open()? {
-            Token::Bytes(bytes) => visitor.visit_byte_buf(bytes),
-            Token::Text(Cow::Borrowed(text), _) => visitor.visit_borrowed_bytes(text.as_bytes()),
-            Token::Text(Cow::Owned(text), _) => visitor.visit_byte_buf(text.into_bytes()),
+            JsonToken::Bytes(bytes) => visitor.visit_byte_buf(bytes),
+            JsonToken::Text(Cow::Borrowed(text), _) => {
+                visitor.visit_borrowed_bytes(text.as_bytes())
+            }
+            JsonToken::Text(Cow::Owned(text), _) => visitor.visit_byte_buf(text.into_bytes()),
             token => self.visit(token, &[], visitor),
         }
     }
@@ -333,8 +338,8 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
         visitor: V,
     ) -> Result<V::Value> {
         match self.open()? {
-            Token::Text(name, _) => visitor.visit_enum(name.into_deserializer()),
-            Token::Object(branch) => {
+            JsonToken::Text(name, _) => visitor.visit_enum(name.into_deserializer()),
+            JsonToken::Object(branch) => {
                 let mut members = self.members(branch)?;
                 let value = visitor.visit_enum(&mut members)?;
                 members.finish().map(|()| value)

@@ -5,7 +5,7 @@ use crate::schema::{Mismatch, mismatch::Objector};
 
 /// What is left to spend on work beyond reading the text once, and on values that are held in trees.
 #[derive(Clone, Copy)]
-pub(in crate::schema) struct Allowance {
+pub(in crate::schema) struct ReadBudget {
     /// A step stands for about ten nanoseconds of an optimized build.
     steps: u64,
     /// Values that serde holds for now, to find their variant or their field.
@@ -15,7 +15,7 @@ pub(in crate::schema) struct Allowance {
     most_values: usize,
 }
 
-impl Allowance {
+impl ReadBudget {
     const STEPS: u64 = 60_000_000;
 
     pub(super) fn new(most_values: usize) -> Self {
@@ -56,7 +56,7 @@ impl Allowance {
 
 #[cold]
 fn too_much_work() -> Mismatch {
-    let millions = Allowance::STEPS / 1_000_000;
+    let millions = ReadBudget::STEPS / 1_000_000;
     let problem = format!(
         "over the limit of {millions} million steps of work to read; send less, or nest it less deeply"
     );
