@@ -105,6 +105,10 @@ pub(super) fn hide_computed_defaults(schema: &mut Object) {
         if !matches!(Notes::of(field).default, DefaultKind::Constant | DefaultKind::Documented) {
             field.as_object_mut().and_then(|field| field.remove("default"));
             Notes::edit(field, |notes| notes.default = DefaultKind::Computed);
+            // Not every client takes `true` for a schema.
+            if is_true(field) {
+                field["description"] = super::write::ANY_VALUE.into();
+            }
         }
     }
 }

@@ -96,7 +96,7 @@ impl<'a> ValueReader<'a> {
             }
             JsonToken::Bytes(bytes) => copy.base64(&bytes),
             JsonToken::Array(branch) if is_tree && branch.is_bytes => {
-                copy.base64(&self.bytes(branch)?)
+                copy.base64(&self.bytes(branch)?);
             }
             JsonToken::Array(branch) => {
                 let mut items = ArrayReader::open(self, branch)?;

@@ -202,7 +202,7 @@ fn move_type_into_union(schema: &mut Object) {
         SHARED.iter().filter_map(|keyword| schema.remove_entry(*keyword)).collect();
     let branches = schema.get_mut("anyOf").and_then(Value::as_array_mut).into_iter().flatten();
     for branch in branches.filter_map(Value::as_object_mut) {
-        if branch.get("description").is_some_and(|words| words == portable::ANY) {
+        if branch.get("description").is_some_and(|words| words == portable::ANY_VALUE) {
             branch.remove("description");
         }
         portable::merge(branch, shared.clone());

@@ -17,6 +17,7 @@ pub(crate) use advertise::{
     HEADER_KEYWORD, Nulls, OutputSchema, advertised_input, enforced_input, header_type,
 };
 use mcp_runtime_core::wire::Object;
+pub(super) use portable::ANY_VALUE;
 use portable::SchemaUse;
 pub(crate) use portable::{add_description, admit_null, choice_line, keep_choices};
 pub(crate) use rules_in_words::authors_description;

@@ -76,7 +76,7 @@ impl Transform for PortableRewriter<'_> {
             offer_base64(object);
         }
         if object.keys().all(|keyword| keyword == notes::KEYWORD) {
-            object.insert("description".into(), ANY.into());
+            object.insert("description".into(), ANY_VALUE.into());
         }
         let null = Notes::read(object.get(notes::KEYWORD)).null;
         if self.purpose == SchemaUse::Input && null != NullMeaning::Absent {
@@ -136,7 +136,7 @@ fn add_branch(schema: &mut Object, branch: Value) {
     schema.insert("anyOf".into(), branches.into());
 }
 
-pub(super) const ANY: &str = "Any JSON value.";
+pub(in crate::schema) const ANY_VALUE: &str = "Any JSON value.";
 
 impl PortableRewriter<'_> {
     fn inline(&mut self, reference: &Value, into: &mut Object) {
@@ -269,7 +269,7 @@ fn give_items(schema: &mut Object) {
         }
     }
     let items = match &distinct[..] {
-        [] => json!({ "description": ANY }),
+        [] => json!({ "description": ANY_VALUE }),
         [only] => {
             schema.remove("prefixItems");
             only.clone()

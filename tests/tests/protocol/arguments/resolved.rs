@@ -227,6 +227,28 @@ fn only_a_constant_default_is_advertised() {
 }
 
 #[test]
+fn an_untyped_field_whose_default_is_hidden_is_still_described_by_an_object() {
+    fn flag() -> Value {
+        json!({ "colour": "red" })
+    }
+
+    #[data(input)]
+    struct Mast {
+        #[serde(default = "flag")]
+        flag: Value,
+    }
+
+    /// Hoists a flag.
+    #[tool]
+    fn hoist(#[arg(flatten)] mast: Mast) -> String {
+        mast.flag.to_string()
+    }
+
+    let schema = connect(server![hoist].build()).input_schema("hoist");
+    assert_eq!(schema["properties"]["flag"], json!({ "description": "Any JSON value." }));
+}
+
+#[test]
 fn a_value_cannot_rewrite_the_question() {
     let mut wire = willing(&watched().0);
     let long = "é".repeat(300);
