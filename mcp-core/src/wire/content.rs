@@ -28,12 +28,17 @@ const COMMON_IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image
 ///
 /// A block that an old client's revision lacks reaches it as one that it has: audio as an
 /// embedded resource, and a link as text.
+///
+/// One that is deserialized keeps the fields that this crate does not know, and may be of a type
+/// that it does not know. It is serialized, and sent, with all of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Content {
     block: Block,
     annotations: Option<Box<Annotations>>,
     /// A link keeps this, and its annotations, in its resource.
     meta: Option<Box<Object>>,
+    /// What was deserialized and has no place above, nested as it was.
+    unknown: Option<Box<Object>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,11 +46,13 @@ enum Block {
     Inline(Body, Option<MimeType>),
     Link(Box<Resource>),
     Embedded(Box<ResourceContents>),
+    /// With its `type`.
+    Unknown(String),
 }
 
 impl Content {
     fn new(block: Block) -> Self {
-        Self { block, annotations: None, meta: None }
+        Self { block, annotations: None, meta: None, unknown: None }
     }
 
     /// Text.
@@ -94,6 +101,9 @@ impl Content {
             Block::Inline(body, _) => Block::Inline(body, Some(MimeType::new(mime_type)?)),
             Block::Link(link) => Block::Link(Box::new(link.with_mime_type(mime_type)?)),
             Block::Embedded(inner) => Block::Embedded(Box::new(inner.with_mime_type(mime_type)?)),
+            Block::Unknown(kind) => {
+                refuse!("a `{kind}` block has no MIME type that could be replaced")
+            }
         };
         Ok(self)
     }
@@ -102,8 +112,10 @@ impl Content {
     #[must_use]
     pub fn with_annotations(mut self, annotations: Annotations) -> Self {
         match self.block {
-            Block::Link(link) => return Self::link(link.with_annotations(annotations)),
-            Block::Inline(..) | Block::Embedded(_) => {
+            Block::Link(link) => {
+                self.block = Block::Link(Box::new(link.with_annotations(annotations)));
+            }
+            Block::Inline(..) | Block::Embedded(_) | Block::Unknown(_) => {
                 self.annotations = (!annotations.is_empty()).then(|| Box::new(annotations));
             }
         }
@@ -114,7 +126,9 @@ impl Content {
     pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Result<Self, Invalid> {
         let meta = match &mut self.block {
             Block::Link(link) => &mut link.meta,
-            Block::Inline(..) | Block::Embedded(_) => self.meta.get_or_insert_default(),
+            Block::Inline(..) | Block::Embedded(_) | Block::Unknown(_) => {
+                self.meta.get_or_insert_default()
+            }
         };
         meta.insert(MetaKey::new(key)?.to_string(), value.into());
         Ok(self)
@@ -124,7 +138,9 @@ impl Content {
     pub fn meta(&self, key: &str) -> Option<&Value> {
         match &self.block {
             Block::Link(link) => link.meta(key),
-            Block::Inline(..) | Block::Embedded(_) => self.meta.as_ref()?.get(key),
+            Block::Inline(..) | Block::Embedded(_) | Block::Unknown(_) => {
+                self.meta.as_ref()?.get(key)
+            }
         }
     }
 
@@ -166,6 +182,7 @@ impl Content {
             Block::Inline(_, mime_type) => mime_type.as_ref().map(MimeType::as_str),
             Block::Link(link) => link.mime_type(),
             Block::Embedded(contents) => contents.mime_type(),
+            Block::Unknown(_) => None,
         }
     }
 
@@ -175,7 +192,9 @@ impl Content {
             Block::Link(link) => {
                 Some(link.annotations()).filter(|annotations| !annotations.is_empty())
             }
-            Block::Inline(..) | Block::Embedded(_) => self.annotations.as_deref(),
+            Block::Inline(..) | Block::Embedded(_) | Block::Unknown(_) => {
+                self.annotations.as_deref()
+            }
         }
     }
 }
@@ -214,7 +233,9 @@ fn attachment(bytes: &Bytes, mime_type: MimeType) -> ResourceContents {
 
 /// The text of a text block that has nothing else.
 pub fn bare_text(content: &Content) -> Option<&str> {
-    content.as_text().filter(|_| content.annotations.is_none() && content.meta.is_none())
+    let is_bare =
+        content.annotations.is_none() && content.meta.is_none() && content.unknown.is_none();
+    content.as_text().filter(|_| is_bare)
 }
 
 /// The text of a text block, to change.
@@ -239,7 +260,7 @@ pub fn degrade(content: &mut Content, revision: Revision) {
             *content = Content::text(format!("{} <{}>{about}", link.name(), link.uri()))
                 .with_annotations(link.annotations().clone());
         }
-        Block::Inline(..) | Block::Link(_) | Block::Embedded(_) => {}
+        Block::Inline(..) | Block::Link(_) | Block::Embedded(_) | Block::Unknown(_) => {}
     }
 }
 
@@ -252,6 +273,10 @@ pub fn into_contents(content: Content, uri: &str, declared: Option<&MimeType>) -
             contents(uri.to_owned(), Some(MimeType::URI_LIST), body)
         }
         Block::Embedded(contents) => *contents,
+        Block::Unknown(_) => {
+            let body = Body::Text(serde_json::json!(content).to_string().into());
+            return contents(uri.to_owned(), Some(MimeType::JSON), body);
+        }
     };
     if let Some(meta) = &content.meta {
         inherit_meta(&mut read, meta);
@@ -261,6 +286,44 @@ pub fn into_contents(content: Content, uri: &str, declared: Option<&MimeType>) -
 
 impl Serialize for Content {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Some(unknown) = &self.unknown else { return self.serialize_known(to) };
+        let mut whole = self.known_fields();
+        add_missing(&mut whole, unknown);
+        whole.serialize(to)
+    }
+}
+
+/// The members of `whole`, at any depth, that `known` lacks. A `null` is as good as absent.
+fn missing_from(known: &Value, whole: Object) -> Object {
+    let missing = |(key, value): (String, Value)| match (known.get(&key), value) {
+        (_, Value::Null) => None,
+        (None, value) => Some((key, value)),
+        (Some(known), Value::Object(inner)) => {
+            let inner = missing_from(known, inner);
+            (!inner.is_empty()).then(|| (key, inner.into()))
+        }
+        (Some(_), _) => None,
+    };
+    whole.into_iter().filter_map(missing).collect()
+}
+
+fn add_missing(known: &mut Value, missing: &Object) {
+    let Value::Object(known) = known else { return };
+    for (key, value) in missing {
+        match (known.get_mut(key), value) {
+            (Some(known), Value::Object(inner)) => add_missing(known, inner),
+            (Some(_), _) => {}
+            (None, _) => drop(known.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+impl Content {
+    fn known_fields(&self) -> Value {
+        self.serialize_known(serde_json::value::Serializer).unwrap_or_default()
+    }
+
+    fn serialize_known<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         #[serde(tag = "type", rename = "resource_link")]
         struct Link<'a> {
@@ -294,6 +357,7 @@ impl Serialize for Content {
                 map.serialize_entry("type", "resource")?;
                 map.serialize_entry("resource", contents)?;
             }
+            Block::Unknown(kind) => map.serialize_entry("type", kind)?,
             Block::Link(_) => {}
         }
         if let Some(annotations) = &self.annotations {
@@ -311,20 +375,25 @@ impl<'de> Deserialize<'de> for Content {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Wire {
-            r#type: String,
             text: Option<String>,
             data: Option<Base64>,
             mime_type: Option<MimeType>,
             resource: Option<ResourceContents>,
-            #[serde(default)]
-            annotations: Annotations,
+            annotations: Option<Annotations>,
             #[serde(rename = "_meta")]
             meta: Option<Box<Object>>,
         }
 
-        let value = Value::deserialize(from)?;
+        let mut value = Value::deserialize(from)?;
+        let kind =
+            value["type"].as_str().ok_or_else(|| D::Error::missing_field("type"))?.to_owned();
+        if !["text", "image", "audio", "resource", "resource_link"].contains(&kind.as_str()) {
+            let mut fields = value.as_object_mut().map(std::mem::take).unwrap_or_default();
+            fields.remove("type");
+            return Ok(Self { unknown: Some(Box::new(fields)), ..Self::new(Block::Unknown(kind)) });
+        }
         let wire = Wire::deserialize(&value).map_err(D::Error::custom)?;
-        let block = match (wire.r#type.as_str(), wire.text, wire.data, wire.resource) {
+        let block = match (kind.as_str(), wire.text, wire.data, wire.resource) {
             ("text", Some(text), ..) => Block::Inline(Body::Text(Cow::Owned(text)), None),
             ("image" | "audio", _, Some(Base64(data)), _) => {
                 Block::Inline(Body::Bytes(data), wire.mime_type)
@@ -336,7 +405,12 @@ impl<'de> Deserialize<'de> for Content {
             (kind, ..) => return Err(D::Error::custom(format!("not a complete `{kind}` block"))),
         };
         let meta = wire.meta.filter(|_| !matches!(block, Block::Link(_)));
-        Ok(Self { meta, ..Self::new(block) }.with_annotations(wire.annotations))
+        let mut content = Self { meta, ..Self::new(block) }
+            .with_annotations(wire.annotations.unwrap_or_default());
+        let whole = value.as_object_mut().map(std::mem::take).unwrap_or_default();
+        let unknown = missing_from(&content.known_fields(), whole);
+        content.unknown = (!unknown.is_empty()).then(|| Box::new(unknown));
+        Ok(content)
     }
 }
 

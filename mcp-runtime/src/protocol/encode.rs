@@ -1,12 +1,13 @@
 //! Replies to bytes. Whatever a revision requires of every result is stamped here.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use mcp_runtime_core::{
     revision::{self, Revision},
     wire::{Content, Message, Object, ResourceContents, internal},
 };
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{RequestId, ServerInfo, ToolResult, json, meta_key, strings, writer};
 use crate::base::{Error, Result, milliseconds};
@@ -121,7 +122,9 @@ fn result(
     to: &mut ObjectWriter,
 ) {
     let degrade = |content: &mut Content| internal::degrade(content, revision);
-    let (mut result_type, mut caching) = ("complete", None);
+    let mut result_type = "complete";
+    let mut caching = None;
+    let mut meta = Cow::Borrowed(meta);
     let is_discovery = matches!(payload, Payload::Discovery(..));
     match payload {
         Payload::Empty => {}
@@ -134,6 +137,13 @@ fn result(
             }
             if result.is_error {
                 to.put_json("isError", "true");
+            }
+            if let Some(mut others) = result.others {
+                if let Some(Value::Object(mut passed_on)) = others.remove("_meta") {
+                    passed_on.extend(meta.into_owned());
+                    meta = Cow::Owned(passed_on);
+                }
+                to.merge(&json::text(&others));
             }
         }
         Payload::Read(contents, hints) => {
@@ -179,7 +189,7 @@ fn result(
             members.put_json(meta_key::SERVER, server.json());
         }
         if !meta.is_empty() {
-            members.merge(&json::text(meta));
+            members.merge(&json::text(&meta));
         }
         members.close();
     }

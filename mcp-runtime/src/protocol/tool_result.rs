@@ -1,10 +1,16 @@
 //! The whole result of a tool call.
 
-use mcp_runtime_core::wire::{Content, internal};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-use super::writer;
+use mcp_runtime_core::wire::{Content, Object, internal};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned},
+    ser::{self, SerializeMap},
+};
+use serde_json::{Value, json, value::RawValue};
+
+use super::{json, meta_key, writer};
 use crate::base::{Error, Result};
 
 /// What a tool call gives the client.
@@ -21,12 +27,17 @@ use crate::base::{Error, Result};
 ///     ToolResult::error("the home page is broken").with_content(Content::text("see the log"))
 /// }
 /// ```
+///
+/// With `serde_json` it reads and writes the protocol's `CallToolResult`. It keeps `_meta`, and the
+/// fields and blocks that this crate does not know, so a result from elsewhere can be passed on whole.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolResult {
     pub(crate) content: Vec<Content>,
-    /// A JSON object on one line.
+    /// JSON on one line.
     pub(crate) structured: Option<String>,
     pub(crate) is_error: bool,
+    /// The other members of a result that was deserialized.
+    pub(crate) others: Option<Box<Object>>,
 }
 
 impl ToolResult {
@@ -50,7 +61,11 @@ impl ToolResult {
 
     pub(crate) fn from_json(json: String, is_wrapped: bool) -> Self {
         let json = if is_wrapped { format!(r#"{{"result":{json}}}"#) } else { json };
-        Self { content: vec![Content::text(json.clone())], structured: Some(json), is_error: false }
+        Self {
+            content: vec![Content::text(json.clone())],
+            structured: Some(json),
+            ..Self::default()
+        }
     }
 
     /// Adds a block.
@@ -93,7 +108,8 @@ impl ToolResult {
         if size <= limit {
             return self;
         }
-        let (mut kept, mut is_cut) = (0, false);
+        let mut kept = 0;
+        let mut is_cut = false;
         self.content.retain_mut(|block| {
             let Some(text) = internal::text_mut(block) else { return true };
             let end = if is_cut { 0 } else { text.floor_char_boundary(limit - kept) };
@@ -103,6 +119,61 @@ impl ToolResult {
             end > 0
         });
         self.with_content(format!("[cut: these are the first {kept} of {size} bytes]"))
+    }
+}
+
+impl Serialize for ToolResult {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        map.serialize_entry("content", &self.content)?;
+        if let Some(structured) = &self.structured {
+            let raw: &RawValue = json::parse(structured).map_err(ser::Error::custom)?;
+            map.serialize_entry("structuredContent", raw)?;
+        }
+        if self.is_error {
+            map.serialize_entry("isError", &true)?;
+        }
+        for (key, value) in self.others.iter().flat_map(|others| &**others) {
+            map.serialize_entry(key, value)?;
+        }
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for ToolResult {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        fn parse<T: DeserializeOwned, E: de::Error>(key: &str, raw: &RawValue) -> Result<T, E> {
+            json::parse(raw.get())
+                .map_err(|why| E::custom(format!("`{key}`: {}", json::reason(&why))))
+        }
+
+        let mut members = BTreeMap::<String, Box<RawValue>>::deserialize(from)?;
+        let content =
+            members.remove("content").ok_or_else(|| de::Error::missing_field("content"))?;
+        let mut result = Self { content: parse("content", &content)?, ..Self::default() };
+        let mut others = Object::new();
+        for (key, raw) in members {
+            match key.as_str() {
+                "structuredContent" | "isError" | "_meta" if raw.get() == "null" => {}
+                "structuredContent" => {
+                    result.structured = Some(raw.get().replace(['\n', '\r'], " "));
+                }
+                "isError" => result.is_error = parse(&key, &raw)?,
+                // This, and the server's name in `_meta`, are stamped by whoever sends the result.
+                "resultType" => {}
+                "_meta" => {
+                    let mut meta: Object = parse(&key, &raw)?;
+                    meta.remove(meta_key::SERVER);
+                    others.extend((!meta.is_empty()).then(|| (key, meta.into())));
+                }
+                _ => {
+                    let value = parse(&key, &raw)?;
+                    others.insert(key, value);
+                }
+            }
+        }
+        result.others = (!others.is_empty()).then(|| Box::new(others));
+        Ok(result)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_runtime_core::wire::{Content, Message, ResourceContents};
+use mcp_runtime_core::wire::{Message, ResourceContents};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,20 +12,7 @@ use crate::{
 };
 
 pub(crate) fn tool_result(result: &str) -> Result<ToolResult> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Wire {
-        content: Vec<Content>,
-        structured_content: Option<Box<RawValue>>,
-        #[serde(default)]
-        is_error: bool,
-    }
-
-    let Wire { content, structured_content, is_error } = json::parse(result)?;
-    let mut result = ToolResult::new(content);
-    result.structured = structured_content.map(|raw| raw.get().to_owned());
-    result.is_error = is_error;
-    Ok(result)
+    Ok(json::parse(result)?)
 }
 
 pub(crate) fn contents(result: &str) -> Result<Vec<ResourceContents>> {
