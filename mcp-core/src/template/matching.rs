@@ -16,7 +16,7 @@ pub struct Target<'a> {
 }
 
 /// The decoded value of a variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Captured {
     /// One value.
     One(String),

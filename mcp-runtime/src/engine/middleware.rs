@@ -158,8 +158,9 @@ impl Call {
         matches!(self.action(), Action::Invoke | Action::Subscribe)
     }
 
-    /// The arguments or URI variables as the handler will get them: checked, and repaired where a
-    /// model sent `"7"` for 7. Fails if the call will be refused for them.
+    /// The arguments or URI variables as the handler will get them: checked, repaired where a
+    /// model sent `"7"` for 7, and with their defaults. Bytes are in base64. If this fails, the call
+    /// is refused.
     /// It is empty for a list or a completion.
     pub fn arguments(&self) -> Result<Object> {
         if !self.has_arguments() {

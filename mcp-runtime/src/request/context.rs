@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{Caller, Exchange, FromContext, State};
 use crate::{
     base::Result,
-    protocol::{Quirk, json, meta_key},
+    protocol::{Quirk, json, meta_key, writer},
 };
 
 /// The request that a handler is serving. Take it as a parameter; it is cheap to clone.
@@ -78,8 +78,10 @@ impl RequestContext {
     /// Adds an entry to the `_meta` of the result. Fails if the key is malformed or reserved, or
     /// if the value has no JSON form.
     pub fn set_result_meta(&self, key: &str, value: impl Serialize) -> Result<()> {
-        let (key, value) = (MetaKey::new(key)?, serde_json::to_value(value)?);
-        self.0.add_result_meta(key.to_string(), value);
+        let key = MetaKey::new(key)?;
+        // `to_value` would make a NaN `null`.
+        writer::to_json(&value)?;
+        self.0.add_result_meta(key.to_string(), serde_json::to_value(value)?);
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use super::{Caller, RequestContext};
 use crate::{
     base::{Error, Result, TypeMap},
     protocol::json,
-    schema::{Mismatch, Policy, Reading, Shape},
+    schema::{Mismatch, Policy, Reading, Shape, field_names},
 };
 
 /// A type that a handler can take as a parameter, and that the client does not see.
@@ -40,6 +40,12 @@ use crate::{
 pub trait FromContext: Sized {
     /// Makes the value for one request. It must not block.
     fn from_context(ctx: &RequestContext) -> Result<Self>;
+
+    /// The value of an `Option<Self>`.
+    #[doc(hidden)]
+    fn if_present(ctx: &RequestContext) -> Result<Option<Self>> {
+        Ok(Self::from_context(ctx).ok())
+    }
 
     #[doc(hidden)]
     fn requirement() -> Requirement {
@@ -131,11 +137,31 @@ impl<T: Send + Sync + 'static> FromContext for State<T> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Meta<T>(pub T);
 
+impl<T: DeserializeOwned> Meta<T> {
+    fn read(object: &str) -> Result<Self> {
+        let refuse = |mismatch: Mismatch| Error::invalid_params(mismatch.describe("`_meta` entry"));
+        Reading::new(Policy::PLAIN).read(Shape::any(), object).map(Self).map_err(refuse)
+    }
+}
+
 impl<T: DeserializeOwned> FromContext for Meta<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        let refuse = |mismatch: Mismatch| Error::invalid_params(mismatch.describe("`_meta` entry"));
-        let meta = json::object(ctx.0.request.meta());
-        Reading::new(Policy::PLAIN).read(Shape::any(), &meta).map(Self).map_err(refuse)
+        Self::read(&json::object(ctx.0.request.meta()))
+    }
+
+    fn if_present(ctx: &RequestContext) -> Result<Option<Self>> {
+        let refusal = match Self::from_context(ctx) {
+            Ok(meta) => return Ok(Some(meta)),
+            Err(refusal) => refusal,
+        };
+        let is_absent = match field_names::<T>() {
+            // A type that serde buffers does not name its keys, so see if they made any difference.
+            [] => Self::read("{}").is_err_and(|of_none| of_none.message() == refusal.message()),
+            names => {
+                ctx.0.request.meta().all(|(key, json)| json == "null" || !names.contains(&key))
+            }
+        };
+        if is_absent { Ok(None) } else { Err(refusal) }
     }
 
     fn requirement() -> Requirement {
@@ -164,10 +190,10 @@ impl FromContext for Caller {
     }
 }
 
-/// `None` where the extractor fails.
+/// `None` where the extractor fails. For a [`Meta`], only if the client has sent none of it.
 impl<T: FromContext> FromContext for Option<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        Ok(T::from_context(ctx).ok())
+        T::if_present(ctx)
     }
 
     fn requirement() -> Requirement {

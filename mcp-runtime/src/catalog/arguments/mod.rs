@@ -31,6 +31,7 @@ const DUMMY_KEYS: [&str; 4] = ["random_string", "dummy", "_dummy", "_placeholder
 pub struct Arguments<'a> {
     item: &'a Item,
     context: &'a RequestContext,
+    captures: &'a Captures,
     reading: Reading,
     given: Vec<Option<SentValue<'a>>>,
     taken: usize,
@@ -66,7 +67,8 @@ impl<'a> Arguments<'a> {
         policy.null_gives_default = !policy.null_clears || policy.recipient == Recipient::Tool;
         let mut faults = Faults::default();
         let given = vec![None; item.signature.arguments.len()];
-        let mut arguments = Self { item, context, reading: Reading::new(policy), given, taken: 0 };
+        let mut arguments =
+            Self { item, context, captures, reading: Reading::new(policy), given, taken: 0 };
         match item.address() {
             Some(Address::Template(template)) => arguments.take_variables(template, captures)?,
             Some(Address::Fixed(_)) => {}

@@ -3,9 +3,13 @@
 //! What was sent reads alike every time, so a request keeps only what would not: its computed
 //! defaults, and a refusal. A call that nothing looks at keeps nothing.
 
-use std::{borrow::Cow, collections::BTreeMap, ptr};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+    ptr,
+};
 
-use mcp_runtime_core::wire::Object;
+use mcp_runtime_core::{template::Captured, wire::Object};
 use serde_json::Value;
 
 use super::{Arguments, SentValue};
@@ -15,9 +19,15 @@ use crate::{
     schema::{Policy, Reading, Shape},
 };
 
-/// A request's slot. Its key is the address of the item, since one call may lead to another.
+/// A request's slot. One request may reach several items, or several URIs of one template.
 #[derive(Default)]
-struct Resolutions(BTreeMap<usize, Result<Resolution>>);
+struct Resolutions(HashMap<Subject, Result<Resolution>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Subject {
+    item_address: usize,
+    variables: Vec<Option<Captured>>,
+}
 
 /// By the position of the argument.
 #[derive(Default)]
@@ -29,8 +39,9 @@ struct Resolution {
 }
 
 impl Arguments<'_> {
-    fn item_address(&self) -> usize {
-        ptr::from_ref(self.item).addr()
+    fn subject(&self) -> Subject {
+        let item_address = ptr::from_ref(self.item).addr();
+        Subject { item_address, variables: self.captures.values.clone() }
     }
 
     /// Goes on from what an earlier look at the arguments has settled.
@@ -50,7 +61,7 @@ impl Arguments<'_> {
     ) -> Result<T> {
         let slot = self.context.exchange().slot::<Resolutions>();
         let mut resolutions = slot.lock();
-        let kept = resolutions.0.entry(self.item_address()).or_insert_with(|| self.resolve());
+        let kept = resolutions.0.entry(self.subject()).or_insert_with(|| self.resolve());
         let resolution = kept.as_ref().map_err(Error::clone)?;
         for (at, json) in &resolution.completed {
             if self.given[*at].as_ref().is_none_or(|sent| !sent.is_resolved) {
@@ -84,7 +95,7 @@ impl Arguments<'_> {
     pub(crate) fn computed_default<T: 'static>(&self) -> Option<T> {
         let slot = self.context.exchange().used_slot::<Resolutions>()?;
         let mut resolutions = slot.lock();
-        let resolution = resolutions.0.get_mut(&self.item_address())?.as_mut().ok()?;
+        let resolution = resolutions.0.get_mut(&self.subject())?.as_mut().ok()?;
         let value = resolution.defaults.get_mut(&(self.taken - 1))?.value.take()?;
         value.downcast().ok().map(|value| *value)
     }

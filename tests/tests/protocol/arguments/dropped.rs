@@ -108,8 +108,33 @@ fn any_poster(#[arg(any_path)] file: Option<PathBuf>) -> String {
     json!(file).to_string()
 }
 
+#[data(input)]
+struct Preview {
+    is_preview: bool,
+    audience: u8,
+}
+
+#[data(input)]
+struct Booth {
+    #[serde(flatten)]
+    seats: Seats,
+}
+
+/// Opens the doors.
+#[tool]
+fn open(preview: Option<Meta<Preview>>, booth: Option<Meta<Booth>>) -> String {
+    let preview = preview.map(|Meta(it)| (it.is_preview, it.audience));
+    format!("{preview:?} {:?}", booth.map(|Meta(it)| it.seats.row))
+}
+
+/// Rates a show.
+#[tool]
+fn rate(ctx: RequestContext) -> mcp_runtime::Result<()> {
+    ctx.set_result_meta("com.example/stars", [f64::NAN])
+}
+
 fn wire() -> Wire {
-    connect(server![cancel, strike, takings, posters, any_poster].build())
+    connect(server![cancel, strike, open, rate, takings, posters, any_poster].build())
 }
 
 #[test]
@@ -176,6 +201,30 @@ fn an_integer_is_not_rounded_inside_a_tagged_enum() {
 fn a_nan_in_a_resource_is_an_error() {
     let error = wire().read_error("till://takings");
     assert!(error["message"].as_str().unwrap().contains("`[1]`: NaN is not a finite"), "{error}");
+}
+
+#[test]
+fn a_nan_in_the_meta_of_a_result_is_an_error() {
+    let refusal = wire().refusal("rate", json!({}));
+    assert!(refusal.contains("NaN is not a finite"), "{refusal}");
+}
+
+#[test]
+fn an_optional_meta_is_none_only_if_none_of_it_was_sent() {
+    let mut wire = wire();
+    for (meta, said) in [
+        (json!({ "other": 1, "audience": null }), "None None"),
+        (
+            json!({ "is_preview": true, "audience": 9, "row": 1, "seat": 2 }),
+            "Some((true, 9)) Some(1)",
+        ),
+        (json!({ "is_preview": 1, "audience": 9 }), "invalid `_meta` entry `is_preview`"),
+        (json!({ "audience": 9 }), "invalid `_meta` entry: missing field `is_preview`"),
+        (json!({ "row": "front", "seat": 2 }), "invalid `_meta` entry: invalid type"),
+    ] {
+        let result = wire.result("tools/call", json!({ "name": "open", "_meta": meta }));
+        assert!(result["content"][0]["text"].as_str().unwrap().starts_with(said), "{result}");
+    }
 }
 
 #[test]

@@ -9,12 +9,12 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcp_runtime::{Call, Next, SchemaStyle, prelude::*};
+use mcp_runtime::{Call, Next, SchemaStyle, prelude::*, testing};
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tests::{HANDSHAKE, wire::Wire};
+use tests::{HANDSHAKE, STATELESS, wire::Wire};
 
 use crate::{
     client::{Client, connect},
@@ -159,6 +159,17 @@ fn middleware_the_question_and_the_handler_see_equal_values() {
         let (question, result) = confirmed(plain, "ship", sent.clone());
         assert_eq!(asked_values(&question), result.parse::<Value>().unwrap(), "{sent}");
     });
+}
+
+#[tokio::test]
+async fn a_stateless_client_confirms_the_values_that_the_handler_gets() {
+    let (server, seen) = watched();
+    let client = testing::Client::new(server).with_revision(STATELESS);
+    let sent = json!({ "port": "Oslo", "crates": [{}] });
+    let handled: Value = client.call("ship", sent).confirm().await.unwrap().text().parse().unwrap();
+    let [question] = &client.take_questions()[..] else { panic!("expected one question") };
+    assert_eq!(asked_values(&question.text()), handled);
+    assert_eq!(*seen.lock().unwrap(), handled);
 }
 
 #[test]
