@@ -29,10 +29,12 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const IDLE_PER_ORIGIN: usize = 64;
 
 /// Apart, so that endpoints which callers chose cannot keep the server from its issuer or its API.
-static FOR_THE_AUTHOR: LazyLock<Share> = LazyLock::new(Share::new);
-static FOR_CALLERS: LazyLock<Share> = LazyLock::new(Share::new);
+static FOR_THE_AUTHOR: LazyLock<Share> = LazyLock::new(|| Share::new(usize::MAX));
+/// One occurrence can be due at a thousand URLs of one host. Its handshakes, all begun at once,
+/// would slow each other until all timed out.
+static FOR_CALLERS: LazyLock<Share> = LazyLock::new(|| Share::new(2 * IDLE_PER_ORIGIN));
 
-/// A quarter of the process's descriptors, for open requests. One origin can have half of it.
+/// A quarter of the process's descriptors, for open requests. One origin can have half at most.
 struct Share {
     size: usize,
     all: Semaphore,
@@ -40,7 +42,7 @@ struct Share {
 }
 
 impl Share {
-    fn new() -> Self {
+    fn new(most_per_origin: usize) -> Self {
         const LARGEST: usize = 4096;
 
         #[cfg(unix)]
@@ -49,7 +51,11 @@ impl Share {
         let descriptors: Option<u64> = None;
         let quarter = descriptors.and_then(|all| usize::try_from(all / 4).ok());
         let size = quarter.unwrap_or(LARGEST).clamp(2, LARGEST);
-        Self { size, all: Semaphore::new(size), by_origin: Lanes::new(size / 2) }
+        Self {
+            size,
+            all: Semaphore::new(size),
+            by_origin: Lanes::new(most_per_origin.min(size / 2)),
+        }
     }
 }
 

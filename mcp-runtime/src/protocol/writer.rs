@@ -12,9 +12,14 @@ use super::json;
 use crate::base::{self, Error, excerpt};
 
 pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> base::Result<String> {
+    to_json_of("the result", value)
+}
+
+/// `what` is what an error calls the value.
+pub(crate) fn to_json_of(what: &str, value: &(impl Serialize + ?Sized)) -> base::Result<String> {
     let mut writer = JsonWriter { out: Vec::with_capacity(512), is_raw: false };
     let written = value.serialize(&mut writer);
-    writer.finish(written)
+    writer.finish(what, written)
 }
 
 /// Appends one of the framework's own values, all of which have a JSON form.
@@ -65,14 +70,14 @@ struct JsonWriter {
 }
 
 impl JsonWriter {
-    fn finish(self, written: Result) -> base::Result<String> {
+    fn finish(self, what: &str, written: Result) -> base::Result<String> {
         let Err(WriteError(failure)) = written else {
             return String::from_utf8(self.out).map_err(Error::internal);
         };
         let WriteErrorParts { path, reason } = *failure;
         Err(Error::internal(match path.strip_prefix('.').unwrap_or(&path) {
-            "" => format!("the result has no JSON form: {reason}"),
-            path => format!("the result has no JSON form: `{}`: {reason}", excerpt(path)),
+            "" => format!("{what} has no JSON form: {reason}"),
+            path => format!("{what} has no JSON form: `{}`: {reason}", excerpt(path)),
         }))
     }
 

@@ -5,6 +5,7 @@ use std::{
     fmt,
     marker::PhantomData,
     sync::Arc,
+    time::SystemTime,
 };
 
 use serde::Serialize;
@@ -12,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::{Events, channel::Channel, occurrence::OccurrenceRecord};
 use crate::{
-    base::{Error, Result, clock, crypto},
+    base::{Error, Result, crypto, milliseconds},
     protocol::{json, writer},
     request::{FromContext, RequestContext, Requirement},
 };
@@ -20,6 +21,7 @@ use crate::{
 /// With its id and its name, a payload then fits the 256 KiB that a webhook's receiver must take.
 const LARGEST_PAYLOAD: usize = 254 * 1024;
 const LONGEST_ID: usize = 256;
+const YEAR_10000_MS: u64 = 253_402_300_800_000;
 
 /// Emits the [`event`](crate::event) whose payload is `T`.
 ///
@@ -28,13 +30,22 @@ const LONGEST_ID: usize = 256;
 /// or it does not compile.
 pub struct Emitter<T> {
     channel: Arc<Channel>,
+    /// `None` stands for the time of each `emit`.
+    occurred: Option<SystemTime>,
     payload: PhantomData<fn(T)>,
 }
 
 impl<T: 'static> Emitter<T> {
     pub(crate) fn new(events: &Events) -> Result<Self> {
         let channel = events.channel(TypeId::of::<T>(), type_name::<T>())?;
-        Ok(Self { channel, payload: PhantomData })
+        Ok(Self { channel, occurred: None, payload: PhantomData })
+    }
+
+    /// An emitter whose occurrences have `time` as their `timestamp`, for what the server learns of
+    /// late. It changes neither their order nor how long they are kept.
+    #[must_use]
+    pub fn occurred_at(&self, time: impl Into<SystemTime>) -> Self {
+        Self { occurred: Some(time.into()), ..self.clone() }
     }
 }
 
@@ -62,8 +73,8 @@ impl<T: Serialize> Emitter<T> {
                 id.len()
             )));
         }
-        let data = writer::to_json(payload)
-            .map_err(|error| refuse(error.message().replacen("the result", "its payload", 1)))?;
+        let data = writer::to_json_of("its payload", payload)
+            .map_err(|error| refuse(error.message().to_owned()))?;
         if data.len() > LARGEST_PAYLOAD {
             return Err(refuse(format!(
                 "its payload has {} bytes, over the limit of {LARGEST_PAYLOAD}: send an id, and \
@@ -75,8 +86,12 @@ impl<T: Serialize> Emitter<T> {
             let reason = json::reason(&error);
             return Err(refuse(format!("its payload cannot be read from its own JSON: {reason}")));
         }
-        let (schema, data) = (self.channel.payload.schema.clone(), RawValue::from_string(data)?);
-        Ok(OccurrenceRecord { id, time: clock::now(), schema, data })
+        let occurred = self.occurred.unwrap_or_else(SystemTime::now);
+        let time = occurred.duration_since(SystemTime::UNIX_EPOCH).ok().map(milliseconds);
+        let time = time.filter(|time| *time < YEAR_10000_MS);
+        let time = time.ok_or_else(|| refuse("its time must be from 1970 to 9999".to_owned()))?;
+        let schema = self.channel.payload.schema.clone();
+        Ok(OccurrenceRecord { id, time, schema, data: RawValue::from_string(data)? })
     }
 }
 
@@ -92,7 +107,7 @@ impl<T: 'static> FromContext for Emitter<T> {
 
 impl<T> Clone for Emitter<T> {
     fn clone(&self) -> Self {
-        Self { channel: Arc::clone(&self.channel), payload: PhantomData }
+        Self { channel: Arc::clone(&self.channel), ..*self }
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
     cursor::{Cursor, Wish},
     error,
     steps::{Step, Steps},
-    subscriber::{BETWEEN_CHECKS, Subscriber},
+    subscriber::{AFTER_NO_VERDICT, BETWEEN_CHECKS, Subscriber},
     tail::Follower,
 };
 use crate::{
@@ -82,8 +82,7 @@ impl Events {
             () = self.lifecycle.stopping() => None,
             () = exchange.origin.signed_out() => None,
             () = closed => None,
-            reason = stream.revoked() => Some(reason),
-            reason = stream.relay(start.cursor) => Some(reason),
+            reason = stream.deliver() => Some(reason),
             reason = stream.beat() => Some(reason),
         };
         if let Some(reason) = reason {
@@ -119,7 +118,32 @@ impl Stream {
         *self.checked.lock() = start.cursor;
     }
 
-    async fn revoked(&self) -> Error {
+    /// Gives the reason for which the subscription ends.
+    async fn deliver(&self) -> Error {
+        loop {
+            let from = *self.checked.lock();
+            let failure = tokio::select! {
+                biased;
+                failure = self.keep_checking() => failure,
+                reason = self.relay(from) => return reason,
+            };
+            if !error::is_passing(&failure) {
+                return failure;
+            }
+            let params = json!({ "error": error::to_json(&failure), "_meta": self.meta });
+            self.send("notifications/events/error", &params).await;
+            loop {
+                sleep(AFTER_NO_VERDICT).await;
+                match self.subscriber.check_again().await {
+                    Ok(()) => break,
+                    Err(failure) if error::is_passing(&failure) => {}
+                    Err(reason) => return reason,
+                }
+            }
+        }
+    }
+
+    async fn keep_checking(&self) -> Error {
         loop {
             sleep(BETWEEN_CHECKS).await;
             if let Err(reason) = self.subscriber.check_again().await {

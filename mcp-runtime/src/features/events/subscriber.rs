@@ -31,6 +31,8 @@ const LARGEST_REQUEST: usize = 64 * 1024;
 /// Together these are the five minutes for which delivery can go on without a verdict.
 pub(super) const BETWEEN_CHECKS: Duration = Duration::from_mins(4);
 const LONGEST_CHECK: Duration = Duration::from_mins(1);
+/// How soon a check that gave no verdict is made again. Nothing is delivered meanwhile.
+pub(super) const AFTER_NO_VERDICT: Duration = Duration::from_secs(5);
 /// Without it, one payload on which the function hangs would stop a subscription there for good.
 const LONGEST_DECISION: Duration = Duration::from_secs(30);
 
@@ -113,10 +115,10 @@ impl Subscriber {
         let reason = match timeout(LONGEST_CHECK, unless_panicking(verdict)).await {
             Ok(Some(Ok(_))) => return Ok(()),
             Ok(Some(Err(reason))) => self.masked(reason),
-            Ok(None) => Error::fault("internal error: `authorize` panicked; see the server's log"),
-            Err(_) => Error::fault("`authorize` gave no answer within a minute"),
+            Ok(None) => Error::unavailable("`authorize` panicked; see the server's log"),
+            Err(_) => Error::unavailable("`authorize` gave no answer within a minute"),
         };
-        Err(error::forbidden(&reason))
+        Err(if error::is_passing(&reason) { reason } else { error::forbidden(&reason) })
     }
 
     pub(super) async fn check_again(&self) -> Result<()> {

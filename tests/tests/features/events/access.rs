@@ -14,6 +14,7 @@ use tests::{STATELESS, wire::Wire};
 use tokio::time::Instant;
 
 use super::opened;
+use crate::paused::DirectClient;
 
 #[data]
 struct Posted {
@@ -97,17 +98,44 @@ async fn scopes_and_authorize_are_forbidden_and_what_is_hidden_is_not_found() ->
 
 #[tokio::test(start_paused = true)]
 async fn access_that_is_lost_ends_a_stream_within_five_minutes_and_the_next_poll() -> Result<()> {
-    let changes: [fn(&Chat); 2] =
-        [|chat| chat.members.lock().unwrap().clear(), |chat| chat.is_down.store(true, SeqCst)];
-    for change in changes {
-        let server = server![Chat].state(chat()).build()?;
-        let mut ada = client(&server, "ada").subscribe("posted", json!({ "room": "rust" })).await?;
-        let since = Instant::now();
-        change(&*server.state().await?);
-        assert_eq!(ada.next().await.unwrap_err().code(), -32024);
-        assert!(since.elapsed() <= Duration::from_secs(301));
-        assert_eq!(ada.take().await.unwrap_err().code(), -32024);
-    }
+    let server = server![Chat].state(chat()).build()?;
+    let mut ada = client(&server, "ada").subscribe("posted", json!({ "room": "rust" })).await?;
+    let since = Instant::now();
+    server.state::<Chat>().await?.members.lock().unwrap().clear();
+    assert_eq!(ada.next().await.unwrap_err().code(), -32024);
+    assert!(since.elapsed() <= Duration::from_secs(301));
+    assert_eq!(ada.take().await.unwrap_err().code(), -32024);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_check_without_an_answer_holds_a_stream_within_five_minutes_and_ends_nothing()
+-> Result<()> {
+    let verifier = async |token: String| Ok(Some(Caller::new(token).with_scopes(["chat"])));
+    let server = server![Chat].state(chat()).verifier(verifier).build()?;
+    let mut ada = DirectClient::connect(&server, STATELESS).await.with_token("ada");
+    let params = json!({ "name": "posted", "arguments": { "room": "rust" } });
+    let mut stream = ada.begin("events/stream", params.clone()).await;
+    let mut next = async || loop {
+        let message = stream.next().await;
+        if message["method"] != "notifications/events/heartbeat" {
+            return message;
+        }
+    };
+    assert_eq!(next().await["method"], "notifications/events/active");
+    let since = Instant::now();
+    let chat = server.state::<Chat>().await?;
+    chat.is_down.store(true, SeqCst);
+    let held = next().await;
+    assert_eq!(held["method"], "notifications/events/error");
+    assert_eq!(held["params"]["error"]["code"], 503);
+    assert!(since.elapsed() <= Duration::from_secs(301));
+    assert_eq!(ada.request("events/poll", params).await["error"]["code"], 503);
+
+    server.emitter()?.emit(Posted { room: "rust".into(), author: "bo".into() }).await?;
+    assert!(tokio::time::timeout(Duration::from_mins(10), next()).await.is_err());
+    chat.is_down.store(false, SeqCst);
+    assert_eq!(next().await["params"]["data"]["author"], "bo");
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Polls and streams, as they are on the wire.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use mcp_runtime::{Emitter, Error, event, prelude::*, testing::Client};
 use serde_json::{Value, json};
@@ -142,6 +142,22 @@ async fn max_age_skips_to_the_first_occurrence_that_is_young_enough() {
     assert_eq!((numbers(&all).len(), &all["truncated"]), (40, &json!(false)));
     let young = poll(json!({ "cursor": cursor, "maxAgeMs": 200.5 })).await;
     assert_eq!((numbers(&young), &young["truncated"]), (vec![37, 38, 39], &json!(true)));
+}
+
+#[tokio::test]
+async fn an_occurrence_that_is_emitted_late_has_the_time_at_which_it_happened() {
+    let server = app();
+    let mut wire = Wire::new(&server, STATELESS);
+    let cursor = poll(&mut wire, json!({}))["cursor"].take();
+    let emit_at = async |time| {
+        let emitter = server.emitter().unwrap().occurred_at(time);
+        emitter.emit(Opened { number: 1, labels: Vec::new() }).await
+    };
+    emit_at(UNIX_EPOCH + Duration::from_hours(36)).await.unwrap();
+    let early = emit_at(UNIX_EPOCH - Duration::from_secs(1)).await.unwrap_err();
+    assert!(early.message().contains("from 1970"), "{early}");
+    let polled = poll(&mut wire, json!({ "cursor": cursor, "maxAgeMs": 600_000 }));
+    assert!(polled["events"][0]["timestamp"].as_str().unwrap().starts_with("1970-01-02T12:00:00"));
 }
 
 #[tokio::test]

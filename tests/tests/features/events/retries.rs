@@ -194,3 +194,21 @@ fn retry_after_holds_every_message_of_the_subscription() {
         assert_eq!(ids, [Some(1), Some(2)].into());
     });
 }
+
+#[test]
+fn an_outage_behind_authorize_holds_a_webhook_and_does_not_end_it() {
+    in_own_process("an_outage_behind_authorize", async {
+        let mut receiver = trusted(|_| 200).await;
+        let mut ada = Subscribed::to(&receiver).await;
+        let outage = ada.server.state::<Outage>().await.unwrap();
+        outage.is_on.store(true, SeqCst);
+        assert_eq!(ada.refresh().await["error"]["code"], 503);
+        sleep(Duration::from_mins(5)).await;
+        ada.count(1).await;
+        sleep(Duration::from_mins(5)).await;
+        assert_eq!(arrived(&mut receiver), [Value::Null; 0]);
+
+        outage.is_on.store(false, SeqCst);
+        assert_eq!(receiver.next().await.body["eventId"], "n1");
+    });
+}

@@ -1,6 +1,12 @@
 //! A store of an author's own.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use mcp_runtime::{extend::check_store, prelude::*};
 use serde_json::json;
@@ -49,4 +55,24 @@ async fn two_servers_share_their_tasks_through_it() {
     tokio::time::sleep(Duration::from_secs(61)).await;
     let done = second.request("tasks/get", task).await;
     assert_eq!(done["result"]["result"]["content"][0]["text"], "done");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_leases_of_many_tasks_cost_the_trips_of_one() {
+    let trips = Arc::new(AtomicUsize::new(0));
+    let counted = Arc::clone(&trips);
+    let store = Shelf::new().replica(move || {
+        counted.fetch_add(1, Relaxed);
+        Fault::default()
+    });
+    let server = server![work].store(store).state_key("a".repeat(64)).build().unwrap();
+    let mut client = DirectClient::connect(&server, STATELESS).await;
+    for _ in 0..300 {
+        assert!(client.request("tools/call", tool("work")).await["result"]["taskId"].is_string());
+    }
+    tokio::time::sleep(Duration::from_millis(10_500)).await;
+    trips.store(0, Relaxed);
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    // A renewal and a sweep in each second.
+    assert_eq!(trips.load(Relaxed), 20);
 }

@@ -25,7 +25,7 @@ use crate::{
         error,
         occurrence::Entry,
         steps::{Step, Steps},
-        subscriber::{BETWEEN_CHECKS, Subscriber},
+        subscriber::{AFTER_NO_VERDICT, BETWEEN_CHECKS, Subscriber},
         tail::Follower,
     },
     protocol::json,
@@ -33,6 +33,8 @@ use crate::{
 };
 
 const BETWEEN_SAVES: Duration = Duration::from_secs(3);
+/// How often a worker with nothing to save looks whether its subscription is still there.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(15);
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// How many messages may be on their way, or waiting for another attempt.
 const WINDOW: usize = 8;
@@ -40,7 +42,6 @@ const WINDOW: usize = 8;
 pub(super) const ATTEMPTS: [u64; 5] = [0, 1, 5, 30, 120];
 /// How long an endpoint that takes nothing is left alone, unless the subscription is refreshed.
 const SUSPENSION: Duration = Duration::from_mins(1);
-const AFTER_NO_VERDICT: Duration = Duration::from_secs(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 pub(super) struct Worker {
@@ -112,13 +113,13 @@ impl Worker {
         let busy = lifecycle.busy_until_stopped();
         let Err(stop) = tokio::select! {
             () = lifecycle.stopping() => {
-                self.save().await;
+                self.save(self.progress_now()).await;
                 if let Err(error) = self.webhooks.leases.hand_over(&lease.id).await {
                     tracing::debug!(%error, id = self.id, "a webhook was not handed over");
                 }
                 return;
             }
-            stop = self.keep_saving() => stop,
+            stop = self.keep_saving(&lease) => stop,
             stop = self.deliver(is_authorized) => stop,
         };
         drop(busy);
@@ -158,25 +159,39 @@ impl Worker {
         Ok(Arc::clone(self.grant.lock().insert(grant)))
     }
 
-    async fn keep_saving(&self) -> Result<Infallible, Stop> {
+    async fn keep_saving(&self, lease: &Lease) -> Result<Infallible, Stop> {
+        let mut saved = self.progress_now();
+        let mut looked = Instant::now();
         loop {
             sleep(BETWEEN_SAVES).await;
-            self.current().await?;
-            self.save().await;
+            if lease.take_doubt() || looked.elapsed() >= BETWEEN_LOOKS {
+                self.current().await?;
+                looked = Instant::now();
+            }
+            let progress = self.progress_now();
+            if progress != saved && self.save(progress).await {
+                saved = progress;
+            }
         }
     }
 
-    async fn save(&self) {
-        let _trip = self.webhooks.trips.acquire().await;
+    fn progress_now(&self) -> DeliveryState {
         let watermark = self.window.lock().watermark();
-        let progress = DeliveryState { watermark, ..*self.progress.lock() };
+        DeliveryState { watermark, ..*self.progress.lock() }
+    }
+
+    /// Returns whether the store answered.
+    async fn save(&self, progress: DeliveryState) -> bool {
         let write = |record: Option<WebhookRecord>| {
             let record = record.filter(|it| it.worker == self.token && it.progress != progress);
             Ok(record.map(|record| WebhookRecord { progress, ..record }))
         };
-        if let Err(error) = self.webhooks.store.update(&self.id, write).await {
+        let _trip = self.webhooks.trips.acquire().await;
+        let written = self.webhooks.store.update(&self.id, write).await;
+        if let Err(error) = &written {
             tracing::debug!(%error, id = self.id, "the progress of a webhook was not stored");
         }
+        written.is_ok()
     }
 
     async fn deliver(self: &Arc<Self>, mut is_authorized: bool) -> Result<Infallible, Stop> {
@@ -228,7 +243,7 @@ impl Worker {
         let grant = self.current().await?;
         let Err(reason) = grant.subscriber()?.check_again().await else { return Ok(true) };
         match reason.cause() {
-            Cause::Unavailable => Ok(false),
+            _ if error::is_passing(&reason) => Ok(false),
             Cause::InvalidParams => Err(Stop::Terminated(error::arguments_changed(&reason))),
             _ => Err(Stop::Terminated(reason)),
         }
