@@ -16,7 +16,6 @@ pub(crate) struct DirectClient {
     revision: Revision,
     capabilities: Value,
     session: Option<String>,
-    authorization: Option<String>,
     next_id: u64,
 }
 
@@ -26,22 +25,11 @@ impl DirectClient {
         let capabilities =
             json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
         let service = server.http_service().unwrap();
-        let mut client = Self {
-            service,
-            revision,
-            capabilities,
-            session: None,
-            authorization: None,
-            next_id: 0,
-        };
+        let mut client = Self { service, revision, capabilities, session: None, next_id: 0 };
         if !revision.is_stateless() {
             client.request("initialize", tests::hello(revision, &client.capabilities)).await;
         }
         client
-    }
-
-    pub(crate) fn with_token(self, token: &str) -> Self {
-        Self { authorization: Some(format!("Bearer {token}")), ..self }
     }
 
     pub(crate) async fn send(&mut self, message: &Value) -> Messages {
@@ -53,7 +41,6 @@ impl DirectClient {
             ("content-type", Some("application/json")),
             ("mcp-protocol-version", Some(self.revision.as_str())),
             ("mcp-session-id", self.session.as_deref()),
-            ("authorization", self.authorization.as_deref()),
             ("mcp-method", message["method"].as_str()),
             ("mcp-name", name),
             ("authorization", Some("Bearer ada")),

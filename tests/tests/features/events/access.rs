@@ -113,7 +113,7 @@ async fn a_check_without_an_answer_holds_a_stream_within_five_minutes_and_ends_n
 -> Result<()> {
     let verifier = async |token: String| Ok(Some(Caller::new(token).with_scopes(["chat"])));
     let server = server![Chat].state(chat()).verifier(verifier).build()?;
-    let mut ada = DirectClient::connect(&server, STATELESS).await.with_token("ada");
+    let mut ada = DirectClient::connect(&server, STATELESS).await;
     let params = json!({ "name": "posted", "arguments": { "room": "rust" } });
     let mut stream = ada.begin("events/stream", params.clone()).await;
     let mut next = async || loop {
@@ -130,10 +130,12 @@ async fn a_check_without_an_answer_holds_a_stream_within_five_minutes_and_ends_n
     assert_eq!(held["method"], "notifications/events/error");
     assert_eq!(held["params"]["error"]["code"], 503);
     assert!(since.elapsed() <= Duration::from_secs(301));
-    assert_eq!(ada.request("events/poll", params).await["error"]["code"], 503);
 
     server.emitter()?.emit(Posted { room: "rust".into(), author: "bo".into() }).await?;
-    assert!(tokio::time::timeout(Duration::from_mins(10), next()).await.is_err());
+    let meanwhile = tokio::time::timeout(Duration::from_mins(10), next());
+    let (meanwhile, polled) = tokio::join!(meanwhile, ada.request("events/poll", params));
+    assert!(meanwhile.is_err());
+    assert_eq!(polled["error"]["code"], 503);
     chat.is_down.store(false, SeqCst);
     assert_eq!(next().await["params"]["data"]["author"], "bo");
     Ok(())

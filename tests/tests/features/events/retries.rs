@@ -95,7 +95,7 @@ impl Subscribed {
             .state_key("a".repeat(64))
             .build()
             .unwrap();
-        let client = DirectClient::connect(&server, STATELESS).await.with_token("ada");
+        let client = DirectClient::connect(&server, STATELESS).await;
         let mut this = Self { server, client, params: receiver.subscription("/") };
         assert!(this.refresh().await["result"]["id"].is_string());
         this

@@ -106,7 +106,7 @@ async fn simulate(seed: u8, receiver: &mut Receiver) {
     });
     let mut clients = Vec::new();
     for server in &servers {
-        clients.push(DirectClient::connect(server, STATELESS).await.with_token("ada"));
+        clients.push(DirectClient::connect(server, STATELESS).await);
     }
     let subscribed = clients[0].request("events/subscribe", receiver.subscription("/")).await;
     assert!(subscribed["result"].is_object(), "{subscribed}");
