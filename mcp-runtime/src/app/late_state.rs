@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, sync::Arc};
 
+#[cfg(feature = "clap")]
+use super::cli::author::OptionSet;
 use crate::base::{AnyState, BoxFuture, Error, Maker, Result};
 
 /// An async function that gives a `Result` of a server's state, for
@@ -40,7 +42,7 @@ pub trait MakeState<Shape>: Send + Sync + 'static {
 pub struct Recipe {
     pub(super) make: Maker,
     #[cfg(feature = "clap")]
-    pub(super) options: Option<clap::Command>,
+    pub(super) options: Option<Arc<OptionSet>>,
 }
 
 #[diagnostic::do_not_recommend]
@@ -55,7 +57,7 @@ where
 
     fn into_recipe(self) -> Recipe {
         Recipe {
-            make: Box::new(move |_| erased(self())),
+            make: Box::new(move || erased(self())),
             #[cfg(feature = "clap")]
             options: None,
         }
@@ -75,13 +77,13 @@ where
     type State = T;
 
     fn into_recipe(self) -> Recipe {
-        use super::cli::author;
-
-        let make: Maker = Box::new(move |given| match author::parse(given) {
+        let set = OptionSet::of::<Options>();
+        let options = Some(Arc::clone(&set));
+        let make: Maker = Box::new(move || match set.parse() {
             Ok(options) => erased(self(options)),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         });
-        Recipe { make, options: Some(author::command::<Options>()) }
+        Recipe { make, options }
     }
 }
 

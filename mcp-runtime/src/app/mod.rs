@@ -18,6 +18,7 @@ mod manifest;
 mod package;
 mod run;
 mod server;
+mod setting;
 mod settings;
 pub mod testing;
 

@@ -29,7 +29,7 @@ pub(crate) use lock::{Lock, SharedLock};
 pub(crate) use masking::Masking;
 pub(crate) use quota::{Allowance, Holder, Ledger, Permit, Quota, SMALL_MESSAGE};
 pub(crate) use signal::Signal;
-pub(crate) use states::{AnyState, GivenOption, Maker, States};
+pub(crate) use states::{AnyState, Maker, States};
 pub(crate) use ticker::Ticker;
 pub(crate) use type_map::TypeMap;
 pub(crate) use workers::{AbortOnDrop, Workers};

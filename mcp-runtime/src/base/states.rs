@@ -2,7 +2,6 @@
 
 use std::{
     any::{Any, TypeId},
-    ffi::OsString,
     sync::{Arc, OnceLock},
 };
 
@@ -12,24 +11,13 @@ use super::{BoxFuture, Error, Lock, Result, TypeMap, workers};
 
 pub(crate) type AnyState = Arc<dyn Any + Send + Sync>;
 
-pub(crate) type Maker =
-    Box<dyn Fn(&[GivenOption]) -> BoxFuture<'static, Result<AnyState>> + Send + Sync>;
-
-/// One of the author's options on the command line.
-#[derive(Clone)]
-pub(crate) struct GivenOption {
-    /// With its dashes.
-    pub(crate) flag: String,
-    /// The flag and its values.
-    #[cfg_attr(not(feature = "clap"), expect(dead_code, reason = "only clap reads them"))]
-    pub(crate) words: Vec<OsString>,
-}
+pub(crate) type Maker = Box<dyn Fn() -> BoxFuture<'static, Result<AnyState>> + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct States {
     given: TypeMap,
     late: Vec<LateState>,
-    progress: Lock<Progress>,
+    making: Lock<Making>,
 }
 
 struct LateState {
@@ -39,8 +27,7 @@ struct LateState {
 }
 
 #[derive(Default)]
-struct Progress {
-    options: Vec<GivenOption>,
+struct Making {
     /// The command only describes the server.
     is_withheld: bool,
     /// The latest attempt. Its outcome is `None` while it runs.
@@ -73,24 +60,15 @@ impl States {
         self.late.last().is_none_or(|last| last.value.get().is_some())
     }
 
-    /// Sets the options from which the late states will be made.
-    pub(crate) fn set_options(&self, options: Vec<GivenOption>) -> Result<()> {
-        let mut progress = self.progress.lock();
-        let is_running = progress.attempt.as_ref().is_some_and(is_running);
-        let has_begun = is_running || self.late.iter().any(|late| late.value.get().is_some());
-        if let Some(GivenOption { flag, .. }) = options.first().filter(|_| has_begun) {
-            return Err(Error::fault(format!(
-                "`{flag}` comes too late, because the state was made before the command line was \
-                 read: call `run()` before anything awaits `server.state()`"
-            )));
-        }
-        (progress.options, progress.is_withheld) = (options, false);
-        Ok(())
+    /// Whether a late state is made, or is being made.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.making.lock().attempt.as_ref().is_some_and(is_running)
+            || self.late.iter().any(|late| late.value.get().is_some())
     }
 
-    /// Keeps the late states from being made, until options are set.
-    pub(crate) fn withhold(&self) {
-        self.progress.lock().is_withheld = true;
+    /// Says whether the late states are kept from being made.
+    pub(crate) fn withhold(&self, is_withheld: bool) {
+        self.making.lock().is_withheld = is_withheld;
     }
 
     /// Makes the late states that are still missing. Those who wait at the same time share one
@@ -105,24 +83,24 @@ impl States {
     }
 
     fn attempt(self: &Arc<Self>) -> Result<watch::Receiver<Option<Result<()>>>> {
-        let mut progress = self.progress.lock();
-        if progress.is_withheld {
+        let mut making = self.making.lock();
+        if making.is_withheld {
             return Err(Error::fault("no state is made for a command that starts no server"));
         }
-        if let Some(running) = progress.attempt.clone().filter(is_running) {
+        if let Some(running) = making.attempt.clone().filter(is_running) {
             return Ok(running);
         }
         let (sender, receiver) = watch::channel(None);
-        let (states, options) = (Arc::clone(self), progress.options.clone());
+        let states = Arc::clone(self);
         workers::runtime()?.spawn(async move {
-            sender.send_replace(Some(states.make_missing(&options).await));
+            sender.send_replace(Some(states.make_missing().await));
         });
-        Ok(progress.attempt.insert(receiver).clone())
+        Ok(making.attempt.insert(receiver).clone())
     }
 
-    async fn make_missing(&self, options: &[GivenOption]) -> Result<()> {
+    async fn make_missing(&self) -> Result<()> {
         for late in self.late.iter().filter(|late| late.value.get().is_none()) {
-            let value = (late.make)(options).await?;
+            let value = (late.make)().await?;
             late.value.get_or_init(|| value);
         }
         Ok(())

@@ -9,6 +9,7 @@ mod options;
 mod package;
 #[cfg(unix)]
 mod reload;
+mod settings;
 mod test_client;
 #[cfg(unix)]
 mod trace;

@@ -92,7 +92,7 @@ fn a_bad_option_or_a_failed_state_stops_every_start() {
         fail(&format!("--url down --pin 7 {command}"), "the back end is down");
     }
     fail("--ulr a", "did you mean `--url`");
-    fail("--pin 7 --url", "a value is required for '--url");
+    fail("--pin 7 --url", "`--url` needs a value");
     for line in ["APP_PIN=hunter2 --url a", "config --pin hunter2"] {
         let stderr = fail(line, "the value of `--pin` (or `APP_PIN`) is not valid");
         assert!(!stderr.contains("hunter2"), "{stderr}");

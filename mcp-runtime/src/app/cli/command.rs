@@ -1,33 +1,28 @@
 //! From the process's arguments to a command.
 
-use std::path::PathBuf;
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
-use lexopt::{Arg, Parser, ValueExt};
+use clap::error::ErrorKind;
 use mcp_runtime_core::{invalid::suggestion, wire::Object};
 
 use super::{
     AuthorOptions,
     config::{ClientApp, RemoteUrl},
+    parser::{CommandLine, Flags},
 };
-use crate::{app::Server, base::GivenOption, catalog::Offer, request::Choice};
+use crate::{
+    app::setting::{
+        self, CHECK, HTTP, JSON, META, NO_LOGIN, READ_ONLY, RELOAD, REMOTE, TOOLSETS, TRACE, YES,
+    },
+    base::{Error, Result},
+    request::Choice,
+};
 
 const COMMANDS: [&str; 9] =
     ["list", "call", "read", "prompt", "watch", "manifest", "config", "package", "help"];
-const OPTIONS: [&str; 13] = [
-    "--http",
-    "--no-login",
-    "--json",
-    "--meta",
-    "--yes",
-    "--check",
-    "--remote",
-    "--read-only",
-    "--toolsets",
-    "--reload",
-    "--trace",
-    "--help",
-    "--version",
-];
 
 pub(super) enum Command {
     Stdio,
@@ -84,123 +79,127 @@ pub(super) struct Options {
     pub(super) no_login: bool,
     pub(super) reloads: bool,
     pub(super) trace: Option<PathBuf>,
-    pub(super) of_author: Vec<GivenOption>,
-    /// The name by which the program was started.
-    program: PathBuf,
+    /// The first of the author's flags that was given.
+    pub(super) of_author: Option<String>,
 }
 
 impl Options {
+    fn new(flags: &Flags) -> Result<Self> {
+        let mut options = Self {
+            is_json: flags.has(&JSON),
+            says_yes: flags.has(&YES),
+            no_login: flags.has(&NO_LOGIN),
+            reloads: flags.has(&RELOAD),
+            trace: flags.values(&TRACE).last().map(PathBuf::from),
+            of_author: flags.of_author().map(String::from),
+            ..Self::default()
+        };
+        options.choice.read_only = flags.has(&READ_ONLY);
+        for names in flags.texts(&TOOLSETS) {
+            options.choice.add_toolsets(names);
+        }
+        for pair in flags.texts(&META) {
+            let refuse = || mistake(format!("`--meta` takes `key=value`, not `{pair}`"));
+            let (key, text) = pair.split_once('=').ok_or_else(refuse)?;
+            let value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+            options.meta.insert(key.to_owned(), value);
+        }
+        if let Some(url) = flags.texts(&REMOTE).last() {
+            options.remote = Some(RemoteUrl::new(url.to_owned()).map_err(mistake)?);
+        }
+        Ok(options)
+    }
+
     /// Whether any option says how the server is to run.
     fn set_up_server(&self) -> bool {
-        !self.choice.is_empty()
-            || !self.of_author.is_empty()
-            || self.reloads
-            || self.trace.is_some()
+        !self.choice.is_empty() || self.of_author.is_some() || self.reloads || self.trace.is_some()
     }
 }
 
-/// Options may stand anywhere before `--`. One that the command would ignore is refused.
-pub(super) fn parse(
-    mut parser: Parser,
-    author: &AuthorOptions,
-) -> Result<(Command, Options), lexopt::Error> {
-    let program = parser.bin_name().unwrap_or_default().into();
-    let (mut options, mut words) = (Options { program, ..Options::default() }, Vec::new());
-    let (mut address, mut check) = (None, None);
-    while let Some(argument) = parser.next()? {
-        let flag = match argument {
-            Arg::Long(name) => format!("--{name}"),
-            Arg::Short(letter) => format!("-{letter}"),
-            Arg::Value(word) => {
-                words.push(word.string()?);
-                continue;
-            }
-        };
-        let commands: &[_] = if words.is_empty() { &COMMANDS } else { &[] };
-        if let Some(given) = author.take(&flag, &mut parser, commands)? {
-            options.of_author.push(given);
-            continue;
-        }
-        match flag.as_str() {
-            "--help" | "-h" => return Ok((Command::Help, options)),
-            "--version" | "-V" => return Ok((Command::Version, options)),
-            "--json" => options.is_json = true,
-            "--yes" | "-y" => options.says_yes = true,
-            "--http" => address = Some(parser.value()?.string()?),
-            "--check" => check = Some(PathBuf::from(parser.value()?)),
-            "--remote" => options.remote = Some(RemoteUrl::new(parser.value()?.string()?)?),
-            "--read-only" => options.choice.read_only = true,
-            "--no-login" => options.no_login = true,
-            "--toolsets" => options.choice.add_toolsets(&parser.value()?.string()?),
-            "--reload" if cfg!(unix) => options.reloads = true,
-            "--reload" => return Err(
-                "`--reload` needs a system on which the file of a running program can be replaced"
-                    .into(),
-            ),
-            "--trace" => options.trace = Some(parser.value()?.into()),
-            "--meta" => {
-                let pair = parser.value()?.string()?;
-                let refuse = || format!("`--meta` takes `key=value`, not `{pair}`");
-                let (key, text) = pair.split_once('=').ok_or_else(refuse)?;
-                let value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
-                options.meta.insert(key.to_owned(), value);
-            }
-            _ if flag.starts_with("--") => {
-                let of_author = author.flags();
-                let known = OPTIONS.into_iter().chain(of_author.iter().map(String::as_str));
-                return Err(format!("unknown option `{flag}`{}", suggestion(&flag, known)).into());
-            }
-            _ => return Err(lexopt::Error::UnexpectedOption(flag)),
-        }
-    }
+fn mistake(message: impl Into<String>) -> Error {
+    Error::invalid_params(message.into())
+}
 
-    if options.no_login && address.is_none() {
-        return Err("`--no-login` needs `--http`".into());
-    }
-    let name = words.first().cloned().unwrap_or_else(|| "--http".to_owned());
-    let command = match (address, words.is_empty()) {
-        #[cfg(feature = "http")]
-        (Some(address), true) => Command::Http(address),
-        #[cfg(not(feature = "http"))]
-        (Some(_), true) => return Err("this server was built without the `http` feature".into()),
-        (Some(_), false) => return Err(format!("`--http` does not go with `{name}`").into()),
-        (None, true) if options.set_up_server() => Command::Stdio,
-        (None, true) => return Err("a command is missing".into()),
-        (None, false) => subcommand(&name, words.split_off(1), &mut check)?,
+/// Reads the arguments after the program's name, and gives the author's options theirs.
+pub(super) fn parse(
+    arguments: Vec<OsString>,
+    author: &AuthorOptions,
+) -> Result<(Command, Options)> {
+    #[cfg(feature = "package")]
+    let arguments = author.without_blank_fields(arguments);
+    let line = CommandLine::new(arguments, author.options(), &COMMANDS);
+    let flags = match line.read() {
+        Ok(flags) => flags,
+        Err(error) => {
+            return match error.kind() {
+                ErrorKind::DisplayHelp => Ok((Command::Help, Options::default())),
+                ErrorKind::DisplayVersion => Ok((Command::Version, Options::default())),
+                _ => Err(line.explain(&error)),
+            };
+        }
     };
-    let is_invocation = matches!(command, Command::Invoke(_));
-    let takes_meta = is_invocation || matches!(command, Command::List) || name == "watch";
-    let is_config = matches!(command, Command::Config(_));
-    for (option, is_misplaced) in [
-        ("--check", check.is_some()),
-        ("--remote", options.remote.is_some() && !is_config),
-        ("--reload", options.reloads && !words.is_empty() && !is_config),
-        ("--trace", options.trace.is_some() && !command.needs_state() && !is_config),
-        ("--read-only", options.choice.read_only && name == "package"),
-        ("--toolsets", options.choice.toolsets.is_some() && name == "package"),
-        ("--yes", options.says_yes && !is_invocation),
-        ("--meta", !options.meta.is_empty() && !takes_meta),
-        ("--json", options.is_json && words.is_empty()),
-    ] {
-        match command {
-            _ if !is_misplaced => {}
-            Command::Stdio => return Err(format!("`{option}` needs a command").into()),
-            _ => return Err(format!("`{option}` does not go with `{name}`").into()),
+    author.give(&line);
+    for setting in setting::ALL.iter().filter(|setting| flags.has(setting)) {
+        if let Some(feature) = setting.missing_feature {
+            return Err(setting::built_without(feature, setting.flag.unwrap_or_default()));
         }
     }
+    let options = Options::new(&flags)?;
+    if options.reloads && !cfg!(unix) {
+        return Err(mistake(
+            "`--reload` needs a system on which the file of a running program can be replaced",
+        ));
+    }
+    let words = flags.words();
+    let command = match (&words[..], flags.texts(&HTTP).last()) {
+        ([name, rest @ ..], _) => {
+            subcommand(name, rest, flags.values(&CHECK).last().map(Path::new))?
+        }
+        #[cfg(feature = "http")]
+        ([], Some(address)) => Command::Http(address.to_owned()),
+        ([], _) if options.set_up_server() || options.no_login => Command::Stdio,
+        ([], _) => return Err(mistake("a command is missing")),
+    };
+    check_places(&flags, &command)?;
     if options.remote.is_some() && options.set_up_server() {
-        return Err("`--remote` takes no options of the server: give them where it runs".into());
+        return Err(mistake("`--remote` takes no options of the server: give them where it runs"));
     }
     Ok((command, options))
 }
 
-fn subcommand(
-    name: &str,
-    words: Vec<String>,
-    check: &mut Option<PathBuf>,
-) -> Result<Command, String> {
-    let mut words = words.into_iter();
-    let mut subject = |what: &str| words.next().ok_or_else(|| format!("`{name}` needs {what}"));
+/// Refuses a flag that the command would ignore.
+fn check_places(flags: &Flags, command: &Command) -> Result<()> {
+    if flags.has(&NO_LOGIN) && !flags.has(&HTTP) {
+        return Err(mistake("`--no-login` needs `--http`"));
+    }
+    let name = flags.words().first().copied();
+    let is_invocation = matches!(command, Command::Invoke(_));
+    let is_config = name == Some("config");
+    for (setting, is_used) in [
+        (HTTP, name.is_none()),
+        (CHECK, name == Some("manifest")),
+        (REMOTE, is_config),
+        (RELOAD, name.is_none() || is_config),
+        (TRACE, command.needs_state() || is_config),
+        (READ_ONLY, name != Some("package")),
+        (TOOLSETS, name != Some("package")),
+        (YES, is_invocation),
+        (META, is_invocation || matches!(name, Some("list" | "watch"))),
+        (JSON, name.is_some()),
+    ] {
+        if let Some(flag) = setting.flag.filter(|_| flags.has(&setting) && !is_used) {
+            return Err(mistake(match command {
+                Command::Stdio => format!("`{flag}` needs a command"),
+                _ => format!("`{flag}` does not go with `{}`", name.unwrap_or("--http")),
+            }));
+        }
+    }
+    Ok(())
+}
+
+fn subcommand(name: &str, words: &[&str], check: Option<&Path>) -> Result<Command> {
+    let mut words = words.iter().map(|word| (*word).to_owned());
+    let mut subject = |what| words.next().ok_or_else(|| mistake(format!("`{name}` needs {what}")));
     let command = match name {
         "help" => Command::Help,
         "list" => Command::List,
@@ -219,92 +218,22 @@ fn subcommand(
             Command::Watch { event, words: words.by_ref().collect() }
         }
         #[cfg(not(feature = "events"))]
-        "watch" => return Err("this server was built without the `events` feature".into()),
-        "manifest" => check.take().map_or(Command::Manifest, Command::Check),
-        "config" => Command::Config(words.next().as_deref().map(ClientApp::named).transpose()?),
+        "watch" => return Err(setting::built_without("events", name)),
+        "manifest" => check.map_or(Command::Manifest, |file| Command::Check(file.into())),
+        "config" => {
+            let client = words.next().as_deref().map(ClientApp::named);
+            Command::Config(client.transpose().map_err(mistake)?)
+        }
         #[cfg(feature = "package")]
-        "package" => Command::Package(super::package::Format::parse(&mut words)?),
+        "package" => Command::Package(super::package::Format::parse(&mut words).map_err(mistake)?),
         #[cfg(not(feature = "package"))]
-        "package" => return Err("this server was built without the `package` feature".into()),
-        _ => return Err(format!("unknown command `{name}`{}", suggestion(name, COMMANDS))),
-    };
-    words
-        .next()
-        .map_or(Ok(command), |word| Err(format!("`{word}` is one word too many for `{name}`")))
-}
-
-pub(super) fn help(server: &Server, options: &Options) -> String {
-    let info = server.info();
-    let (name, version) = (info.display_name(), &info.version);
-    let about = info.instructions.as_ref().map(|text| format!("\n{text}\n")).unwrap_or_default();
-    let program = options.program.file_name().unwrap_or(info.name.as_ref()).display();
-    let http = if cfg!(feature = "http") {
-        "\n  --http ADDR               Serve Streamable HTTP at /mcp; a bare port is on loopback
-  --no-login                Listen beyond loopback though no caller is verified"
-    } else {
-        ""
-    };
-    let clients = ClientApp::ALL.map(ClientApp::name).join(", ");
-    let toolsets = match &server.registry().toolsets()[..] {
-        [] => String::new(),
-        names => {
-            let flag = "--toolsets NAME,...       Offer only these toolsets, and items of none:";
-            format!("\n  {flag}\n{:28}{}", "", names.join(", "))
+        "package" => return Err(setting::built_without("package", name)),
+        _ => {
+            return Err(mistake(format!("unknown command `{name}`{}", suggestion(name, COMMANDS))));
         }
     };
-    let package = if cfg!(feature = "package") {
-        "
-  package markdown          Print a reference of every item and option
-  package server-json NAME  Print the entry for the MCP registry
-  package mcpb FILE         Write a bundle with this program in it"
-    } else {
-        ""
-    };
-    let watch = if server.registry().offers().has(Offer::Events) {
-        "
-  watch EVENT [KEY=VALUE]...
-                            Print an event's occurrences as they happen"
-    } else {
-        ""
-    };
-    let unless_replaced =
-        |flag, line| if server.author_options().declares(flag) { "" } else { line };
-    let trace = unless_replaced(
-        "--trace",
-        "\n  --trace FILE              Append every message to a file, as JSON lines",
-    );
-    let reload = unless_replaced(
-        "--reload",
-        "\n  --reload                  Swap in this program whenever it is rebuilt, and keep the client",
-    );
-    let of_author = server.author_options().help();
-    format!(
-        "{name} {version}, a Model Context Protocol server
-{about}
-Usage: {program} [COMMAND] [OPTIONS]
-
-Serving:
-  (no arguments)            Serve the client that started this process, on stdio{http}{reload}
-
-Commands:
-  list                      Show the tools, resources and prompts
-  call TOOL [KEY=VALUE]...  Call a tool; also takes one JSON object, or - to read it from stdin
-  read URI                  Read a resource; redirect the output to keep its exact bytes
-  prompt NAME [KEY=VALUE]...
-                            Get a prompt{watch}
-  manifest                  Print all that the server offers, as stable JSON
-  manifest --check FILE     Fail if a change since that manifest would break a client
-  config [CLIENT]           Print the entry that adds this server to a client:
-                            {clients}
-  config [CLIENT] --remote URL
-                            The same, for a server that listens at that URL{package}
-
-Options:
-  --read-only               Offer only the tools that change nothing{toolsets}{trace}
-  --json                    Print the result as JSON, for scripts
-  --meta KEY=VALUE          Set a key of the request's _meta
-  -y, --yes                 Give every confirmation that is asked for
-  -h, --help                Show this help
-  -V, --version             Show the version{of_author}"
-    )
+    match words.next() {
+        Some(word) => Err(mistake(format!("`{word}` is one word too many for `{name}`"))),
+        None => Ok(command),
+    }
 }

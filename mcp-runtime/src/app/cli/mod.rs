@@ -1,20 +1,20 @@
 //! The command line of every server. Its requests take the way of any client's.
 
 mod arguments;
-#[cfg(feature = "clap")]
+#[cfg_attr(not(feature = "clap"), allow(dead_code, reason = "no options can be added"))]
 pub(super) mod author;
 mod command;
 mod config;
 mod form;
+mod help;
 mod invoke;
 mod list;
 mod log;
-#[cfg(not(feature = "clap"))]
-mod no_author;
 mod ordered;
 mod output;
 #[cfg(feature = "package")]
 mod package;
+mod parser;
 mod person;
 #[cfg(unix)]
 pub(super) mod reload;
@@ -34,47 +34,53 @@ use crate::{
     transport::in_process::{Connection, Profile},
 };
 
-#[cfg(feature = "clap")]
 pub(super) use author::AuthorOptions;
 pub(super) use log::log_to_stderr;
-#[cfg(not(feature = "clap"))]
-pub(super) use no_author::AuthorOptions;
 
 /// A command line that has been understood.
-pub(super) struct Plan(Command, Options);
+pub(super) struct Plan {
+    program: OsString,
+    command: Command,
+    options: Options,
+}
 
 /// Reads the program's name and its arguments, and gives the server its options.
-pub(super) fn plan(server: &Server, arguments: Vec<OsString>) -> Result<Plan> {
-    let parsed = command::parse(lexopt::Parser::from_iter(arguments), server.author_options());
-    let refuse = |error| Error::invalid_params(format!("{error}\n`--help` shows the usage"));
-    let plan = parsed.map_err(refuse).and_then(|(command, options)| {
-        server.registry().choose(options.choice.clone())?;
-        #[cfg(feature = "http")]
-        if options.no_login {
-            server.http().settings.no_login.get_or_init(|| true);
-        }
-        if let Some(file) = &options.trace {
-            server.transport().trace.send_to(Some(file.clone()));
-        }
-        if command.needs_state() {
-            server.states().set_options(options.of_author.clone())?;
-        }
-        #[cfg(unix)]
-        if options.reloads && command.needs_state() {
-            reload::prepare(server);
-        }
-        Ok(Plan(command, options))
-    });
-    if !plan.as_ref().is_ok_and(|Plan(command, _)| command.needs_state()) {
-        server.states().withhold();
+pub(super) fn plan(server: &Server, mut arguments: Vec<OsString>) -> Result<Plan> {
+    let program = arguments.remove(0);
+    let parsed = command::parse(arguments, server.author_options());
+    server.states().withhold(!parsed.as_ref().is_ok_and(|(command, _)| command.needs_state()));
+    let (command, options) = parsed
+        .map_err(|error| Error::invalid_params(format!("{error}\n`--help` shows the usage")))?;
+    if let Some(flag) = options.of_author.as_ref().filter(|_| command.needs_state())
+        && server.states().has_begun()
+    {
+        return Err(Error::fault(format!(
+            "`{flag}` comes too late, because the state was made before the command line was read: \
+             call `run()` before anything awaits `server.state()`"
+        )));
     }
-    plan
+    server
+        .registry()
+        .choose(options.choice.clone())
+        .inspect_err(|_| server.states().withhold(true))?;
+    #[cfg(feature = "http")]
+    if options.no_login {
+        server.http().settings.no_login.get_or_init(|| true);
+    }
+    if let Some(file) = &options.trace {
+        server.transport().trace.send_to(Some(file.clone()));
+    }
+    #[cfg(unix)]
+    if options.reloads && command.needs_state() {
+        reload::prepare(server);
+    }
+    Ok(Plan { program, command, options })
 }
 
 /// `main` prints the error, so that is made safe to print.
 pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
     let outcome = match plan {
-        Ok(Plan(command, options)) => execute(server, command, &options).await,
+        Ok(plan) => execute(server, plan).await,
         Err(error) => Err(error),
     };
     // Other replicas are to hear of what the command has changed.
@@ -85,7 +91,8 @@ pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
     })
 }
 
-async fn execute(server: &Server, command: Command, options: &Options) -> Result<()> {
+async fn execute(server: &Server, Plan { program, command, options }: Plan) -> Result<()> {
+    let options = &options;
     let info = server.info();
     match command {
         #[cfg(all(unix, feature = "http"))]
@@ -97,7 +104,7 @@ async fn execute(server: &Server, command: Command, options: &Options) -> Result
         #[cfg(feature = "http")]
         Command::Http(address) => server.serve_http(address).await,
         Command::Stdio => server.serve_stdio().await,
-        Command::Help => Stdout::take()?.text(&command::help(server, options)),
+        Command::Help => Stdout::take()?.text(&help::text(server, &program)),
         Command::Version => Stdout::take()?.text(&format!("{} {}", info.name, info.version)),
         Command::List => list::run(server, options).await,
         Command::Invoke(invocation) => invoke::run(server, invocation, options).await,

@@ -4,26 +4,26 @@ use std::{ffi::OsStr, path};
 
 use clap::{Arg, ArgAction, ArgMatches, error::ErrorKind, parser::ValueSource};
 
-use super::{AuthorOptions, explained, flag, is_free_text, is_path, read};
+use super::{AuthorOptions, explained, flag, is_free_text, is_path};
 use crate::{
     app::cli::config::Launch,
-    base::{Error, GivenOption, Result},
+    base::{Error, Result},
 };
 
 impl AuthorOptions {
     /// Adds the options that have a value from a flag or a variable. A client starts the server in
     /// any folder, so paths are made absolute, and a path's default is written too.
-    pub(crate) fn add_to(&self, launch: &mut Launch, given: &[GivenOption]) -> Result<()> {
+    pub(crate) fn add_to(&self, launch: &mut Launch) -> Result<()> {
         let mut written = Vec::new();
-        for command in &self.0 {
-            let found = read(&mut command.clone(), given).or_else(|error| match error.kind() {
+        for set in &self.0 {
+            let found = set.read(|command| command).or_else(|error| match error.kind() {
                 ErrorKind::MissingRequiredArgument => {
-                    read(&mut command.clone().ignore_errors(true), given)
+                    set.read(|command| command.ignore_errors(true))
                 }
                 _ => Err(error),
             });
-            let found = found.map_err(|error| explained(command, &error))?;
-            for option in command.get_arguments() {
+            let found = found.map_err(|error| explained(&set.built, &error))?;
+            for option in set.built.get_arguments() {
                 if !written.contains(&flag(option)) {
                     written.push(flag(option));
                     add_option(launch, option, &found)?;

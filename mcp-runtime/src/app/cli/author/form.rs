@@ -1,12 +1,12 @@
 //! Options that a client has filled in from the form of a bundle. A manifest cannot leave an option
 //! out, so one whose field is blank arrives empty or as its placeholder, and a switch with a value.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
-use clap::{Arg, Command, builder::Resettable};
-use lexopt::Parser;
+use clap::{Command, builder::Resettable};
 
-use crate::{app::cli::package::BUNDLE_VARIABLE, base::environment::variable};
+use super::{AuthorOptions, has_flag};
+use crate::app::{cli::package::BUNDLE_VARIABLE, setting::variable};
 
 fn is_bundle() -> bool {
     variable(BUNDLE_VARIABLE).is_some()
@@ -16,22 +16,26 @@ fn is_blank(value: &OsStr) -> bool {
     value.to_str().is_some_and(|text| text.is_empty() || text.starts_with("${user_config."))
 }
 
-/// Whether the flag that `parser` has just read stands for nothing. Its value is then skipped, and
-/// so is the `true` of a switch.
-pub(super) fn skips(option: &Arg, parser: &mut Parser) -> bool {
-    let Some(value) = is_bundle().then(|| parser.clone().optional_value()).flatten() else {
-        return false;
-    };
-    let is_switch = !option.get_action().takes_values();
-    let is_unset = is_blank(&value) || is_switch && value == "false";
-    if is_unset || is_switch && value == "true" {
-        parser.optional_value();
+impl AuthorOptions {
+    /// Drops each `--flag=VALUE` that stands for nothing, and the `=true` of a switch.
+    pub(crate) fn without_blank_fields(&self, arguments: Vec<OsString>) -> Vec<OsString> {
+        let filled = |word: OsString| {
+            let (flag, value) =
+                word.to_str().and_then(|text| text.split_once('=')).unwrap_or_default();
+            let option = self.options().find(|option| has_flag(option, flag));
+            match (option.map(|option| option.get_action().takes_values()), value) {
+                (Some(_), _) if is_blank(value.as_ref()) => None,
+                (Some(false), "false") => None,
+                (Some(false), "true") => Some(flag.into()),
+                _ => Some(word),
+            }
+        };
+        if is_bundle() { arguments.into_iter().filter_map(filled).collect() } else { arguments }
     }
-    is_unset
 }
 
 /// `command` without the variables that stand for nothing.
-pub(super) fn without_blanks(command: Command) -> Command {
+pub(super) fn without_blank_variables(command: Command) -> Command {
     if !is_bundle() {
         return command;
     }

@@ -1,14 +1,13 @@
-//! The options that an author declares with clap. Our parser picks their words out of the command
-//! line, and clap reads those.
+//! The options that an author declares with clap. Each set of them reads the whole command line, and
+//! passes over what is not its own.
 
 #[cfg(feature = "package")]
 mod described;
 mod entry;
 #[cfg(feature = "package")]
 mod form;
-mod words;
 
-use std::{any::TypeId, ffi::OsString};
+use std::{any::TypeId, sync::Arc};
 
 use clap::{
     Arg, ArgMatches, Args, Command, ValueHint,
@@ -16,30 +15,56 @@ use clap::{
 };
 use mcp_runtime_core::invalid::quoted_list;
 
-use crate::base::{Error, GivenOption, Result};
+use super::parser::{self, CommandLine, flags};
+use crate::{
+    app::setting::{CHECK, HELP, HTTP, JSON, META, READ_ONLY, Setting, TOOLSETS, VERSION, YES},
+    base::{Error, Lock, Result},
+};
 
 /// An author's flag may replace any other of ours, so that a new one breaks no server.
-const RESERVED: [&str; 12] = [
-    "--http",
-    "--json",
-    "--meta",
-    "--yes",
-    "-y",
-    "--check",
-    "--help",
-    "-h",
-    "--version",
-    "-V",
-    "--read-only",
-    "--toolsets",
-];
+const RESERVED: [Setting; 9] = [HTTP, JSON, META, YES, CHECK, HELP, VERSION, READ_ONLY, TOOLSETS];
 
-/// One command for each `state_with` that takes options. A flag that several declare goes to each.
+/// The options of one `state_with`.
+pub(crate) struct OptionSet {
+    declared: Command,
+    /// The same, with what clap fills in.
+    built: Command,
+    /// Empty until `run` has read it.
+    line: Lock<CommandLine>,
+}
+
+impl OptionSet {
+    pub(crate) fn of<Options: Args>() -> Arc<Self> {
+        let declared = Options::augment_args(parser::blank());
+        let mut built = declared.clone();
+        built.build();
+        Arc::new(Self { declared, built, line: Lock::default() })
+    }
+
+    /// Reads the options from the command line and their variables.
+    pub(crate) fn parse<Options: Args>(&self) -> Result<Options> {
+        let options =
+            self.read(|command| command).and_then(|found| Options::from_arg_matches(&found));
+        options.map_err(|error| explained(&self.built, &error))
+    }
+
+    fn read(&self, change: fn(Command) -> Command) -> Result<ArgMatches, clap::Error> {
+        let command = change(self.declared.clone());
+        #[cfg(feature = "package")]
+        let command = form::without_blank_variables(command);
+        let line = self.line.lock();
+        line.around(command).try_get_matches_from(&line.arguments)
+    }
+}
+
+/// A flag that several sets declare goes to each.
 #[derive(Default)]
-pub(crate) struct AuthorOptions(Vec<Command>);
+pub(crate) struct AuthorOptions(Vec<Arc<OptionSet>>);
 
 impl AuthorOptions {
-    pub(crate) fn add(&mut self, mut command: Command) -> Result<()> {
+    pub(crate) fn add(&mut self, set: Arc<OptionSet>) -> Result<()> {
+        let command = &set.declared;
+        let reserved: Vec<_> = RESERVED.iter().filter_map(parser::argument).collect();
         if let Some(subcommand) = command.get_subcommands().next() {
             let name = subcommand.get_name();
             return Err(Error::fault(format!(
@@ -55,78 +80,52 @@ impl AuthorOptions {
                      `#[arg(long)]`"
                 )));
             }
-            if let Some(flag) = flags(option).find(|flag| RESERVED.contains(&flag.as_str())) {
+            if let Some(flag) =
+                flags(option).find(|flag| reserved.iter().any(|ours| has_flag(ours, flag)))
+            {
                 return Err(Error::fault(format!(
                     "the option `{id}` has the flag `{flag}`, which every server has already: \
                      give it another"
                 )));
             }
         }
-        command.build();
-        self.0.push(command);
+        self.0.push(set);
         Ok(())
     }
 
-    fn options(&self) -> impl Iterator<Item = &Arg> {
-        self.0.iter().flat_map(Command::get_arguments)
+    pub(super) fn give(&self, line: &CommandLine) {
+        for set in &self.0 {
+            set.line.lock().clone_from(line);
+        }
+    }
+
+    pub(super) fn options(&self) -> impl Iterator<Item = &Arg> {
+        self.0.iter().flat_map(|set| set.built.get_arguments())
     }
 
     pub(super) fn declares(&self, flag: &str) -> bool {
         self.options().any(|option| has_flag(option, flag))
     }
 
-    /// The flags that help shows.
-    pub(super) fn flags(&self) -> Vec<String> {
-        self.options().filter(|option| !option.is_hide_set()).map(flag).collect()
-    }
-
-    /// The sections of `--help`, each after an empty line.
-    pub(super) fn help(&self) -> String {
-        let mut sections = Vec::new();
+    /// Each set as `--help` shows it: with no variable's value, and no secret's default.
+    pub(super) fn for_help(&self) -> impl Iterator<Item = Command> {
         let mut shown = Vec::new();
-        for command in &self.0 {
-            let command = command.clone().help_template("{all-args}").mut_args(|option| {
-                let is_repeated = shown.contains(&flag(&option));
+        self.0.iter().map(move |set| {
+            set.built.clone().mut_args(|mut option| {
+                if option.get_help_heading().is_none() {
+                    option = option.help_heading("Server options");
+                }
+                if option.is_hide_env_values_set() && option.get_action().takes_values() {
+                    option = option.hide_default_value(true);
+                }
+                if shown.contains(&flag(&option)) {
+                    option = option.hide(true);
+                }
                 shown.push(flag(&option));
-                let heading = option.get_help_heading().is_none().then_some("Server options");
-                let option = heading.into_iter().fold(option, Arg::help_heading);
-                let is_secret =
-                    option.is_hide_env_values_set() && option.get_action().takes_values();
-                let option = if is_secret { option.hide_default_value(true) } else { option };
-                let option = option.hide_env_values(true);
-                if is_repeated { option.hide(true) } else { option }
-            });
-            sections.push({ command }.render_help().to_string());
-        }
-        let sections = sections.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty());
-        sections.flat_map(|text| ["\n\n", text]).collect()
+                option.hide_env_values(true)
+            })
+        })
     }
-}
-
-const PROGRAM: &str = "server";
-
-pub(crate) fn command<Options: Args>() -> Command {
-    let command = Options::augment_args(Command::new(PROGRAM));
-    command.no_binary_name(true).disable_help_flag(true).disable_version_flag(true)
-}
-
-/// Reads options from what the command line gave, and from their variables.
-pub(crate) fn parse<Options: Args>(given: &[GivenOption]) -> Result<Options> {
-    let mut command = command::<Options>();
-    #[cfg(feature = "package")]
-    {
-        command = form::without_blanks(command);
-    }
-    let options = read(&mut command, given).and_then(|found| Options::from_arg_matches(&found));
-    options.map_err(|error| explained(&command, &error))
-}
-
-fn read(command: &mut Command, given: &[GivenOption]) -> Result<ArgMatches, clap::Error> {
-    let is_declared =
-        |given: &&GivenOption| command.get_arguments().any(|option| has_flag(option, &given.flag));
-    let words: Vec<OsString> =
-        given.iter().filter(is_declared).flat_map(|given| given.words.clone()).collect();
-    command.try_get_matches_from_mut(words)
 }
 
 /// Clap's message would have a usage line that is not ours, leave out the variable, and quote a
@@ -160,12 +159,10 @@ fn explained(command: &Command, error: &clap::Error) -> Error {
             format!("the value of {} is not valid", sources(option))
         }
         _ => {
-            let text = error.to_string();
-            let reason = text.trim_start_matches("error: ").split("\n\n").next();
             let variables = options.iter().filter_map(|option| option.get_env()?.to_str());
-            match (reason.unwrap_or_default().trim_end(), quoted_list(variables)) {
-                (reason, variables) if variables.is_empty() => reason.to_owned(),
-                (reason, variables) => format!("{reason} (also read from {variables})"),
+            match quoted_list(variables) {
+                variables if variables.is_empty() => parser::reason(error),
+                variables => format!("{} (also read from {variables})", parser::reason(error)),
             }
         }
     })
@@ -191,16 +188,6 @@ fn is_number(option: &Arg) -> bool {
     ids![u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64]
         .into_iter()
         .any(|id| parsed == id)
-}
-
-/// Every spelling of an option, with the usual one first.
-fn flags(option: &Arg) -> impl Iterator<Item = String> {
-    let long = option.get_long().into_iter().map(|name| format!("--{name}"));
-    let short =
-        option.get_short().into_iter().chain(option.get_all_short_aliases().unwrap_or_default());
-    let aliases = option.get_all_aliases().unwrap_or_default().into_iter();
-    long.chain(short.map(|letter| format!("-{letter}")))
-        .chain(aliases.map(|name| format!("--{name}")))
 }
 
 fn flag(option: &Arg) -> String {

@@ -67,7 +67,6 @@ pub(crate) struct OptionInfo {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "clap"), expect(dead_code, reason = "only clap has options"))]
 pub(super) enum OptionKind {
     /// A flag without a value.
     Switch,

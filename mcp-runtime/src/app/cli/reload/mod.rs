@@ -34,7 +34,7 @@ pub(super) fn prepare(server: &Server) {
         // Clients are to know that any list can change, and to cache none.
         server.registry().offers().add(Offer::Catalog);
     } else {
-        server.states().withhold();
+        server.states().withhold(true);
     }
 }
 
