@@ -125,8 +125,8 @@ pub use self::{
         macros::{data, handlers, main, prompt, registry, resource, server, test, tool},
         testing,
     },
-    base::{Error, Fallback, Limits, Result},
-    catalog::{Catalog, DynamicPrompt, DynamicResource, DynamicTool, ItemInfo},
+    base::{Error, Limits, Result},
+    catalog::{Catalog, DynamicPrompt, DynamicResource, DynamicTool, Fallback, ItemInfo},
     engine::{Action, Call, Middleware, Next, Outcome},
     features::{
         questions::{Answer, Form},

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Server, builder::Blueprint, server::ServerParts};
+use super::{Server, builder::Blueprint, server::ServerParts, settings::variables};
 use crate::{
     base::{Lifecycle, Quota, Result, TypeMap, Workers},
     catalog::{Catalog, Definition, Entry, ItemHook, Offer, Registry},
@@ -62,7 +62,8 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         registry.offers().add(Offer::Logging);
     }
     add_items(&registry, items, definitions)?;
-    super::choosing::choose(&registry, settings.choice)?;
+    registry.choose(settings.choice)?;
+    variables::choose(&registry)?;
 
     let questions = Arc::new(Questions {
         info: Arc::clone(&info),
@@ -126,7 +127,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let services = Services { state, features, memory: Arc::clone(&memory) };
     let engine =
         Arc::new(Engine::new(services, methods, pipeline, extensions, Arc::clone(&limits)));
-    let trace = Arc::new(Trace::from_environment());
+    let trace = Arc::new(Trace::new(settings.trace));
     let context = TransportContext { info, limits, engine, hub, workers, memory, lifecycle, trace };
     let transport = Arc::new(context);
     Ok(Server::new(ServerParts {

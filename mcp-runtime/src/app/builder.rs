@@ -15,8 +15,8 @@ use mcp_runtime_core::{uri::Uri, wire::Icon};
 use super::{MakeState, Server, package::Package, settings::Settings};
 use crate::{
     app::codegen::Needs,
-    base::{self, Error, Fallback, Limits, Masking, Result},
-    catalog::{Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry},
+    base::{self, Error, Limits, Masking, Result},
+    catalog::{Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry, Fallback},
     engine::{BoxedMiddleware, Middleware},
     schema::{SchemaStyle, UnknownKeys},
 };

@@ -3,32 +3,7 @@
 use std::sync::Arc;
 
 use super::ServerBuilder;
-use crate::{
-    base::{Error, Result, environment::variable},
-    catalog::{ItemInfo, Registry},
-    request::{Choice, RequestContext},
-};
-
-const READ_ONLY: &str = "MCP_READ_ONLY";
-const TOOLSETS: &str = "MCP_TOOLSETS";
-
-pub(super) fn choice_from_environment() -> Result<Choice> {
-    let mut choice = Choice::default();
-    if let Some(value) = variable(READ_ONLY) {
-        choice.set_read_only(READ_ONLY, &value)?;
-    }
-    if let Some(names) = variable(TOOLSETS) {
-        choice.add_toolsets(&names);
-    }
-    Ok(choice)
-}
-
-/// Narrows what the builder has chosen by the variables.
-pub(super) fn choose(registry: &Registry, of_builder: Choice) -> Result<()> {
-    registry.choose(of_builder)?;
-    let named = |error| Error::invalid_params(format!("`{TOOLSETS}`: {error}"));
-    registry.choose(choice_from_environment()?).map_err(named)
-}
+use crate::{catalog::ItemInfo, request::RequestContext};
 
 /// # Choosing items
 ///

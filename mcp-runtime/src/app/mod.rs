@@ -18,7 +18,6 @@ mod manifest;
 mod package;
 mod run;
 mod server;
-mod setting;
 mod settings;
 pub mod testing;
 

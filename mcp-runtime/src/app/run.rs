@@ -87,11 +87,8 @@ impl Server {
             }
             return self.serve_http(address).await;
         }
-        Err(crate::base::Error::fault(format!(
-            "cannot run with `{}`: this server was built without the `{}` feature",
-            arguments.join(" "),
-            if address.is_some() { "http" } else { "cli" },
-        )))
+        let feature = if address.is_some() { "http" } else { "cli" };
+        Err(super::settings::table::built_without(feature, &arguments.join(" ")))
     }
 
     /// Drives `serving`. The first SIGTERM or Ctrl-C shuts the server down, and a second one gives

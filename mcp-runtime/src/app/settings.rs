@@ -1,39 +1,21 @@
-//! A server's settings, from the builder and the environment. A variable wins over its method.
+//! A server's settings, from the builder and the environment.
 
-use std::{sync::Arc, time::Duration};
+pub(super) mod table;
+pub(super) mod variables;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::package::Package;
 #[cfg(feature = "webhooks")]
 use crate::outbound::CallbackHosts;
 use crate::{
-    base::{Error, Fallback, Limits, Masking, Result, environment::variable},
-    catalog::CatalogOptions,
+    base::{Error, Limits, Masking, Result},
+    catalog::{CatalogOptions, Fallback},
     protocol::{ServerInfo, StateKeys},
     request::Choice,
     schema::{Policy, UnknownKeys},
     store::{Backend, Store},
 };
-
-const ALLOWED_HOSTS: &str = "MCP_ALLOWED_HOSTS";
-const ALLOWED_ORIGINS: &str = "MCP_ALLOWED_ORIGINS";
-const CALLBACK_HOSTS: &str = "MCP_CALLBACK_HOSTS";
-const NO_LOGIN: &str = "MCP_NO_LOGIN";
-const STATE_KEY: &str = "MCP_STATE_KEY";
-const STORE_URL: &str = "MCP_STORE_URL";
-
-/// Each variable that needs a feature, the feature, and whether it was compiled in.
-const FEATURES: &[(&str, &str, bool)] = &[
-    (ALLOWED_HOSTS, "http", cfg!(feature = "http")),
-    (ALLOWED_ORIGINS, "http", cfg!(feature = "http")),
-    (NO_LOGIN, "http", cfg!(feature = "http")),
-    (CALLBACK_HOSTS, "webhooks", cfg!(feature = "webhooks")),
-    ("MCP_OAUTH_ISSUER", "oauth", cfg!(feature = "oauth")),
-    ("MCP_OAUTH_RESOURCE", "oauth", cfg!(feature = "oauth")),
-    ("MCP_OAUTH_AUDIENCE", "oauth", cfg!(feature = "oauth")),
-    ("MCP_OAUTH_SCOPE_PREFIX", "oauth", cfg!(feature = "oauth")),
-    ("MCP_OAUTH_SCOPE_CLAIMS", "oauth", cfg!(feature = "oauth")),
-    ("MCP_OAUTH_TENANTS", "oauth", cfg!(feature = "oauth")),
-];
 
 pub(super) struct Settings {
     pub(super) info: ServerInfo,
@@ -49,6 +31,7 @@ pub(super) struct Settings {
     pub(super) author_options: super::cli::AuthorOptions,
     pub(super) policy: Policy,
     pub(super) masking: Option<Masking>,
+    pub(super) trace: Option<PathBuf>,
     pub(super) state_key: Option<String>,
     store: Option<Arc<dyn Backend>>,
     store_url: Option<String>,
@@ -109,6 +92,7 @@ impl Settings {
             author_options: super::cli::AuthorOptions::default(),
             policy: Policy { repairs: true, unknown_keys: UnknownKeys::Refused, ..Policy::PLAIN },
             masking: None,
+            trace: None,
             state_key: None,
             store: None,
             store_url: None,
@@ -121,62 +105,47 @@ impl Settings {
 
     #[cfg(feature = "webhooks")]
     pub(super) fn callback_hosts(&self) -> Result<CallbackHosts> {
-        match variable(CALLBACK_HOSTS) {
-            Some(hosts) => CallbackHosts::parse(hosts.split(',')),
-            None => CallbackHosts::parse(self.callback_hosts.iter().map(String::as_str)),
-        }
+        CallbackHosts::parse(self.callback_hosts.iter().map(String::as_str))
     }
 
     /// Reads the environment and checks everything. Gives the state keys and the store.
     pub(super) fn complete(&mut self) -> Result<(StateKeys, Arc<dyn Backend>)> {
-        for (name, feature, is_compiled) in FEATURES.iter().copied() {
-            if !is_compiled && variable(name).is_some() {
-                return Err(Error::fault(format!(
-                    "`{name}` is set, but this server was built without the `{feature}` feature \
-                     of mcp-runtime: add the feature, or unset the variable"
-                )));
-            }
-        }
+        self.read_variables()?;
         self.limits.check()?;
-        let fallbacks = [self.confirm_fallback, Fallback::from_environment()?];
-        self.catalog.confirm_fallback = Fallback::strictest(fallbacks.into_iter().flatten());
+        self.catalog.confirm_fallback = self.confirm_fallback.unwrap_or_default();
         self.timeout.map(mcp_runtime_core::duration::check_timeout).transpose()?;
         if self.page_size == Some(0) {
             return Err(Error::fault("`page_size` must be at least 1"));
         }
         #[cfg(feature = "http")]
         {
-            self.http.complete(variable(ALLOWED_HOSTS), variable(ALLOWED_ORIGINS))?;
-            if let Some(value) = variable(NO_LOGIN) {
-                self.http.no_login = crate::base::environment::switch(NO_LOGIN, &value)?.into();
-            }
+            self.http.complete()?;
             self.catalog.has_verifier = self.http.verifier.is_some();
         }
 
-        let url = variable(STORE_URL).or(self.store_url.take());
+        let url = self.store_url.take();
         let backend = match self.store.take() {
             Some(own) if url.is_none() => own,
             _ => crate::store::backend(url.as_deref(), &self.info.name, &self.limits)?,
         };
-        let key = variable(STATE_KEY).or(self.state_key.take());
-        let key = key.or_else(|| backend.state_key().map(String::from));
+        let key = self.state_key.take().or_else(|| backend.state_key().map(String::from));
         #[cfg(all(feature = "cli", unix))]
         let key = key.or_else(super::cli::reload::inherited_key);
-        let mut keys = StateKeys::default();
-        if let Some(key) = &key {
-            keys = StateKeys::parse(key).ok_or_else(|| {
-                Error::fault(format!(
-                    "`{STATE_KEY}` must be 64 hex digits, or several such keys with commas between \
-                     them: make one with `openssl rand -hex 32`"
-                ))
-            })?;
-        }
-        if backend.outlives_process() && key.is_none() {
-            return Err(Error::fault(format!(
-                "replicas that share a store must share a key too: set `{STATE_KEY}` to the \
-                 output of `openssl rand -hex 32`"
-            )));
-        }
+        let keys = match key {
+            Some(key) => StateKeys::parse(&key).ok_or_else(|| {
+                Error::fault(
+                    "`MCP_STATE_KEY` must be 64 hex digits, or several such keys with commas \
+                     between them: make one with `openssl rand -hex 32`",
+                )
+            })?,
+            None if backend.outlives_process() => {
+                return Err(Error::fault(
+                    "replicas that share a store must share a key too: set `MCP_STATE_KEY` to the \
+                     output of `openssl rand -hex 32`",
+                ));
+            }
+            None => StateKeys::default(),
+        };
         Ok((keys, backend))
     }
 }

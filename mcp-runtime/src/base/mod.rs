@@ -3,15 +3,14 @@
 
 pub(crate) mod clock;
 pub(crate) mod crypto;
-pub(crate) mod environment;
 mod error;
-mod fallback;
 mod lifecycle;
 mod limits;
 mod lock;
 mod masking;
 pub(crate) mod pool;
 mod quota;
+pub(crate) mod setting;
 mod signal;
 mod states;
 pub(crate) mod stderr;
@@ -22,7 +21,6 @@ pub(crate) mod workers;
 pub(crate) use clock::milliseconds;
 pub(crate) use error::{Cause, SentError, excerpt};
 pub use error::{Error, Result};
-pub use fallback::Fallback;
 pub(crate) use lifecycle::Lifecycle;
 pub use limits::Limits;
 pub(crate) use lock::{Lock, SharedLock};

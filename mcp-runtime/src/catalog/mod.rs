@@ -15,6 +15,7 @@ mod entry;
 pub(crate) mod event;
 #[doc(hidden)]
 pub(crate) mod failure;
+mod fallback;
 mod handle;
 mod index;
 mod info;
@@ -41,6 +42,7 @@ pub use definition::{Definition, Hint, TaskMode, Work};
 pub(crate) use descriptor::Descriptor;
 pub use dynamic::{DynamicPrompt, DynamicResource, DynamicTool};
 pub use entry::{Absent, Claim, Entry, Listable, Space, ToolLink, Unmarked};
+pub use fallback::Fallback;
 pub use handle::Catalog;
 pub use info::ItemInfo;
 pub(crate) use item::{Item, ItemDetails, ResourceDetails, list_and_key};

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use mcp_runtime_core::wire::Capability;
 
-use super::{Definition, Item, Offers, index::ItemIndex, info::Rule, selection::is_chosen};
+use super::{
+    Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule, selection::is_chosen,
+};
 use crate::{
-    base::{Error, Fallback, Result, SharedLock, States},
+    base::{Error, Result, SharedLock, States},
     protocol::List,
     request::{Choice, Requirement},
     schema::{SchemaStyle, Schemas},

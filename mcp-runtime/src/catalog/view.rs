@@ -15,10 +15,10 @@ use mcp_runtime_core::{
 use serde_json::json;
 
 use super::{
-    Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival, selection::is_chosen,
+    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival, selection::is_chosen,
 };
 use crate::{
-    base::{Error, Fallback, Result, excerpt},
+    base::{Error, Result, excerpt},
     protocol::{Caching, ItemKind, List},
     request::{Choice, Principal, RequestContext},
 };

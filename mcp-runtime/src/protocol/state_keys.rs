@@ -20,6 +20,7 @@ use crate::base::{
             hkdf,
         },
     },
+    setting,
 };
 
 const FORMAT: u8 = 1;
@@ -36,9 +37,10 @@ impl StateKeys {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let key = |hex: &str| {
             let mut key = StateKey::default();
-            hex::decode_to_slice(hex.trim(), &mut key).ok().map(|()| key)
+            hex::decode_to_slice(hex, &mut key).ok().map(|()| key)
         };
-        Some(Self(Arc::new(text.split(',').map(key).collect::<Option<Vec<_>>>()?.into())))
+        let keys: Vec<_> = setting::list(text).map(key).collect::<Option<_>>()?;
+        (!keys.is_empty()).then(|| Self(Arc::new(keys.into())))
     }
 
     fn all(&self) -> &[StateKey] {

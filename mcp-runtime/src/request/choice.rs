@@ -1,6 +1,6 @@
 //! Which items a process or a request has asked for.
 
-use crate::base::{Result, environment::switch};
+use crate::base::{Result, setting};
 
 /// The default is every item.
 #[derive(Clone, Debug, Default)]
@@ -25,15 +25,14 @@ impl Choice {
 
     /// Reads the value of the variable or header `source`. If that is repeated, one yes is enough.
     pub(crate) fn set_read_only(&mut self, source: &str, value: &str) -> Result<()> {
-        self.read_only |= switch(source, value)?;
+        self.read_only |= setting::switch(source, value)?;
         Ok(())
     }
 
     /// Adds names that have commas or spaces between them.
     pub(crate) fn add_toolsets(&mut self, names: &str) {
-        let names = names.split([',', ' ', '\t']).filter(|name| !name.is_empty());
         let toolsets = self.toolsets.get_or_insert_default();
-        toolsets.extend(names.map(String::from));
+        toolsets.extend(setting::list(names).map(String::from));
         // A header that repeats a name must not make each item's check longer.
         toolsets.sort_unstable();
         toolsets.dedup();

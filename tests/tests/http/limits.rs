@@ -10,6 +10,7 @@ use tests::{HANDSHAKE, STATELESS};
 use crate::{
     app::{Gate, app, mount, serve},
     client::{Client, Socket, assert_mentions},
+    pressure::skip,
 };
 
 const HEAD: &str = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
@@ -33,12 +34,25 @@ async fn a_body_over_the_limit_is_a_413_however_it_is_sent() {
 
 #[tokio::test]
 async fn a_client_that_stalls_is_cut_off() {
-    let limit = Duration::from_millis(300);
+    let limit = Duration::from_secs(20);
     let served = serve(app!().limits(|limits| limits.read_timeout = limit).build()).await;
-    let in_body = Socket::send(served.address, format!("{HEAD}content-length: 9\r\n\r\n{{")).await;
-    assert_mentions(&in_body.rest().await, &["HTTP/1.1 408", "300ms"]);
+    // The server shares this thread, so it has read what was sent long before the time is up.
+    let stall = async |start: &str| {
+        let socket = Socket::send(served.address, start).await;
+        let pass_time = async {
+            loop {
+                skip(Duration::from_secs(1)).await;
+            }
+        };
+        tokio::select! {
+            rest = socket.rest() => rest,
+            never = pass_time => never,
+        }
+    };
+    let in_body = stall(&format!("{HEAD}content-length: 9\r\n\r\n{{")).await;
+    assert_mentions(&in_body, &["HTTP/1.1 408", "20s"]);
     for start in ["", HEAD] {
-        assert_eq!(Socket::send(served.address, start).await.rest().await, "");
+        assert_eq!(stall(start).await, "");
     }
 }
 

@@ -63,6 +63,7 @@ fn a_dynamic_tool_has_the_output_schema_of_its_type() {
     assert_eq!(wire.json("oldest", json!({})), json!({ "number": 1 }));
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_declared_output_schema_is_sent_and_enforced() {
     let echo = |arguments: BTreeMap<String, Value>, _| async move {

@@ -1,10 +1,12 @@
 //! What a server still owes when its input ends, or it is told to stop.
 
 use std::{
-    io::{Read, Write},
+    io::{Cursor, Read, Write},
     process::{Command, Stdio},
-    sync::atomic::{AtomicBool, Ordering},
-    thread,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -37,20 +39,30 @@ fn app(grace: Duration) -> Server {
     server.limits(|limits| limits.shutdown_grace = grace).build().unwrap()
 }
 
-/// The reader takes at least three times the grace. A slower machine only makes that longer.
-#[test]
-fn a_slow_but_steady_reader_gets_every_reply() {
+/// The reader takes three times the grace. The clock stands still during each blocking read.
+#[tokio::test(start_paused = true)]
+async fn a_slow_but_steady_reader_gets_every_reply() {
     const GRACE: Duration = Duration::from_secs(1);
     const PIECE: u64 = 64 * 1024;
     for (replies, length) in [(1, 60 * PIECE), (60, PIECE)] {
-        let mut pipes = Pipes::new(&app(GRACE));
-        (0..replies).for_each(|id| pipes.call(id, "long_text", json!({ "length": length })));
-        pipes.end_input();
+        let params = json!({ "name": "long_text", "arguments": { "length": length } });
+        let call = |id| tests::request(STATELESS, &json!({}), id, "tools/call", params.clone());
+        let input: Vec<_> = (0..replies).map(|id| call(id).to_string()).collect();
+        let (pipe, sink) = std::io::pipe().unwrap();
+        let serving = tokio::spawn(app(GRACE).serve_streams(Cursor::new(input.join("\n")), sink));
+        let pipe = Arc::new(pipe);
         let mut output = String::new();
-        while (&mut pipes.output).take(PIECE).read_to_string(&mut output).unwrap() > 0 {
-            thread::sleep(GRACE / 20);
+        loop {
+            let pipe = Arc::clone(&pipe);
+            let read = move || std::io::read_to_string((&*pipe).take(PIECE)).unwrap();
+            let piece = tokio::task::spawn_blocking(read).await.unwrap();
+            if piece.is_empty() {
+                break;
+            }
+            output += &piece;
+            tokio::time::advance(GRACE / 20).await;
         }
-        pipes.outcome().unwrap();
+        serving.await.unwrap().unwrap();
         assert_eq!(output.matches("}\n").count(), replies);
         assert!(output.len() as u64 > 60 * PIECE);
     }

@@ -14,7 +14,7 @@ use super::{
     parser::{CommandLine, Flags},
 };
 use crate::{
-    app::setting::{
+    app::settings::table::{
         self, CHECK, HTTP, JSON, META, NO_LOGIN, READ_ONLY, RELOAD, REMOTE, TOOLSETS, TRACE, YES,
     },
     base::{Error, Result},
@@ -139,9 +139,9 @@ pub(super) fn parse(
         }
     };
     author.give(&line);
-    for setting in setting::ALL.iter().filter(|setting| flags.has(setting)) {
+    for setting in table::ALL.iter().filter(|setting| flags.has(setting)) {
         if let Some(feature) = setting.missing_feature {
-            return Err(setting::built_without(feature, setting.flag.unwrap_or_default()));
+            return Err(table::built_without(feature, setting.flag.unwrap_or_default()));
         }
     }
     let options = Options::new(&flags)?;
@@ -218,7 +218,7 @@ fn subcommand(name: &str, words: &[&str], check: Option<&Path>) -> Result<Comman
             Command::Watch { event, words: words.by_ref().collect() }
         }
         #[cfg(not(feature = "events"))]
-        "watch" => return Err(setting::built_without("events", name)),
+        "watch" => return Err(table::built_without("events", name)),
         "manifest" => check.map_or(Command::Manifest, |file| Command::Check(file.into())),
         "config" => {
             let client = words.next().as_deref().map(ClientApp::named);
@@ -227,7 +227,7 @@ fn subcommand(name: &str, words: &[&str], check: Option<&Path>) -> Result<Comman
         #[cfg(feature = "package")]
         "package" => Command::Package(super::package::Format::parse(&mut words).map_err(mistake)?),
         #[cfg(not(feature = "package"))]
-        "package" => return Err(setting::built_without("package", name)),
+        "package" => return Err(table::built_without("package", name)),
         _ => {
             return Err(mistake(format!("unknown command `{name}`{}", suggestion(name, COMMANDS))));
         }

@@ -12,8 +12,11 @@ use super::{
     output::{Stdout, remark},
 };
 use crate::{
-    app::{Server, choosing::choice_from_environment},
-    base::{Error, Fallback, Result, environment::variable},
+    app::{
+        Server,
+        settings::{table::CONFIRM_FALLBACK, variables},
+    },
+    base::{Error, Result},
     protocol::json,
 };
 
@@ -125,16 +128,16 @@ pub(crate) struct Launch {
     pub(super) arguments: Vec<String>,
     /// The names of the variables that the client is to pass on.
     pub(super) secrets: Vec<String>,
-    /// The value of [`Fallback::VARIABLE`], which has no flag. The server has checked it.
+    /// The value of [`CONFIRM_FALLBACK`], which has no flag. The server has checked it.
     fallback: Option<String>,
 }
 
 impl Launch {
     fn new(server: &Server, options: &Options) -> Result<Self> {
         let path = text(std::env::current_exe()?)?;
-        let fallback = variable(Fallback::VARIABLE);
+        let fallback = CONFIRM_FALLBACK.text();
         let mut launch = Self { path, arguments: Vec::new(), secrets: Vec::new(), fallback };
-        let mut choice = choice_from_environment()?;
+        let mut choice = variables::choice()?;
         choice.narrow(options.choice.clone());
         launch.arguments.extend(choice.read_only.then(|| "--read-only".to_owned()));
         if let Some(toolsets) = choice.toolsets {
@@ -174,7 +177,7 @@ impl Launch {
         }
         if let Some(fallback) = fallback {
             let table = if matches!(client, Opencode) { "environment" } else { "env" };
-            entry[table][Fallback::VARIABLE] = fallback.as_str().into();
+            entry[table][CONFIRM_FALLBACK.name()] = fallback.as_str().into();
         }
         entry
     }
@@ -185,7 +188,7 @@ impl Launch {
         let mut words = vec!["claude mcp add".to_owned()];
         words.extend(self.secrets.iter().map(variable));
         words.extend(
-            self.fallback.iter().map(|value| format!("--env {}={value}", Fallback::VARIABLE)),
+            self.fallback.iter().map(|value| format!("--env {}={value}", CONFIRM_FALLBACK.name())),
         );
         words.push(format!("--transport stdio {name} --"));
         words.extend([&self.path].into_iter().chain(&self.arguments).map(|word| quoted(word)));
@@ -199,7 +202,11 @@ impl Launch {
         let mut lines = vec![format!("command = {}", json::text(&self.path))];
         lines.extend(lists.map(|(key, list)| format!("{key} = {}", json::text(list))));
         if let Some(fallback) = &self.fallback {
-            lines.push(format!("env = {{ {} = {} }}", Fallback::VARIABLE, json::text(fallback)));
+            lines.push(format!(
+                "env = {{ {} = {} }}",
+                CONFIRM_FALLBACK.name(),
+                json::text(fallback)
+            ));
         }
         lines.join("\n")
     }

@@ -8,7 +8,7 @@ use super::{config::ClientApp, parser};
 use crate::{
     app::{
         Server,
-        setting::{self, Setting},
+        settings::table::{self, Setting},
     },
     catalog::Offer,
 };
@@ -17,7 +17,7 @@ use crate::{
 pub(super) fn text(server: &Server, program: &OsStr) -> String {
     let info = server.info();
     let program = Path::new(program).file_name().unwrap_or(info.name.as_ref()).display();
-    let settings = setting::ALL.iter().filter(|setting| setting.missing_feature.is_none());
+    let settings = table::ALL.iter().filter(|setting| setting.missing_feature.is_none());
     let flags = settings.clone().filter_map(|setting| flag(server, setting));
     let ours = parser::blank()
         .version("0")
@@ -46,7 +46,7 @@ fn render(command: Command) -> String {
 /// Unless the author has replaced it, or it could do nothing.
 fn flag(server: &Server, setting: &Setting) -> Option<Arg> {
     let mut help = setting.help.to_owned();
-    if *setting == setting::TOOLSETS {
+    if *setting == table::TOOLSETS {
         let names = Some(server.registry().toolsets()).filter(|names| !names.is_empty())?;
         help = format!("{help}: {}", names.join(", "));
     }

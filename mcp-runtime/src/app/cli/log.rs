@@ -5,13 +5,13 @@ use std::io::{IsTerminal, Write};
 use tracing::{Level, Metadata};
 use tracing_subscriber::fmt::MakeWriter;
 
-use crate::{app::setting, base::stderr};
+use crate::{app::settings::table, base::stderr};
 
 /// Logs to stderr under `RUST_LOG`, unless the author has set a subscriber.
 pub(crate) fn log_to_stderr() {
     use tracing_subscriber::{filter::Targets, prelude::*};
 
-    let wanted = setting::LOG.text();
+    let wanted = table::LOG.text();
     let filter = wanted.map(|text| text.parse::<Targets>()).transpose().unwrap_or_else(|error| {
         eprintln!("warning: `RUST_LOG` is not like `info` or `mcp_runtime=debug`: {error}");
         None

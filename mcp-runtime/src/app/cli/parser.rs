@@ -15,7 +15,7 @@ use clap::{
 use mcp_runtime_core::invalid::suggestion;
 
 use crate::{
-    app::setting::{self, Setting},
+    app::settings::table::{self, Setting},
     base::{Error, Result},
 };
 
@@ -43,7 +43,7 @@ impl CommandLine {
         for option in of_author {
             known.extend(flags(option).map(|flag| stand_in(option, &flag)));
         }
-        known.extend(setting::ALL.iter().filter_map(argument));
+        known.extend(table::ALL.iter().filter_map(argument));
         known.push(
             flagged(Arg::new(END_OF_VALUES), END_OF_VALUES).action(ArgAction::Count).hide(true),
         );
@@ -155,8 +155,8 @@ pub(super) fn argument(setting: &Setting) -> Option<Arg> {
     let flag = setting.flag?;
     let argument = flagged(Arg::new(flag), flag).short(setting.short);
     Some(match setting.value {
-        None if *setting == setting::HELP => argument.action(ArgAction::Help),
-        None if *setting == setting::VERSION => argument.action(ArgAction::Version),
+        None if *setting == table::HELP => argument.action(ArgAction::Help),
+        None if *setting == table::VERSION => argument.action(ArgAction::Version),
         None => argument.action(ArgAction::SetTrue).overrides_with(flag),
         Some(name) => {
             let parser =

@@ -27,8 +27,8 @@ use mcp_runtime_core::{
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    base::{BoxFuture, Error, Fallback, Lifecycle, Limits, Result, Workers},
-    catalog::Registry,
+    base::{BoxFuture, Error, Lifecycle, Limits, Result, Workers},
+    catalog::{Fallback, Registry},
     engine::{Call, CallHook},
     protocol::{Method, Payload, ServerInfo, StateKeys},
     request::{ClientWait, Exchange, Hub, RequestContext},

@@ -3,28 +3,22 @@
 use mcp_runtime_core::wire::Capability;
 
 use crate::{
-    base::{Error, Fallback, Result},
+    base::{Error, Result},
     request::RequestContext,
 };
 
 pub(super) async fn cannot_confirm(context: &RequestContext) -> Result<()> {
-    let advice = format!(
-        "Whoever runs the server can set `{}` to `proceed`, to rely on the client's own approval, \
-         or to `hide`",
-        Fallback::VARIABLE
-    );
-    refuse(context, &advice).await
+    let advice = "Whoever runs the server can set `MCP_CONFIRM_FALLBACK` to `proceed`, to rely on the \
+                  client's own approval, or to `hide`";
+    refuse(context, advice).await
 }
 
 /// No fallback lets such a call go on, because the client has approved only the relay.
 #[cfg(feature = "search")]
 pub(super) async fn cannot_confirm_relayed(context: &RequestContext) -> Result<()> {
-    let advice = format!(
-        "The client's own approval counts only for a tool that it calls by name: such a tool must \
-         be `pinned`, with `{}` set to `proceed`",
-        Fallback::VARIABLE
-    );
-    refuse(context, &advice).await
+    let advice = "The client's own approval counts only for a tool that it calls by name: such a \
+                  tool must be `pinned`, with `MCP_CONFIRM_FALLBACK` set to `proceed`";
+    refuse(context, advice).await
 }
 
 async fn refuse(context: &RequestContext, advice: &str) -> Result<()> {

@@ -15,7 +15,7 @@ use std::{
 use serde_json::value::RawValue;
 
 use crate::{
-    base::{Error, Lock, Result, clock, environment::variable, stderr},
+    base::{Error, Lock, Result, clock, stderr},
     protocol::json,
 };
 
@@ -39,8 +39,8 @@ struct Output {
 }
 
 impl Trace {
-    pub(crate) fn from_environment() -> Self {
-        Self { wanted: Lock::new(variable("MCP_TRACE").map(Into::into)), output: OnceLock::new() }
+    pub(crate) fn new(path: Option<PathBuf>) -> Self {
+        Self { wanted: Lock::new(path), output: OnceLock::new() }
     }
 
     /// Overrides the variable.

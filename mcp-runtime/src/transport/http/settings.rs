@@ -28,27 +28,20 @@ pub(crate) struct HttpSettings {
 }
 
 impl HttpSettings {
-    /// Checks the settings. The lists from the environment replace those of the builder.
-    pub(crate) fn complete(
-        &mut self,
-        hosts: Option<String>,
-        origins: Option<String>,
-    ) -> Result<()> {
-        let list = |text: String| {
-            text.split([',', ' ']).filter(|entry| !entry.is_empty()).map(String::from).collect()
-        };
-        let hosts: Vec<_> = hosts.map_or_else(|| self.hosts.clone(), list);
-        let origins: Vec<_> = origins.map_or_else(|| self.origins.clone(), list);
+    /// Checks the settings.
+    pub(crate) fn complete(&mut self) -> Result<()> {
         #[cfg(feature = "oauth")]
-        let hosts = [hosts, self.protect()?.map(String::from).into_iter().collect()].concat();
-        self.guard = Guard::new(&hosts, &origins)?;
+        if let Some(host) = self.protect()?.map(String::from) {
+            self.hosts.push(host);
+        }
+        self.guard = Guard::new(&self.hosts, &self.origins)?;
         Ok(())
     }
 
     /// Sets up OAuth if it is asked for, and gives the host at which clients reach the server.
     #[cfg(feature = "oauth")]
     fn protect(&mut self) -> Result<Option<&str>> {
-        let Some(oauth) = OAuth::with_environment(self.oauth.take())? else { return Ok(None) };
+        let Some(oauth) = self.oauth.take() else { return Ok(None) };
         let (resource, verifier) = oauth.complete()?;
         if self.verifier.replace(verifier).is_some() {
             return Err(crate::base::Error::fault(

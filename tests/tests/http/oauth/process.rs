@@ -43,9 +43,9 @@ impl Process {
 }
 
 #[tokio::test]
-async fn lists_in_variables_have_commas() {
+async fn lists_in_variables_have_commas_or_spaces() {
     let issuer = Issuer::start().await;
-    let lists = [("MCP_OAUTH_AUDIENCE", "one, two,"), ("MCP_OAUTH_SCOPE_CLAIMS", "roles,rights")];
+    let lists = [("MCP_OAUTH_AUDIENCE", "one, two,"), ("MCP_OAUTH_SCOPE_CLAIMS", "roles rights")];
     let (_process, client) = Process::start(&issuer.url, &lists).await;
     for audience in ["one", "two", RESOURCE] {
         let token = issuer.token_of(&json!({ "aud": audience, "roles": ["a"], "rights": "b" }));

@@ -69,33 +69,49 @@ fn words(#[arg(pattern = r"^([a-z]+\s?){1,50}$")] text: String) -> usize {
     text.len()
 }
 
+#[cfg(feature = "full")]
 fn tree_schema(variant: fn(&str) -> Value) -> Value {
     let variants = json!([variant("and"), variant("or"), variant("xor"), variant("nor"), { "type": "string" }]);
     json!({ "type": "object", "properties": { "tree": { "$ref": "#/$defs/tree" } }, "$defs": { "tree": { "oneOf": variants } } })
 }
 
+#[cfg(feature = "full")]
 fn with_tag(op: &str) -> Value {
     let properties = json!({ "args": { "type": "array", "items": { "$ref": "#/$defs/tree" } }, "op": { "const": op } });
     json!({ "type": "object", "properties": properties, "required": ["op"] })
 }
 
+#[cfg(feature = "full")]
 fn with_key(op: &str) -> Value {
     json!({ "type": "object", "properties": { "args": { "items": { "$ref": "#/$defs/tree" } } }, "required": [op] })
 }
 
 /// Has a raw schema whose variants have tags.
+#[cfg(feature = "full")]
 #[tool(input_schema = tree_schema(with_tag))]
 fn raw_tagged(tree: Value) -> String {
     tree.to_string()
 }
 
 /// Has a raw schema whose variants have none.
+#[cfg(feature = "full")]
 #[tool(input_schema = tree_schema(with_key))]
 fn raw_untagged(tree: Value) -> String {
     tree.to_string()
 }
 
-registry!(All = [search, hinted, count, words, raw_tagged, raw_untagged]);
+registry!(
+    All = [
+        search,
+        hinted,
+        count,
+        words,
+        #[cfg(feature = "full")]
+        raw_tagged,
+        #[cfg(feature = "full")]
+        raw_untagged
+    ]
+);
 
 fn wire() -> Wire {
     connect(server![All].build())
@@ -143,6 +159,7 @@ fn a_tagged_enum_is_read_and_repaired_as_deep_as_a_message_may_be() {
     );
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_raw_schema_with_tags_is_checked_at_any_depth() {
     let mut wire = wire();
@@ -157,6 +174,7 @@ fn a_raw_schema_with_tags_is_checked_at_any_depth() {
     }
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_raw_schema_without_tags_is_refused_a_ruinous_depth() {
     let mut wire = wire();
@@ -192,6 +210,7 @@ fn only_the_values_that_are_buffered_at_once_count_against_their_limit() {
     for (tool, arguments) in [
         ("count", json!({ "filters": [ids(500_001)] })),
         ("count", json!({ "any": vec![1; 500_001] })),
+        #[cfg(feature = "full")]
         ("raw_tagged", json!({ "unknown": vec![1; 500_001] })),
     ] {
         let refusal = wire.refusal(tool, arguments);

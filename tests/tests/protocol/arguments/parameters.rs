@@ -98,6 +98,7 @@ fn standard(letter: char, path: PathBuf, count: NonZeroU8, host: std::net::Ipv4A
     format!("{letter} {} {count} {host}", path.display())
 }
 
+#[cfg(feature = "full")]
 fn contact_schema() -> Value {
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -110,6 +111,7 @@ fn contact_schema() -> Value {
 }
 
 /// Has a schema of its own.
+#[cfg(feature = "full")]
 #[tool(input_schema = contact_schema())]
 fn contact(phone: Option<String>, email: Option<String>) -> Option<String> {
     phone.or(email)
@@ -136,6 +138,7 @@ fn wire() -> Wire {
         paged,
         labelled,
         standard,
+        #[cfg(feature = "full")]
         contact,
         summarize
     ];
@@ -260,6 +263,7 @@ fn a_type_that_parses_itself_names_the_argument_when_it_fails() {
     );
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_schema_of_the_authors_is_sent_untouched_and_enforced() {
     let mut wire = wire();

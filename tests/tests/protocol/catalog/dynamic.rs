@@ -71,6 +71,7 @@ fn arguments_can_be_declared_by_name() {
     assert_eq!(wire.error("prompts/get", json!({ "name": "ask" }))["code"], -32602);
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_handler_can_take_its_arguments_as_any_json_under_a_raw_schema() {
     let schema = json!({ "type": "object", "properties": { "n": { "const": 1 } } });

@@ -78,6 +78,7 @@ fn a_nested_pattern_must_be_one_that_can_be_enforced() {
     assert_refused(server![login].build(), "tool `login`: parameter `login`: ");
 }
 
+#[cfg(feature = "full")]
 #[test]
 fn a_raw_schema_must_be_a_usable_object_that_stands_alone() {
     let with = |schema: Value| {

@@ -40,6 +40,7 @@ fn gather(#[arg(flatten)] all: BTreeMap<String, bool>) -> String {
 }
 
 /// Take no other argument than `text`.
+#[cfg(feature = "full")]
 #[tool(input_schema = json!({
     "type": "object",
     "properties": { "text": { "type": "string" } },
@@ -50,6 +51,7 @@ fn closed(text: String) -> String {
 }
 
 /// Have the argument only in the schema.
+#[cfg(feature = "full")]
 #[tool(input_schema = json!({
     "type": "object",
     "properties": { "wait_for_previous": { "type": "boolean" } },
@@ -60,7 +62,18 @@ fn declared(#[arg(flatten)] all: BTreeMap<String, bool>) -> String {
 
 /// The result of one call by the client of that name.
 fn call(client: &str, era: Revision, tool: &str, arguments: &Value) -> Value {
-    let server = server![say, fail, list, queue, gather, closed, declared].build().unwrap();
+    let server = server![
+        say,
+        fail,
+        list,
+        queue,
+        gather,
+        #[cfg(feature = "full")]
+        closed,
+        #[cfg(feature = "full")]
+        declared
+    ];
+    let server = server.build().unwrap();
     let (mut wire, info) = (Wire::raw(&server, era), json!({ "name": client, "version": "1" }));
     let mut params = json!({ "name": tool, "arguments": arguments });
     if era.is_stateless() {
@@ -107,9 +120,11 @@ fn the_argument_that_gemini_adds_is_dropped_unless_the_tool_has_it() {
     for era in ERAS {
         for (tool, arguments, said) in [
             ("say", &with_text, "hi"),
+            #[cfg(feature = "full")]
             ("closed", &with_text, "hi"),
             ("gather", &alone, "{}"),
             ("queue", &alone, "waits: true"),
+            #[cfg(feature = "full")]
             ("declared", &alone, r#"{"wait_for_previous": true}"#),
         ] {
             assert_eq!(call(GEMINI, era, tool, arguments)["content"][0]["text"], said);

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use clap::{Command, builder::Resettable};
 
 use super::{AuthorOptions, has_flag};
-use crate::app::{cli::package::BUNDLE_VARIABLE, setting::variable};
+use crate::app::{cli::package::BUNDLE_VARIABLE, settings::table::variable};
 
 fn is_bundle() -> bool {
     variable(BUNDLE_VARIABLE).is_some()

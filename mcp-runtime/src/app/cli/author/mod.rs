@@ -17,7 +17,9 @@ use mcp_runtime_core::invalid::quoted_list;
 
 use super::parser::{self, CommandLine, flags};
 use crate::{
-    app::setting::{CHECK, HELP, HTTP, JSON, META, READ_ONLY, Setting, TOOLSETS, VERSION, YES},
+    app::settings::table::{
+        CHECK, HELP, HTTP, JSON, META, READ_ONLY, Setting, TOOLSETS, VERSION, YES,
+    },
     base::{Error, Lock, Result},
 };
 

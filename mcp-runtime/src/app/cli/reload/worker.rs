@@ -5,8 +5,8 @@ use std::{
 };
 
 use crate::{
-    app::Server,
-    base::{Result, environment::variable},
+    app::{Server, settings::table::variable},
+    base::Result,
     transport::stdio::{self, descriptors},
 };
 

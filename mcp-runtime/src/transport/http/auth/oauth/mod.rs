@@ -38,14 +38,14 @@ use crate::{
 /// ```
 #[must_use]
 pub struct OAuth {
-    issuer: String,
-    resource: String,
-    audiences: Vec<String>,
+    pub(crate) issuer: String,
+    pub(crate) resource: String,
+    pub(crate) audiences: Vec<String>,
     scopes: Option<Vec<String>>,
-    scope_prefix: String,
-    scope_claims: Vec<String>,
-    tenants: Option<Vec<String>>,
-    assumes_pkce: bool,
+    pub(crate) scope_prefix: String,
+    pub(crate) scope_claims: Vec<String>,
+    pub(crate) tenants: Option<Vec<String>>,
+    pub(crate) assumes_pkce: bool,
     caller: Option<NameCaller>,
     times: KeyTimes,
     verifier: Option<Box<dyn Verify>>,

@@ -1,4 +1,4 @@
-//! Puts the variables over the builder's settings, and checks the result.
+//! Checks the OAuth settings. An error names the variable that sets each.
 
 use mcp_runtime_core::name::Scope;
 use reqwest::Url;
@@ -13,11 +13,7 @@ use super::{
     tenants::{PLACEHOLDER, Tenants},
 };
 use crate::{
-    base::{
-        Error, Result,
-        environment::{switch, variable},
-        excerpt,
-    },
+    base::{Error, Result, excerpt},
     outbound::is_loopback,
     transport::http::auth::Verify,
 };
@@ -26,40 +22,10 @@ pub(super) const ISSUER: &str = "MCP_OAUTH_ISSUER";
 pub(super) const RESOURCE: &str = "MCP_OAUTH_RESOURCE";
 pub(super) const AUDIENCE: &str = "MCP_OAUTH_AUDIENCE";
 pub(super) const TENANTS: &str = "MCP_OAUTH_TENANTS";
-const ASSUME_PKCE: &str = "MCP_OAUTH_ASSUME_PKCE";
 const SCOPE_PREFIX: &str = "MCP_OAUTH_SCOPE_PREFIX";
 const SCOPE_CLAIMS: &str = "MCP_OAUTH_SCOPE_CLAIMS";
 
 impl OAuth {
-    /// What the builder gave, with the variables over it.
-    pub(crate) fn with_environment(given: Option<Self>) -> Result<Option<Self>> {
-        let (issuer, resource) = (variable(ISSUER), variable(RESOURCE));
-        let Some(given) = given.or_else(|| Some(Self::new(issuer.as_ref()?, resource.as_ref()?)))
-        else {
-            // Whoever sets one of these believes that the server is protected.
-            let all =
-                [ISSUER, RESOURCE, AUDIENCE, SCOPE_PREFIX, SCOPE_CLAIMS, TENANTS, ASSUME_PKCE];
-            return match all.into_iter().find(|name| variable(name).is_some()) {
-                None => Ok(None),
-                Some(name) => Err(Error::fault(format!(
-                    "`{name}` is set, but OAuth needs both `{ISSUER}` (who signs the tokens) and \
-                     `{RESOURCE}` (this server's public URL)"
-                ))),
-            };
-        };
-        let assumes_pkce = variable(ASSUME_PKCE).map(|value| switch(ASSUME_PKCE, &value));
-        Ok(Some(Self {
-            assumes_pkce: assumes_pkce.transpose()?.unwrap_or(given.assumes_pkce),
-            issuer: issuer.unwrap_or(given.issuer),
-            resource: resource.unwrap_or(given.resource),
-            audiences: list(AUDIENCE).unwrap_or(given.audiences),
-            scope_prefix: variable(SCOPE_PREFIX).unwrap_or(given.scope_prefix),
-            scope_claims: list(SCOPE_CLAIMS).unwrap_or(given.scope_claims),
-            tenants: list(TENANTS).or(given.tenants),
-            ..given
-        }))
-    }
-
     /// Checks the settings. Nothing is fetched yet, so a server starts while its issuer is away.
     pub(crate) fn complete(self) -> Result<(ProtectedResource, Box<dyn Verify>)> {
         self.check()?;
@@ -123,13 +89,6 @@ impl OAuth {
         };
         Err(Error::fault(problem))
     }
-}
-
-/// The entries of a variable, which has commas between them.
-fn list(name: &str) -> Option<Vec<String>> {
-    let text = variable(name)?;
-    let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
-    Some(entries.map(String::from).collect())
 }
 
 /// Whether nobody on the way can read or change what is sent to `url`.

@@ -1,7 +1,9 @@
 //! The table of every flag and variable. The parser and `--help` are made from it, and a test holds
 //! the docs to that help.
 
-use crate::base::{Error, Result};
+use crate::base::Error;
+#[cfg(feature = "http")]
+use crate::base::{Result, setting};
 
 /// A flag, a variable, or both.
 #[derive(PartialEq)]
@@ -76,6 +78,8 @@ settings! {
     OAUTH_SCOPE_CLAIMS { variable: "MCP_OAUTH_SCOPE_CLAIMS" } needs "oauth";
     /// The tenants whose tokens are accepted
     OAUTH_TENANTS { variable: "MCP_OAUTH_TENANTS" } needs "oauth";
+    /// Say that the issuer has PKCE, though its metadata does not
+    OAUTH_ASSUME_PKCE { variable: "MCP_OAUTH_ASSUME_PKCE" } needs "oauth";
     /// The hosts without a public address that webhooks may go to
     CALLBACK_HOSTS { variable: "MCP_CALLBACK_HOSTS" } needs "webhooks";
     /// Where tasks, sessions and events are kept
@@ -105,6 +109,16 @@ impl Setting {
     pub(crate) fn text(&self) -> Option<String> {
         variable(self.variable?)
     }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn switch(&self) -> Result<Option<bool>> {
+        self.text().map(|value| setting::switch(self.name(), &value)).transpose()
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn list(&self) -> Option<Vec<String>> {
+        Some(setting::list(&self.text()?).map(String::from).collect())
+    }
 }
 
 /// An empty variable counts as not set.
@@ -119,14 +133,4 @@ pub(crate) fn built_without(feature: &str, what: &str) -> Error {
         "`{what}` cannot be used: this server was built without the `{feature}` feature of \
          mcp-runtime"
     ))
-}
-
-/// Whoever sets a variable relies on it, so one that would be ignored stops the start.
-pub(crate) fn check_features() -> Result<()> {
-    for setting in ALL {
-        if let Some(feature) = setting.missing_feature.filter(|_| setting.text().is_some()) {
-            return Err(built_without(feature, setting.name()));
-        }
-    }
-    Ok(())
 }

@@ -1,11 +1,10 @@
-//! Environment variables.
+//! How the text of a flag, a variable or a header is read.
 
 use super::{Error, Result, excerpt};
 
-/// The value of a variable. An empty one counts as not set.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?;
-    Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+/// The entries of a list, which has commas or white space between them.
+pub(crate) fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|it| !it.is_empty())
 }
 
 /// Reads the value of the variable or header `source` as a yes or a no.

@@ -1,0 +1,109 @@
+//! Puts the variables over the builder's settings. A variable replaces what a method has set or
+//! allowed, and lifts nothing that a method has restricted.
+
+use mcp_runtime_core::invalid::quoted_list;
+
+use super::{Settings, table};
+use crate::{
+    base::{Error, Result, excerpt},
+    catalog::{Fallback, Registry},
+    request::Choice,
+};
+
+/// The strictest first.
+const FALLBACKS: [(&str, Fallback); 3] =
+    [("hide", Fallback::Hide), ("refuse", Fallback::Refuse), ("proceed", Fallback::Proceed)];
+
+impl Settings {
+    pub(super) fn read_variables(&mut self) -> Result<()> {
+        // Whoever sets a variable relies on it, so one that would be ignored stops the start.
+        for setting in table::ALL {
+            if let Some(feature) = setting.missing_feature.filter(|_| setting.text().is_some()) {
+                return Err(table::built_without(feature, setting.name()));
+            }
+        }
+        let chosen = [self.confirm_fallback, fallback()?];
+        let mut by_strictness = FALLBACKS.into_iter().map(|(_, fallback)| Some(fallback));
+        self.confirm_fallback = by_strictness.find(|each| chosen.contains(each)).flatten();
+        self.trace = table::TRACE.text().map(Into::into);
+        self.store_url = table::STORE_URL.text().or(self.store_url.take());
+        self.state_key = table::STATE_KEY.text().or(self.state_key.take());
+        #[cfg(feature = "webhooks")]
+        replace(&mut self.callback_hosts, table::CALLBACK_HOSTS.list());
+        #[cfg(feature = "http")]
+        {
+            replace(&mut self.http.hosts, table::ALLOWED_HOSTS.list());
+            replace(&mut self.http.origins, table::ALLOWED_ORIGINS.list());
+            replace(&mut self.http.no_login, table::NO_LOGIN.switch()?.map(Into::into));
+        }
+        #[cfg(feature = "oauth")]
+        self.read_oauth()?;
+        Ok(())
+    }
+
+    #[cfg(feature = "oauth")]
+    fn read_oauth(&mut self) -> Result<()> {
+        use table::{OAUTH_ISSUER, OAUTH_RESOURCE};
+
+        use crate::transport::http::auth::oauth::OAuth;
+
+        if let Some((issuer, resource)) = OAUTH_ISSUER.text().zip(OAUTH_RESOURCE.text()) {
+            self.http.oauth.get_or_insert_with(|| OAuth::new(issuer, resource));
+        }
+        let Some(oauth) = &mut self.http.oauth else {
+            // Whoever sets one of these believes that the server is protected.
+            let mut all = table::ALL.iter().filter(|it| it.name().starts_with("MCP_OAUTH_"));
+            let Some(set) = all.find(|setting| setting.text().is_some()) else { return Ok(()) };
+            return Err(Error::fault(format!(
+                "`{}` is set, but OAuth needs both `MCP_OAUTH_ISSUER` (who signs the tokens) and \
+                 `MCP_OAUTH_RESOURCE` (this server's public URL)",
+                set.name()
+            )));
+        };
+        replace(&mut oauth.issuer, OAUTH_ISSUER.text());
+        replace(&mut oauth.resource, OAUTH_RESOURCE.text());
+        replace(&mut oauth.audiences, table::OAUTH_AUDIENCE.list());
+        replace(&mut oauth.scope_prefix, table::OAUTH_SCOPE_PREFIX.text());
+        replace(&mut oauth.scope_claims, table::OAUTH_SCOPE_CLAIMS.list());
+        replace(&mut oauth.assumes_pkce, table::OAUTH_ASSUME_PKCE.switch()?);
+        replace(&mut oauth.tenants, table::OAUTH_TENANTS.list().map(Some));
+        Ok(())
+    }
+}
+
+#[cfg(feature = "http")]
+fn replace<T>(setting: &mut T, variable: Option<T>) {
+    if let Some(value) = variable {
+        *setting = value;
+    }
+}
+
+fn fallback() -> Result<Option<Fallback>> {
+    let Some(value) = table::CONFIRM_FALLBACK.text() else { return Ok(None) };
+    match FALLBACKS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&value)) {
+        Some((_, fallback)) => Ok(Some(fallback)),
+        None => Err(Error::fault(format!(
+            "`MCP_CONFIRM_FALLBACK` must be one of {}, not `{}`",
+            quoted_list(FALLBACKS.map(|(name, _)| name)),
+            excerpt(&value)
+        ))),
+    }
+}
+
+/// The items that the variables choose.
+pub(crate) fn choice() -> Result<Choice> {
+    let mut choice = Choice::default();
+    if let Some(value) = table::READ_ONLY.text() {
+        choice.set_read_only(table::READ_ONLY.name(), &value)?;
+    }
+    if let Some(names) = table::TOOLSETS.text() {
+        choice.add_toolsets(&names);
+    }
+    Ok(choice)
+}
+
+/// Narrows the items by the variables. This needs the items, to know their toolsets.
+pub(crate) fn choose(registry: &Registry) -> Result<()> {
+    let named = |error| Error::invalid_params(format!("`{}`: {error}", table::TOOLSETS.name()));
+    registry.choose(choice()?).map_err(named)
+}
