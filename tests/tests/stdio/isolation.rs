@@ -45,7 +45,7 @@ async fn boom(later: bool) {
 
 /// Panics on a thread of its own.
 #[tool]
-fn boom_plain(_ctx: RequestContext) {
+fn boom_plain(_later: bool, _ctx: RequestContext) {
     panic!("a secret");
 }
 
@@ -125,13 +125,9 @@ fn a_reply_does_not_wait_for_a_blocker_that_came_in_the_same_write() {
     let gate = Gate::new();
     let mut wire = Wire::new(&app(&gate), STATELESS);
     let call = |id, name| {
-        tests::request(
-            STATELESS,
-            &json!({}),
-            id,
-            "tools/call",
-            json!({ "name": name, "arguments": { "text": "x" } }),
-        )
+        let arguments = if name == "echo" { json!({ "text": "x" }) } else { json!({}) };
+        let params = json!({ "name": name, "arguments": arguments });
+        tests::request(STATELESS, &json!({}), id, "tools/call", params)
     };
     wire.write(format!("{}\n{}\n{}\n", call(1, "echo"), call(2, "block"), call(3, "echo")));
     assert_eq!([wire.receive()["id"].take(), wire.receive()["id"].take()], [1, 3]);
@@ -184,14 +180,14 @@ async fn a_runtime_with_one_thread_is_not_stalled_either() {
         (Gate::new(), pipe().unwrap(), pipe().unwrap());
     let serving = tokio::spawn(app(&gate).serve_streams(requests, replies));
     let client = tokio::task::spawn_blocking(move || {
-        let mut call = |id, name| {
-            let params = json!({ "name": name, "arguments": { "later": true } });
+        let mut call = |id, name, arguments| {
+            let params = json!({ "name": name, "arguments": arguments });
             writeln!(input, "{}", tests::request(STATELESS, &json!({}), id, "tools/call", params))
                 .unwrap();
         };
-        call(1, "block_async");
+        call(1, "block_async", json!({ "later": true }));
         gate.entered.reaches(1);
-        call(2, "nap");
+        call(2, "nap", json!({}));
         let mut lines = BufReader::new(output).lines();
         let first = lines.next().unwrap().unwrap();
         gate.open();
