@@ -88,6 +88,7 @@ mod request;
 
 mod catalog;
 
+mod client;
 mod engine;
 
 mod features;

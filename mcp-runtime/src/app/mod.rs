@@ -9,6 +9,8 @@ mod cli;
 #[doc(hidden)]
 pub(crate) mod codegen;
 #[cfg(feature = "events")]
+mod event_stream;
+#[cfg(feature = "events")]
 mod events;
 #[cfg(feature = "http")]
 mod http;

@@ -15,7 +15,8 @@ use mcp_runtime_core::{
 use serde_json::json;
 
 use super::{
-    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival, selection::is_chosen,
+    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival,
+    selection::is_chosen,
 };
 use crate::{
     base::{Error, Result, excerpt},

@@ -2,12 +2,13 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "base",
     "protocol",
     "schema",
     "store",
     "outbound",
+    "client",
     "request",
     "catalog",
     "engine",
@@ -39,7 +40,7 @@ const EXTENSIONS: [(&str, &[&str], &[&str]); 2] = [
             "app/codegen/",
             "app/cli/",
             "app/testing/",
-            "transport/in_process/",
+            "client/",
         ],
     ),
     (

@@ -18,8 +18,8 @@ use crate::{
     app::Server,
     base::{Error, Result},
     catalog::TaskMode,
+    client::{ClientRequest, results},
     protocol::{ItemKind, ToolResult},
-    transport::in_process::{Draft, results},
 };
 
 pub(super) async fn run(server: &Server, invocation: Invocation, options: &Options) -> Result<()> {
@@ -56,7 +56,7 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     // Where nobody could answer, a handler that can do without asking is to know that.
     let (mut takes_questions, mut takes_task) = (person.is_present || options.says_yes, false);
     let mut is_view = false;
-    let mut draft = match invocation {
+    let mut request = match invocation {
         Invocation::Call { tool, words } => {
             let (item, _) = server.registry().local_view().find(ItemKind::Tool, tool)?;
             is_view = item.only_for == Some(Capability::Apps);
@@ -67,16 +67,16 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
             }
             let arguments =
                 arguments::object(words, &serde_json::to_value(&item.descriptor)?["inputSchema"])?;
-            Draft::new("tools/call").with("name", tool).with_json("arguments", arguments)
+            ClientRequest::new("tools/call").with("name", tool).with_json("arguments", arguments)
         }
-        Invocation::Read { uri } => Draft::new("resources/read").with("uri", uri),
+        Invocation::Read { uri } => ClientRequest::new("resources/read").with("uri", uri),
         Invocation::Prompt { name, words } => {
             let texts = json!({ "additionalProperties": { "type": "string" } });
             let arguments = results::as_strings(&arguments::object(words, &texts)?)?;
-            Draft::new("prompts/get").with("name", name).with("arguments", &arguments)
+            ClientRequest::new("prompts/get").with("name", name).with("arguments", &arguments)
         }
     };
-    draft.meta.clone_from(&options.meta);
+    request.meta.clone_from(&options.meta);
 
     let mut capabilities = json!({ "roots": {} });
     if takes_questions {
@@ -88,7 +88,8 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     if is_view {
         declare_apps(&mut capabilities);
     }
-    let conclusion = super::connect(server, capabilities).await?.converse(draft, &mut person).await;
+    let conclusion =
+        super::connect(server, capabilities).await?.converse(request, &mut person).await;
     let conclusion = conclusion.map_err(|error| explained(server, invocation, error))?;
     Ok(conclusion.result.get().to_owned())
 }

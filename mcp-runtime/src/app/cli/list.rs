@@ -17,9 +17,9 @@ use crate::{
         },
     },
     base::Result,
+    client::ClientRequest,
     protocol::{List, json},
     schema::authors_description,
-    transport::in_process::Draft,
 };
 
 pub(super) async fn run(server: &Server, options: &Options) -> Result<()> {
@@ -33,9 +33,9 @@ pub(super) async fn run(server: &Server, options: &Options) -> Result<()> {
         lists.push((list, connection.list(list, &options.meta).await?));
     }
     lists.retain(|(list, entries)| List::CORE.contains(list) || !entries.is_empty());
-    let mut draft = Draft::new("skills/list");
-    draft.meta.clone_from(&options.meta);
-    let skills = Some(connection.pages(draft, "skills").await?).filter(|all| !all.is_empty());
+    let mut request = ClientRequest::new("skills/list");
+    request.meta.clone_from(&options.meta);
+    let skills = Some(connection.pages(request, "skills").await?).filter(|all| !all.is_empty());
     if options.is_json {
         let mut texts: Vec<_> =
             lists.iter().map(|(list, all)| (list.member(), json::text(all))).collect();

@@ -31,7 +31,9 @@ use serde_json::{Value, json};
 use crate::{
     app::Server,
     base::{Error, Result},
-    transport::in_process::{Connection, Profile},
+    client::{Connection, Profile},
+    request::{Origin, Principal},
+    transport::in_process::InProcess,
 };
 
 pub(super) use author::AuthorOptions;
@@ -122,13 +124,10 @@ async fn execute(server: &Server, Plan { program, command, options }: Plan) -> R
 async fn connect(server: &Server, capabilities: Value) -> Result<Arc<Connection>> {
     server.states().make().await?;
     server.transport().hub.start();
-    let profile = Profile {
-        capabilities,
-        log_level: LogLevel::Info,
-        is_local: true,
-        ..Profile::new("mcp-runtime-cli")
-    };
-    Connection::open(server.transport(), profile, None).await
+    let profile =
+        Profile { capabilities, log_level: LogLevel::Info, ..Profile::new("mcp-runtime-cli") };
+    let transport = InProcess::open(server.transport(), Origin::new(Principal::Local, None))?;
+    Connection::open(transport, profile).await
 }
 
 fn check(server: &Server, file: &Path, options: &Options) -> Result<()> {

@@ -13,7 +13,7 @@ use super::output::{on_one_line, printable, remark};
 use crate::{
     app::testing::{Log, Progress, Question},
     base::{Error, Result},
-    transport::in_process::{Aside, Peer},
+    client::{ClientHandler, ServerMessage},
 };
 
 /// The bar counts in these, because progress need not be in whole numbers.
@@ -48,7 +48,7 @@ impl Person {
     }
 }
 
-impl Peer for Person {
+impl ClientHandler for Person {
     fn progress(&mut self, Progress { done, total, message }: Progress) {
         let share = total.filter(|total| *total > 0.0).map(|total| done / total);
         let count = || if share.is_some() { String::new() } else { done.to_string() };
@@ -69,13 +69,13 @@ impl Peer for Person {
         }
     }
 
-    async fn answer(&mut self, aside: &Aside) -> Result<Value> {
+    async fn answer(&mut self, question: &ServerMessage) -> Result<Value> {
         self.bar = None;
         let confirmed = json!({ "action": "accept", "content": { "confirm": true } });
         let refuse = |message: &str, how: &str| {
             Err(Error::fault(format!("the server asks \"{message}\": {how}")))
         };
-        match Question::parse(aside)? {
+        match Question::parse(question)? {
             Question::Roots => {
                 Ok(json!({ "roots": [{ "uri": file_uri(&std::env::current_dir()?) }] }))
             }
@@ -97,7 +97,7 @@ impl Peer for Person {
                 agree(prompt, json!({ "action": "accept" })).await
             }
             Question::Form { message, schema } => {
-                let params = aside.params.clone();
+                let params = question.params.clone();
                 let content =
                     at_keyboard(move || form::fill_in(&message, &schema, &params)).await?;
                 let accepted = |content| json!({ "action": "accept", "content": content });

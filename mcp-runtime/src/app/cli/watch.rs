@@ -10,12 +10,10 @@ use super::{
 };
 use crate::{
     app::Server,
+    app::event_stream::{EventStream, Streamed},
     base::Result,
+    client::ClientRequest,
     protocol::{ItemKind, json},
-    transport::in_process::{
-        Draft,
-        occurrences::{EventStream, Streamed},
-    },
 };
 
 pub(super) async fn run(
@@ -27,12 +25,12 @@ pub(super) async fn run(
     let mut output = Stdout::take()?;
     let (item, _) = server.registry().local_view().find(ItemKind::Event, event)?;
     let schema = &serde_json::to_value(&item.descriptor)?["inputSchema"];
-    let mut draft = Draft::new("events/stream")
+    let mut request = ClientRequest::new("events/stream")
         .with("name", event)
         .with_json("arguments", arguments::object(words, schema)?);
-    draft.meta.clone_from(&options.meta);
+    request.meta.clone_from(&options.meta);
     let connection = super::connect(server, json!({})).await?;
-    let mut stream = EventStream::open(&connection, draft, None)?;
+    let mut stream = EventStream::open(&connection, request, None)?;
     let reach = if server.transport().lifecycle.has_successors {
         ""
     } else {

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{
     base::{Error, Result},
+    client::{ClientRequest, Connection, Received, ResponseStream},
     protocol::json,
-    transport::in_process::{Aside, Connection, Draft, Received, RequestStream, parse_message},
 };
 
 /// Something that the server says has changed.
@@ -34,14 +34,16 @@ pub enum Change {
 pub struct Changes {
     connection: Arc<Connection>,
     /// A stateless client's open request.
-    stream: Option<RequestStream>,
+    stream: Option<ResponseStream>,
 }
 
 impl Changes {
     pub(super) async fn open(connection: Arc<Connection>, uris: Vec<String>) -> Result<Self> {
         if !connection.is_stateless() {
             for uri in &uris {
-                connection.fetch(&Draft::new("resources/subscribe").with("uri", uri)).await?;
+                connection
+                    .fetch(&ClientRequest::new("resources/subscribe").with("uri", uri))
+                    .await?;
             }
             return Ok(Self { connection, stream: None });
         }
@@ -51,9 +53,9 @@ impl Changes {
             "resourcesListChanged": true,
             "resourceSubscriptions": uris,
         });
-        let mut stream =
-            connection.send(&Draft::new("subscriptions/listen").with("notifications", &wanted))?;
-        if let Received::Aside(acknowledgement) = stream.next().await? {
+        let mut stream = connection
+            .send(&ClientRequest::new("subscriptions/listen").with("notifications", &wanted))?;
+        if let Received::Message(acknowledgement) = stream.next().await? {
             let granted = &json::parse::<Value>(acknowledgement.params.get())?["notifications"];
             if !uris.is_empty() && granted["resourceSubscriptions"].is_null() {
                 let why = "the server takes no subscriptions: nothing in it holds a `Notifier`";
@@ -66,18 +68,18 @@ impl Changes {
     /// Waits for the next notification. `None` means that the server has ended the subscription.
     pub async fn next(&mut self) -> Option<Change> {
         loop {
-            let aside: Aside = if let Some(stream) = &mut self.stream {
-                let Ok(Received::Aside(aside)) = stream.next().await else { return None };
-                aside
+            let message = if let Some(stream) = &mut self.stream {
+                let Ok(Received::Message(message)) = stream.next().await else { return None };
+                message
             } else {
-                parse_message(&self.connection.next_change().await?).ok()?
+                self.connection.next_notification().await?
             };
-            return Some(match aside.method.as_str() {
+            return Some(match message.method.as_str() {
                 "notifications/tools/list_changed" => Change::Tools,
                 "notifications/prompts/list_changed" => Change::Prompts,
                 "notifications/resources/list_changed" => Change::Resources,
                 "notifications/resources/updated" => {
-                    let params: Value = json::parse(aside.params.get()).ok()?;
+                    let params: Value = json::parse(message.params.get()).ok()?;
                     Change::Resource(params["uri"].as_str()?.to_owned())
                 }
                 _ => continue,

@@ -14,9 +14,10 @@ use super::{Changes, Listed, Log, Progress, Question, Request, script::Heard};
 use crate::{
     app::Server,
     base::{Lock, Result},
+    client::{ClientRequest, Connection, Profile, results},
     protocol::{List, ToolResult, json},
-    request::{Caller, Principal},
-    transport::in_process::{Connection, Draft, Profile, results},
+    request::{Caller, Origin, Principal},
+    transport::in_process::InProcess,
 };
 
 /// A client of a server in the same process.
@@ -50,6 +51,7 @@ use crate::{
 pub struct Client {
     server: Server,
     profile: Profile,
+    principal: Principal,
     pub(super) meta: Object,
     #[cfg(feature = "http")]
     headers: http::HeaderMap,
@@ -66,6 +68,7 @@ impl Client {
         Self {
             server: server.borrow().clone(),
             profile: Profile::new("mcp-runtime-test"),
+            principal: Principal::Local,
             meta: Object::new(),
             #[cfg(feature = "http")]
             headers: http::HeaderMap::new(),
@@ -92,7 +95,7 @@ impl Client {
     #[must_use]
     pub fn with_caller(self, caller: impl Into<Option<Caller>>) -> Self {
         let principal = caller.into().map_or(Principal::Anonymous, Principal::verified);
-        self.with(|client| client.profile.principal = principal)
+        self.with(|client| client.principal = principal)
     }
 
     /// Declares these capabilities and no others, as the protocol writes them: `json!({})` for
@@ -146,7 +149,11 @@ impl Client {
         )?;
         #[cfg(not(feature = "http"))]
         let carrier = None;
-        Connection::open(self.server.transport(), self.profile.clone(), carrier).await
+        // A test sees errors as a remote client does.
+        let origin =
+            Origin { carrier, is_local: false, ..Origin::new(self.principal.clone(), None) };
+        Connection::open(InProcess::open(self.server.transport(), origin)?, self.profile.clone())
+            .await
     }
 
     /// Calls a tool with a `json!` object, a struct, or `()` for no arguments.
@@ -156,13 +163,13 @@ impl Client {
     /// If `arguments` has no JSON form.
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: impl Serialize) -> Request<ToolResult> {
-        let mut draft = Draft::new("tools/call").with("name", tool);
+        let mut request = ClientRequest::new("tools/call").with("name", tool);
         if let Some(arguments) = written(&arguments) {
-            draft = draft.with_json("arguments", arguments);
+            request = request.with_json("arguments", arguments);
         }
         let listed = self.server.registry().local_view().listed(List::Tools, tool);
         let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
-        Request::new(self, draft, results::tool_result)
+        Request::new(self, request, results::tool_result)
             .wrapped(details.is_some_and(|t| t.is_wrapped))
     }
 
@@ -170,7 +177,7 @@ impl Client {
     pub fn read(&self, uri: impl AsRef<str>) -> Request<Vec<ResourceContents>> {
         Request::new(
             self,
-            Draft::new("resources/read").with("uri", uri.as_ref()),
+            ClientRequest::new("resources/read").with("uri", uri.as_ref()),
             results::contents,
         )
     }
@@ -183,13 +190,13 @@ impl Client {
     /// If `arguments` is neither an object nor `()`.
     #[track_caller]
     pub fn prompt(&self, name: &str, arguments: impl Serialize) -> Request<Vec<Message>> {
-        let mut draft = Draft::new("prompts/get").with("name", name);
+        let mut request = ClientRequest::new("prompts/get").with("name", name);
         if let Some(arguments) = written(&arguments) {
             let strings =
                 results::as_strings(&arguments).expect("a prompt's arguments must be an object");
-            draft = draft.with("arguments", &strings);
+            request = request.with("arguments", &strings);
         }
-        Request::new(self, draft, results::messages)
+        Request::new(self, request, results::messages)
     }
 
     /// Asks what `typed` could become, as an argument of `item`: the name of a prompt, or a URI
@@ -202,9 +209,10 @@ impl Client {
             json!({ "type": "ref/prompt", "name": item })
         };
         let argument = json!({ "name": argument, "value": typed });
-        let draft =
-            Draft::new("completion/complete").with("ref", &reference).with("argument", &argument);
-        Request::new(self, draft, results::completions)
+        let request = ClientRequest::new("completion/complete")
+            .with("ref", &reference)
+            .with("argument", &argument);
+        Request::new(self, request, results::completions)
     }
 
     /// The tools, from every page.

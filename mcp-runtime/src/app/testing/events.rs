@@ -8,12 +8,10 @@ use serde_json::value::RawValue;
 
 use super::{Client, Listed, client::written};
 use crate::{
+    app::event_stream::{EventStream, Streamed},
     base::{Error, Result},
+    client::{ClientRequest, Connection},
     protocol::{List, json},
-    transport::in_process::{
-        Connection, Draft,
-        occurrences::{EventStream, Streamed},
-    },
 };
 
 impl Client {
@@ -81,7 +79,7 @@ impl Subscription {
         self.stream = None;
         let mut occurrences = Vec::new();
         loop {
-            let poll = self.draft("events/poll").with("cursor", &self.cursor);
+            let poll = self.request("events/poll").with("cursor", &self.cursor);
             let polled: Polled = json::parse(self.connection.fetch(&poll).await?.get())?;
             self.cursor = polled.cursor;
             self.has_gap |= polled.truncated;
@@ -99,10 +97,10 @@ impl Subscription {
         self.has_gap
     }
 
-    fn draft(&self, method: &'static str) -> Draft {
-        let mut draft = Draft::new(method).with("name", &self.event);
-        draft.meta.clone_from(&self.meta);
-        draft.with_json("arguments", self.arguments.clone())
+    fn request(&self, method: &'static str) -> ClientRequest {
+        let mut request = ClientRequest::new(method).with("name", &self.event);
+        request.meta.clone_from(&self.meta);
+        request.with_json("arguments", self.arguments.clone())
     }
 
     /// The next message of the stream, if that is an occurrence.
@@ -110,8 +108,8 @@ impl Subscription {
         let stream = if let Some(stream) = &mut self.stream {
             stream
         } else {
-            let (draft, cursor) = (self.draft("events/stream"), self.cursor.clone());
-            self.stream.insert(EventStream::open(&self.connection, draft, cursor)?)
+            let (request, cursor) = (self.request("events/stream"), self.cursor.clone());
+            self.stream.insert(EventStream::open(&self.connection, request, cursor)?)
         };
         let streamed = stream.next().await?;
         self.cursor.clone_from(&stream.cursor);

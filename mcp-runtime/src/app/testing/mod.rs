@@ -42,4 +42,4 @@ pub use request::Request;
 pub use skills::Skill;
 
 pub use super::manifest::ManifestCheck;
-pub use crate::transport::in_process::{Log, Progress, Question};
+pub use crate::client::{Log, Progress, Question};

@@ -8,8 +8,8 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     base::{Error, Result},
+    client::text_lines,
     protocol::{ToolResult, json},
-    transport::in_process::text_lines,
 };
 
 /// The result of a request. It derefs to `T`: a [`ToolResult`], the contents of a resource, the

@@ -10,7 +10,7 @@ use super::{
     Client, Reply,
     script::{Audience, Script, ScriptedAnswer},
 };
-use crate::{base::Result, protocol::json, transport::in_process::Draft};
+use crate::{base::Result, client::ClientRequest, protocol::json};
 
 /// A request that is sent when it is awaited. Dropping its future cancels it.
 ///
@@ -40,7 +40,7 @@ use crate::{base::Result, protocol::json, transport::in_process::Draft};
 #[must_use = "a request is only sent when it is awaited"]
 pub struct Request<T> {
     client: Client,
-    draft: Draft,
+    request: ClientRequest,
     script: Script,
     /// The other arguments, for a completion.
     context: Value,
@@ -50,10 +50,21 @@ pub struct Request<T> {
 }
 
 impl<T> Request<T> {
-    pub(super) fn new(client: &Client, mut draft: Draft, read: fn(&str) -> Result<T>) -> Self {
-        draft.meta.clone_from(&client.meta);
+    pub(super) fn new(
+        client: &Client,
+        mut request: ClientRequest,
+        read: fn(&str) -> Result<T>,
+    ) -> Self {
+        request.meta.clone_from(&client.meta);
         let script = Script { lines: Vec::new(), heard: client.heard.clone() };
-        Self { client: client.clone(), draft, script, context: json!({}), is_wrapped: false, read }
+        Self {
+            client: client.clone(),
+            request,
+            script,
+            context: json!({}),
+            is_wrapped: false,
+            read,
+        }
     }
 
     pub(super) fn wrapped(self, is_wrapped: bool) -> Self {
@@ -62,7 +73,7 @@ impl<T> Request<T> {
 
     /// Sets a key of the request's `_meta`.
     pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.draft.meta.insert(key.into(), value.into());
+        self.request.meta.insert(key.into(), value.into());
         self
     }
 
@@ -127,7 +138,7 @@ impl Request<Vec<String>> {
     /// Tells a completion of another argument that is filled in already.
     pub fn given(mut self, argument: &str, value: impl Into<String>) -> Self {
         self.context["arguments"][argument] = value.into().into();
-        self.draft = self.draft.with("context", &self.context);
+        self.request = self.request.with("context", &self.context);
         self
     }
 }
@@ -139,7 +150,7 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
     fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async move {
             let connection = self.client.connection().await?;
-            let conclusion = connection.converse(self.draft, &mut self.script).await?;
+            let conclusion = connection.converse(self.request, &mut self.script).await?;
             let text = conclusion.result.get();
             let (value, json) = ((self.read)(text)?, json::parse::<Value>(text)?);
             if json["isError"] != true {
@@ -152,6 +163,6 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
 
 impl<T> fmt::Debug for Request<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Request").field(&self.draft).finish()
+        f.debug_tuple("Request").field(&self.request).finish()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Log, Progress, Question};
 use crate::{
     base::{Lock, Result},
-    transport::in_process::{Aside, Peer},
+    client::{ClientHandler, ServerMessage},
 };
 
 #[derive(Debug, Default)]
@@ -83,7 +83,7 @@ impl Script {
     }
 }
 
-impl Peer for Script {
+impl ClientHandler for Script {
     fn progress(&mut self, progress: Progress) {
         self.heard.lock().progress.push(progress);
     }
@@ -92,7 +92,7 @@ impl Peer for Script {
         self.heard.lock().logs.push(log);
     }
 
-    fn answer(&mut self, question: &Aside) -> impl Future<Output = Result<Value>> + Send {
+    fn answer(&mut self, question: &ServerMessage) -> impl Future<Output = Result<Value>> + Send {
         ready(Question::parse(question).map(|question| self.say(question)))
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Client;
-use crate::{base::Result, protocol::json, transport::in_process::Draft};
+use crate::{base::Result, client::ClientRequest, protocol::json};
 
 /// The entry of a skill. [`Client::read`] reads its files.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -48,7 +48,7 @@ impl Skill {
 impl Client {
     /// The skills, from every page.
     pub async fn skills(&self) -> Result<Vec<Skill>> {
-        let entries = self.connection().await?.pages(self.draft("skills/list"), "skills").await?;
+        let entries = self.connection().await?.pages(self.request("skills/list"), "skills").await?;
         entries.iter().map(|entry| Ok(json::parse(entry.get())?)).collect()
     }
 
@@ -60,20 +60,20 @@ impl Client {
         }
 
         let result =
-            self.connection().await?.fetch(&self.draft("skills/get").with("uri", uri)).await?;
+            self.connection().await?.fetch(&self.request("skills/get").with("uri", uri)).await?;
         Ok(json::parse::<Found>(result.get())?.skill)
     }
 
     /// The files and directories that lie directly in a skill's directory, from every page.
     pub async fn read_directory(&self, uri: &str) -> Result<Vec<Resource>> {
-        let draft = self.draft("resources/directory/read").with("uri", uri);
-        let entries = self.connection().await?.pages(draft, "resources").await?;
+        let request = self.request("resources/directory/read").with("uri", uri);
+        let entries = self.connection().await?.pages(request, "resources").await?;
         entries.iter().map(|entry| Ok(json::parse(entry.get())?)).collect()
     }
 
-    fn draft(&self, method: &'static str) -> Draft {
-        let mut draft = Draft::new(method);
-        draft.meta.clone_from(&self.meta);
-        draft
+    fn request(&self, method: &'static str) -> ClientRequest {
+        let mut request = ClientRequest::new(method);
+        request.meta.clone_from(&self.meta);
+        request
     }
 }

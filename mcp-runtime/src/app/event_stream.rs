@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Connection, Draft, Received, RequestStream, connection::RpcError};
 use crate::{
     base::{Error, Result},
+    client::{ClientRequest, Connection, Received, ResponseStream, RpcError},
     protocol::json,
 };
 
 pub(crate) struct EventStream {
-    stream: RequestStream,
+    stream: ResponseStream,
     /// The place after all that has been given out.
     pub(crate) cursor: Option<String>,
 }
@@ -28,7 +28,7 @@ impl EventStream {
     /// `subscription` is an `events/stream` without a cursor.
     pub(crate) fn open(
         connection: &Connection,
-        subscription: Draft,
+        subscription: ClientRequest,
         cursor: Option<String>,
     ) -> Result<Self> {
         Ok(Self { stream: connection.send(&subscription.with("cursor", &cursor))?, cursor })
@@ -44,11 +44,13 @@ impl EventStream {
             error: Option<RpcError>,
         }
 
-        while let Received::Aside(aside) = self.stream.next().await? {
-            let Params { cursor, truncated, error } = json::parse(aside.params.get())?;
+        while let Received::Message(message) = self.stream.next().await? {
+            let Params { cursor, truncated, error } = json::parse(message.params.get())?;
             self.cursor = cursor.or(self.cursor.take());
-            match (aside.method.as_str(), error) {
-                ("notifications/events/event", _) => return Ok(Streamed::Occurrence(aside.params)),
+            match (message.method.as_str(), error) {
+                ("notifications/events/event", _) => {
+                    return Ok(Streamed::Occurrence(message.params));
+                }
                 ("notifications/events/active", _) => {
                     return Ok(Streamed::Active { is_truncated: truncated });
                 }

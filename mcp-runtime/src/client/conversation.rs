@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::runtime::Handle;
 
-use super::{Aside, Connection, Draft, Log, Progress, Received, connection::RpcError};
+use super::{ClientRequest, Connection, Log, Progress, Received, RpcError, ServerMessage};
 use crate::{
     base::{Error, Result, crypto},
     protocol::{List, json, meta_key},
@@ -17,13 +17,13 @@ use crate::{
 const MOST_ROUNDS: usize = 256;
 
 /// The client's side of a conversation: a script, or a person at a terminal.
-pub(crate) trait Peer: Send {
+pub(crate) trait ClientHandler: Send {
     fn progress(&mut self, progress: Progress);
     fn log(&mut self, log: Log);
     /// The `statusMessage` of a task that is still at work.
     fn status(&mut self, _message: &str) {}
     /// The result for a question. An `Err` abandons the request.
-    fn answer(&mut self, question: &Aside) -> impl Future<Output = Result<Value>> + Send;
+    fn answer(&mut self, question: &ServerMessage) -> impl Future<Output = Result<Value>> + Send;
 }
 
 /// How a conversation ended.
@@ -37,7 +37,7 @@ pub(crate) struct Conclusion {
 #[serde(rename_all = "camelCase")]
 struct NextStep {
     #[serde(default)]
-    input_requests: BTreeMap<String, Aside>,
+    input_requests: BTreeMap<String, ServerMessage>,
     request_state: Option<String>,
     task_id: Option<String>,
     status: Option<ReportedStatus>,
@@ -59,17 +59,21 @@ enum ReportedStatus {
 impl Connection {
     /// The entries of every page of a list.
     pub(crate) async fn list(&self, list: List, meta: &Object) -> Result<Vec<Box<RawValue>>> {
-        let mut draft = Draft::new(list.method());
-        draft.meta.clone_from(meta);
-        self.pages(draft, list.member()).await
+        let mut request = ClientRequest::new(list.method());
+        request.meta.clone_from(meta);
+        self.pages(request, list.member()).await
     }
 
     /// The entries of `member` in every page of the result.
-    pub(crate) async fn pages(&self, mut draft: Draft, member: &str) -> Result<Vec<Box<RawValue>>> {
+    pub(crate) async fn pages(
+        &self,
+        mut request: ClientRequest,
+        member: &str,
+    ) -> Result<Vec<Box<RawValue>>> {
         const UNKNOWN_METHOD: i32 = -32601;
         let mut entries = Vec::new();
         loop {
-            let page = match self.fetch(&draft).await {
+            let page = match self.fetch(&request).await {
                 // For a stateless client, a server without such items has no such method.
                 Err(error) if error.code() == UNKNOWN_METHOD => return Ok(entries),
                 page => page?,
@@ -78,54 +82,63 @@ impl Connection {
             let listed = page.get(member).map_or("null", |raw| raw.get());
             entries.extend(json::parse::<Vec<Box<RawValue>>>(listed)?);
             let Some(cursor) = page.get("nextCursor") else { return Ok(entries) };
-            draft = draft.with("cursor", cursor);
+            request = request.with("cursor", cursor);
         }
     }
 
     /// Sends a request as often as it takes, and follows the task that it may become.
     pub(crate) async fn converse(
         self: &Arc<Self>,
-        mut draft: Draft,
-        peer: &mut impl Peer,
+        mut request: ClientRequest,
+        handler: &mut impl ClientHandler,
     ) -> Result<Conclusion> {
-        draft.meta.entry(meta_key::PROGRESS_TOKEN).or_insert_with(|| crypto::random_id().into());
+        request.meta.entry(meta_key::PROGRESS_TOKEN).or_insert_with(|| crypto::random_id().into());
         for _ in 0..MOST_ROUNDS {
-            let result = self.round(&draft, peer).await?;
+            let result = self.round(&request, handler).await?;
             let step: NextStep = json::parse(result.get())?;
             if let Some(id) = step.task_id {
                 let task = FollowedTask { connection: Arc::clone(self), id, is_over: false };
-                return Ok(Conclusion { result: task.follow(peer).await?, was_task: true });
+                return Ok(Conclusion { result: task.follow(handler).await?, was_task: true });
             }
             let Some(state) = step.request_state else {
                 return Ok(Conclusion { result, was_task: false });
             };
-            let answers = answers(step.input_requests, peer).await?;
-            draft = draft.with("inputResponses", &answers).with("requestState", &state);
+            let answers = answers(step.input_requests, handler).await?;
+            request = request.with("inputResponses", &answers).with("requestState", &state);
         }
         Err(Error::fault(format!("the server still asks after {MOST_ROUNDS} rounds")))
     }
 
-    async fn round(&self, draft: &Draft, peer: &mut impl Peer) -> Result<Box<RawValue>> {
-        let mut stream = self.send(draft)?;
+    async fn round(
+        &self,
+        request: &ClientRequest,
+        handler: &mut impl ClientHandler,
+    ) -> Result<Box<RawValue>> {
+        let mut stream = self.send(request)?;
         loop {
-            let aside = match stream.next().await? {
+            let message = match stream.next().await? {
                 Received::Result(result) => return Ok(result),
-                Received::Aside(aside) => aside,
+                Received::Message(message) => message,
             };
-            match (&aside.id, aside.method.as_str()) {
-                (Some(id), _) => self.answer(id, &peer.answer(&aside).await?),
-                (None, "notifications/progress") => peer.progress(json::parse(aside.params.get())?),
-                (None, "notifications/message") => peer.log(json::parse(aside.params.get())?),
+            match (&message.id, message.method.as_str()) {
+                (Some(id), _) => self.answer(id, &handler.answer(&message).await?).await?,
+                (None, "notifications/progress") => {
+                    handler.progress(json::parse(message.params.get())?)
+                }
+                (None, "notifications/message") => handler.log(json::parse(message.params.get())?),
                 _ => {}
             }
         }
     }
 }
 
-async fn answers(questions: BTreeMap<String, Aside>, peer: &mut impl Peer) -> Result<Object> {
+async fn answers(
+    questions: BTreeMap<String, ServerMessage>,
+    handler: &mut impl ClientHandler,
+) -> Result<Object> {
     let mut answers = Object::new();
     for (key, question) in questions {
-        answers.insert(key, peer.answer(&question).await?);
+        answers.insert(key, handler.answer(&question).await?);
     }
     Ok(answers)
 }
@@ -138,26 +151,28 @@ struct FollowedTask {
 }
 
 impl FollowedTask {
-    fn draft(&self, method: &'static str) -> Draft {
-        Draft::new(method).with("taskId", &self.id)
+    fn request(&self, method: &'static str) -> ClientRequest {
+        ClientRequest::new(method).with("taskId", &self.id)
     }
 
-    async fn follow(mut self, peer: &mut impl Peer) -> Result<Box<RawValue>> {
+    async fn follow(mut self, handler: &mut impl ClientHandler) -> Result<Box<RawValue>> {
         let wanted = json!({ "taskIds": [self.id] });
         let mut changes = self
             .connection
-            .send(&Draft::new("subscriptions/listen").with("notifications", &wanted))?;
+            .send(&ClientRequest::new("subscriptions/listen").with("notifications", &wanted))?;
         // The first message is the acknowledgement, so no change after the first look is missed.
-        while let Received::Aside(_) = changes.next().await? {
-            let task = self.connection.fetch(&self.draft("tasks/get")).await?;
+        while let Received::Message(_) = changes.next().await? {
+            let task = self.connection.fetch(&self.request("tasks/get")).await?;
             let step: NextStep = json::parse(task.get())?;
             match step.status {
                 Some(ReportedStatus::Working) => {
-                    step.status_message.iter().for_each(|message| peer.status(message));
+                    if let Some(message) = &step.status_message {
+                        handler.status(message);
+                    }
                 }
                 Some(ReportedStatus::InputRequired) => {
-                    let answers = answers(step.input_requests, peer).await?;
-                    let update = self.draft("tasks/update").with("inputResponses", &answers);
+                    let answers = answers(step.input_requests, handler).await?;
+                    let update = self.request("tasks/update").with("inputResponses", &answers);
                     self.connection.fetch(&update).await?;
                 }
                 Some(
@@ -179,7 +194,8 @@ impl FollowedTask {
 impl Drop for FollowedTask {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.is_over, Handle::try_current()) {
-            let (connection, cancel) = (Arc::clone(&self.connection), self.draft("tasks/cancel"));
+            let connection = Arc::clone(&self.connection);
+            let cancel = self.request("tasks/cancel");
             runtime.spawn(async move { connection.fetch(&cancel).await });
         }
     }

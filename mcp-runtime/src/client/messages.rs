@@ -4,7 +4,7 @@ use mcp_runtime_core::wire::{Content, LogLevel, Sampling};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Aside;
+use super::ServerMessage;
 use crate::{
     base::{Error, Result},
     protocol::json,
@@ -81,7 +81,7 @@ impl Question {
         }
     }
 
-    pub(crate) fn parse(question: &Aside) -> Result<Self> {
+    pub(crate) fn parse(question: &ServerMessage) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Elicitation {
