@@ -6,7 +6,7 @@ use super::{Server, ServerBuilder};
 use crate::{
     base::Result,
     transport::http::{
-        Endpoint, HttpService, ListenAddress, address, auth::Verifier, listener::Listener,
+        Endpoint, HttpService, ListenAddress, address, auth::Verifier, listener::HttpListener,
     },
 };
 
@@ -81,7 +81,7 @@ impl Server {
             let endpoint = Endpoint::new(server.http())?;
             let serving = async {
                 server.transport().prepare().await?;
-                let listener = Listener::bind(&endpoint, &address).await?;
+                let listener = HttpListener::bind(&endpoint, &address).await?;
                 listener.announce(&server.info().name);
                 endpoint.serve(listener).await
             };
@@ -98,7 +98,7 @@ impl Server {
         let server = self.clone();
         async move {
             let endpoint = Endpoint::new(server.http())?;
-            let listener = Listener::new(&endpoint, listener)?;
+            let listener = HttpListener::new(&endpoint, listener)?;
             server.transport().prepare().await?;
             endpoint.serve(listener).await
         }

@@ -57,15 +57,16 @@ impl ClientApp {
     pub(super) fn named(name: &str) -> Result<Self, String> {
         let names = Self::ALL.map(Self::name);
         Self::ALL.into_iter().find(|client| client.name() == name).ok_or_else(|| {
-            let (all, hint) = (quoted_list(names), suggestion(name, names));
+            let all = quoted_list(names);
+            let hint = suggestion(name, names);
             format!("`{name}` is not one of the clients {all}{hint}")
         })
     }
 
     /// Where the entry goes.
-    fn place(self, target: &Target) -> &'static str {
+    fn place(self, target: &Destination) -> &'static str {
         match self {
-            Self::ClaudeDesktop if matches!(target, Target::Remote(_)) => {
+            Self::ClaudeDesktop if matches!(target, Destination::Remote(_)) => {
                 "Claude Desktop: enter under Settings > Connectors > Add custom connector"
             }
             Self::ClaudeDesktop => {
@@ -117,7 +118,7 @@ impl RemoteUrl {
 }
 
 /// How the client reaches the server.
-enum Target {
+enum Destination {
     Program(Launch),
     Remote(String),
 }
@@ -221,11 +222,11 @@ fn text(path: std::path::PathBuf) -> Result<String> {
 
 struct ConfigEntry {
     name: String,
-    target: Target,
+    target: Destination,
 }
 
 impl ConfigEntry {
-    fn new(server: &Server, target: Target) -> Self {
+    fn new(server: &Server, target: Destination) -> Self {
         // Claude Code and Codex take no other characters in a name.
         let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
         let words = server.info().name.split(is_foreign).filter(|word| !word.is_empty());
@@ -237,8 +238,8 @@ impl ConfigEntry {
         use ClientApp::{ClaudeCode, ClaudeDesktop, Codex, Cursor, Gemini, Opencode, VsCode};
 
         let entry = match &self.target {
-            Target::Program(launch) => launch.json(client),
-            Target::Remote(url) => match client {
+            Destination::Program(launch) => launch.json(client),
+            Destination::Remote(url) => match client {
                 // Its file holds only programs. These are the fields of its form.
                 ClaudeDesktop => return json!({ "name": self.name, "url": url }),
                 Codex | Cursor => json!({ "url": url }),
@@ -253,13 +254,15 @@ impl ConfigEntry {
         let name = &self.name;
         let toml = |keys: String| format!("[mcp_servers.{name}]\n{keys}");
         match (client, &self.target) {
-            (ClientApp::ClaudeDesktop, Target::Remote(url)) => url.clone(),
-            (ClientApp::ClaudeCode, Target::Program(launch)) => launch.claude_command(name),
-            (ClientApp::ClaudeCode, Target::Remote(url)) => {
+            (ClientApp::ClaudeDesktop, Destination::Remote(url)) => url.clone(),
+            (ClientApp::ClaudeCode, Destination::Program(launch)) => launch.claude_command(name),
+            (ClientApp::ClaudeCode, Destination::Remote(url)) => {
                 format!("claude mcp add --transport http {name} {}", quoted(url))
             }
-            (ClientApp::Codex, Target::Program(launch)) => toml(launch.toml()),
-            (ClientApp::Codex, Target::Remote(url)) => toml(format!("url = {}", json::text(url))),
+            (ClientApp::Codex, Destination::Program(launch)) => toml(launch.toml()),
+            (ClientApp::Codex, Destination::Remote(url)) => {
+                toml(format!("url = {}", json::text(url)))
+            }
             _ => format!("{:#}", self.json(client)),
         }
     }
@@ -276,8 +279,8 @@ fn quoted(word: &str) -> String {
 
 pub(super) fn run(server: &Server, client: Option<ClientApp>, options: &Options) -> Result<()> {
     let target = match &options.remote {
-        Some(RemoteUrl(url)) => Target::Remote(url.clone()),
-        None => Target::Program(Launch::new(server, options)?),
+        Some(RemoteUrl(url)) => Destination::Remote(url.clone()),
+        None => Destination::Program(Launch::new(server, options)?),
     };
     let entry = ConfigEntry::new(server, target);
     Stdout::take()?.text(&match (client, options.is_json) {

@@ -28,7 +28,9 @@ pub(super) async fn run(server: &Server, invocation: Invocation, options: &Optio
         Ok(result) => result,
         Err(error) if options.is_json => {
             let mut failure = json!({ "code": error.code(), "message": error.message() });
-            error.data().into_iter().for_each(|data| failure["data"] = data.clone());
+            if let Some(data) = error.data() {
+                failure["data"] = data.clone();
+            }
             return output.text(&json!({ "error": failure }).to_string()).and(Err(error));
         }
         Err(error) => return Err(error),
@@ -54,7 +56,8 @@ pub(super) async fn run(server: &Server, invocation: Invocation, options: &Optio
 async fn request(server: &Server, invocation: &Invocation, options: &Options) -> Result<String> {
     let mut person = Person::new(options.says_yes);
     // Where nobody could answer, a handler that can do without asking is to know that.
-    let (mut takes_questions, mut takes_task) = (person.is_present || options.says_yes, false);
+    let mut takes_questions = person.is_present || options.says_yes;
+    let mut takes_task = false;
     let mut is_view = false;
     let mut request = match invocation {
         Invocation::Call { tool, words } => {

@@ -22,19 +22,20 @@ pub(super) fn members_at<'a>(json: &'a RawValue, path: &[&str]) -> Vec<(String, 
 
 /// `json` on several lines, if it is JSON.
 pub(super) fn indented(json: &str) -> Option<String> {
-    serde_json::to_string_pretty(&Tree(serde_json::from_str(json).ok()?)).ok()
+    serde_json::to_string_pretty(&OrderedJson(serde_json::from_str(json).ok()?)).ok()
 }
 
-struct Tree<'a>(&'a RawValue);
+struct OrderedJson<'a>(&'a RawValue);
 
-impl Serialize for Tree<'_> {
+impl Serialize for OrderedJson<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         if self.0.get().starts_with('{') {
-            return to
-                .collect_map(members(self.0).into_iter().map(|(key, value)| (key, Tree(value))));
+            return to.collect_map(
+                members(self.0).into_iter().map(|(key, value)| (key, OrderedJson(value))),
+            );
         }
         match serde_json::from_str::<Vec<&RawValue>>(self.0.get()) {
-            Ok(items) => to.collect_seq(items.into_iter().map(Tree)),
+            Ok(items) => to.collect_seq(items.into_iter().map(OrderedJson)),
             Err(_) => self.0.serialize(to),
         }
     }

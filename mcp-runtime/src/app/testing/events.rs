@@ -108,7 +108,8 @@ impl Subscription {
         let stream = if let Some(stream) = &mut self.stream {
             stream
         } else {
-            let (request, cursor) = (self.request("events/stream"), self.cursor.clone());
+            let request = self.request("events/stream");
+            let cursor = self.cursor.clone();
             self.stream.insert(EventStream::open(&self.connection, request, cursor)?)
         };
         let streamed = stream.next().await?;

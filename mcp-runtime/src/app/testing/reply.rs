@@ -71,7 +71,8 @@ impl Reply<ToolResult> {
             }
         };
         output.map_err(|error| {
-            let (name, reason) = (std::any::type_name::<T>(), json::reason(&error));
+            let name = std::any::type_name::<T>();
+            let reason = json::reason(&error);
             Error::fault(format!("the output `{}` is no `{name}`: {reason}", self.text()))
         })
     }

@@ -152,7 +152,8 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
             let connection = self.client.connection().await?;
             let conclusion = connection.converse(self.request, &mut self.script).await?;
             let text = conclusion.result.get();
-            let (value, json) = ((self.read)(text)?, json::parse::<Value>(text)?);
+            let value = (self.read)(text)?;
+            let json = json::parse::<Value>(text)?;
             if json["isError"] != true {
                 self.script.assert_spent();
             }

@@ -29,10 +29,10 @@ pub(crate) enum Direction {
 pub(crate) struct Trace {
     /// Where the trace is to go, until it is opened.
     wanted: Lock<Option<PathBuf>>,
-    output: OnceLock<Output>,
+    output: OnceLock<TraceFile>,
 }
 
-struct Output {
+struct TraceFile {
     path: PathBuf,
     /// `None` once a write has failed.
     file: Lock<Option<Box<dyn Write + Send>>>,
@@ -66,7 +66,7 @@ impl Trace {
             let path = path.clone();
             Box::new(pipe::QueuedPipe::new(file, move |error| report_stop(&path, error))?)
         };
-        self.output.get_or_init(|| Output { path, file: Lock::new(Some(file)) });
+        self.output.get_or_init(|| TraceFile { path, file: Lock::new(Some(file)) });
         *wanted = None;
         Ok(())
     }
@@ -89,7 +89,7 @@ impl Trace {
     }
 }
 
-impl Output {
+impl TraceFile {
     #[cold]
     fn append(&self, direction: Direction, message: &[u8]) {
         let text = String::from_utf8_lossy(message);
@@ -156,7 +156,8 @@ fn ends_within_line(path: &Path) -> io::Result<bool> {
     if !path.is_file() {
         return Ok(false);
     }
-    let (mut file, mut last) = (File::open(path)?, [0]);
+    let mut file = File::open(path)?;
+    let mut last = [0];
     file.seek(SeekFrom::End(-1))?;
     file.read_exact(&mut last)?;
     Ok(last != *b"\n")

@@ -16,7 +16,8 @@ pub(super) fn blanked(text: &str) -> serde_json::Result<String> {
     for message in messages {
         find(message.get(), &SECRETS, &mut found)?;
     }
-    let (mut blanked, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut blanked = String::with_capacity(text.len());
+    let mut copied = 0;
     for secret in found {
         let start = secret.as_ptr().addr() - text.as_ptr().addr();
         blanked.extend([&text[copied..start], "\"\""]);

@@ -170,7 +170,8 @@ impl Unsent {
         let piece = Bytes::copy_from_slice(&rest[..rest.len().min(PIECE)]);
         self.taken += piece.len();
         if self.taken == self.bytes.len() {
-            (self.bytes, self.taken) = (Vec::new(), 0);
+            self.bytes = Vec::new();
+            self.taken = 0;
         }
         self.permit.resize(self.bytes.len());
         self.idle_since = Some(Instant::now());

@@ -29,8 +29,8 @@ struct WebOrigin {
 impl WebOrigin {
     fn parse(text: &str) -> Option<Self> {
         let uri: Uri = text.to_ascii_lowercase().parse().ok()?;
-        let (scheme, authority) =
-            (uri.scheme_str()?, uri.authority().filter(|authority| is_plain(authority))?);
+        let scheme = uri.scheme_str()?;
+        let authority = uri.authority().filter(|authority| is_plain(authority))?;
         let is_default = |port: &u16| matches!((scheme, port), ("http", 80) | ("https", 443));
         let port = authority.port_u16().filter(|port| !is_default(port));
         let origin = Self { scheme: scheme.to_owned(), host: authority.host().to_owned(), port };

@@ -42,12 +42,12 @@ pub(crate) trait Router: Send + Sync + 'static {
 }
 
 /// The sockets at one address.
-pub(crate) struct Listener {
+pub(crate) struct HttpListener {
     pub(crate) address: SocketAddr,
     sockets: Vec<TcpListener>,
 }
 
-impl Listener {
+impl HttpListener {
     /// `localhost` is both loopback addresses, because a client may resolve it to either.
     pub(crate) async fn bind(endpoint: &Endpoint, address: &str) -> Result<Self> {
         let port = address.strip_prefix("localhost:");
@@ -111,7 +111,7 @@ impl Endpoint {
     ///
     /// The future is erased, so that it is compiled once for all callers.
     #[inline(never)]
-    pub(crate) fn serve(self, listener: Listener) -> BoxFuture<'static, Result<()>> {
+    pub(crate) fn serve(self, listener: HttpListener) -> BoxFuture<'static, Result<()>> {
         Box::pin(async {
             self.server.start();
             listen(Arc::new(self), listener).await;
@@ -144,7 +144,7 @@ impl Router for Endpoint {
 }
 
 /// Gives `router` every request, until the server is stopped.
-pub(crate) async fn listen(router: Arc<impl Router>, listener: Listener) {
+pub(crate) async fn listen(router: Arc<impl Router>, listener: HttpListener) {
     let server = &router.endpoint().server;
     tokio::select! {
         () = server.lifecycle.stopping() => {}

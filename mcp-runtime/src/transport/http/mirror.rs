@@ -50,7 +50,8 @@ fn compare(shown: &str, header: Option<&str>, body: Option<&str>, is_required: b
     match (header, body) {
         (None, Some(_)) if is_required => Err(mismatch(shown, "is missing")),
         (Some(header), Some(body)) if header != body => {
-            let (header, body) = (excerpt(header), excerpt(body));
+            let header = excerpt(header);
+            let body = excerpt(body);
             Err(mismatch(shown, format_args!("says `{header}`, but the body says `{body}`")))
         }
         _ => Ok(()),

@@ -168,7 +168,8 @@ async fn read<B: Body<Error: fmt::Display>>(
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let (mut bytes, mut room) = (Vec::new(), None);
+    let mut bytes = Vec::new();
+    let mut room = None;
     while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
         let broken =
             |error| Refusal::new(StatusCode::BAD_REQUEST, format!("a broken body: {error}"));

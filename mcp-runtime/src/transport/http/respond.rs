@@ -112,7 +112,8 @@ impl Refusal {
         let RefusalParts { status, id, error, header, holder } = *self.0;
         // What the decoder and the header checks say may quote the body.
         let is_plain = status.is_some() || error.is_unavailable();
-        let (code, reason) = (error.code(), is_plain.then(|| error.message().to_owned()));
+        let code = error.code();
+        let reason = is_plain.then(|| error.message().to_owned());
         let reply = RpcResponse::One(RpcReply::refusal(id, error));
         let mut response =
             whole(endpoint, &holder, reply, AcceptedForms { json: true, events: false });
@@ -185,7 +186,8 @@ pub(super) fn whole(
     reply: RpcResponse,
     accepts: AcceptedForms,
 ) -> Response<HttpBody> {
-    let (mut code, mut header) = (StatusCode::OK, None);
+    let mut code = StatusCode::OK;
+    let mut header = None;
     if let RpcResponse::One(RpcReply { outcome: Err(error), revision, .. }) = &reply {
         code = status(error, revision.is_stateless());
         header = match error.cause() {

@@ -100,7 +100,8 @@ impl HttpJob {
             tokio::select! {
                 biased;
                 response = poll_fn(|cx| self.poll(cx)) => {
-                    (outcome, first) = (Poll::Ready(response), messages.take());
+                    outcome = Poll::Ready(response);
+                    first = messages.take();
                 }
                 message = messages.next() => first = Some(message),
                 () = sleep(STREAM_AFTER) => {}
@@ -126,7 +127,8 @@ impl HttpJob {
         let (Some(mut running), Ok(runtime)) = (self.running.take(), Handle::try_current()) else {
             return;
         };
-        let (server, busy) = (Arc::clone(&self.server), self.server.lifecycle.busy());
+        let server = Arc::clone(&self.server);
+        let busy = self.server.lifecycle.busy();
         let holder = running.job.contexts().next().map(|first| first.exchange().holder().clone());
         let drive = async move {
             let outcome = tokio::select! {
@@ -178,7 +180,8 @@ impl MessageSource for JobStream {
             let Poll::Ready(response) = Pin::new(response).poll(cx) else {
                 return self.messages.poll_next(cx).map(Some);
             };
-            (self.response, self.last) = (None, response.ok().flatten());
+            self.response = None;
+            self.last = response.ok().flatten();
         }
         Poll::Ready(self.messages.take().or_else(|| Some(self.last.take()?.0)))
     }

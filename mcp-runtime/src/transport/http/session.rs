@@ -71,8 +71,8 @@ pub(super) fn announce(session: &Session, principal: &Principal, response: &mut 
     let client = session
         .client()
         .map(|client| format!("{}\n{}", short(&client.name), short(&client.version)));
-    let (bits, client) =
-        (internal::bits(capabilities), URL_SAFE_NO_PAD.encode(client.unwrap_or_default()));
+    let bits = internal::bits(capabilities);
+    let client = URL_SAFE_NO_PAD.encode(client.unwrap_or_default());
     let id = format!("{random}.{revision}.{bits}.{}.{client}", tag(random, principal));
     response.extend(HeaderValue::try_from(id).map(|id| (SESSION_ID, id)));
 }
@@ -95,7 +95,8 @@ fn parse(id: &str, principal: &Principal) -> Option<(String, Terms)> {
     let client = String::from_utf8(URL_SAFE_NO_PAD.decode(client).ok()?).ok()?;
     let client = client.split_once('\n').map(|(name, version)| {
         let mut client = Implementation::default();
-        (client.name, client.version) = (name.to_owned(), version.to_owned());
+        client.name = name.to_owned();
+        client.version = version.to_owned();
         client
     });
     let capabilities = internal::from_bits(bits.parse().ok()?, revision);
@@ -161,7 +162,8 @@ pub(super) async fn stream(
     principal: &Principal,
 ) -> Result<Response<HttpBody>, Refusal> {
     let session = require(endpoint, &parts.headers, principal).await?;
-    let (key, (revision, _)) = (session.key().to_owned(), session.terms());
+    let key = session.key().to_owned();
+    let (revision, _) = session.terms();
     if !AcceptedForms::of(&parts.headers)?.events {
         return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, "accept `text/event-stream`"));
     }
@@ -170,7 +172,8 @@ pub(super) async fn stream(
     endpoint.server.hub.broadcast(&Event::StreamOpened { session: key.clone() }).await?;
     let feed = Feed::open(&endpoint.server.hub, Some(&key));
     endpoint.registry.offers().changing_lists(revision).for_each(|topic| feed.follow(topic));
-    let (server, store) = (Arc::clone(&endpoint.server), Arc::clone(&endpoint.store));
+    let server = Arc::clone(&endpoint.server);
+    let store = Arc::clone(&endpoint.store);
     TokenWatch::add_to(&mut parts, endpoint, principal);
     let origin = Origin::new(principal.clone(), Some(Arc::new(session)));
     let origin = Origin { carrier: Some(Arc::new(parts)), ..origin };

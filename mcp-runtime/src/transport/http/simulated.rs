@@ -23,7 +23,8 @@ pub(crate) fn carrier(
         return Ok(None);
     }
     let (mut parts, ()) = Request::new(()).into_parts();
-    (parts.headers, parts.extensions) = (headers.clone(), extensions.clone());
+    parts.headers = headers.clone();
+    parts.extensions = extensions.clone();
     super::bearer::conceal(&mut parts.headers);
     choice::read(registry, &mut parts)?;
     Ok(Some(Arc::new(Simulated(parts))))

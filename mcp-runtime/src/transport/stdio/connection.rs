@@ -123,7 +123,8 @@ impl StdioConnection {
 
     pub(super) fn pause(&self) {
         const STUCK_AFTER: Duration = Duration::from_secs(1);
-        let (mut jobs, since) = (self.jobs.lock(), Instant::now());
+        let mut jobs = self.jobs.lock();
+        let since = Instant::now();
         while self.must_pause(&jobs) {
             jobs.is_stuck |= since.elapsed() >= STUCK_AFTER;
             jobs.is_paused = true;
@@ -174,7 +175,9 @@ impl StdioConnection {
                 never = forward => never,
             };
             this.push_messages(&job);
-            response.into_iter().for_each(|response| this.respond(response));
+            if let Some(response) = response {
+                this.respond(response);
+            }
             this.flush_soon();
             drop((job, messages));
             this.leave(ticket);
@@ -340,7 +343,9 @@ impl StdioConnection {
         self.cancel_all();
         self.output.close();
         self.moved.notify_waiters();
-        self.writer.get().into_iter().flatten().for_each(Thread::unpark);
+        if let Some(Some(writer)) = self.writer.get() {
+            writer.unpark();
+        }
     }
 
     pub(super) fn failure(&self) -> Option<String> {

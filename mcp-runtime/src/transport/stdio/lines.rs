@@ -95,7 +95,8 @@ impl LineReader {
         while !self.has_ended {
             match self.source.read(&mut self.chunk) {
                 Ok(length) => {
-                    (self.unread, self.has_ended) = (0..length, length == 0);
+                    self.unread = 0..length;
+                    self.has_ended = length == 0;
                     return Ok(true);
                 }
                 Err(error) => retry(error)?,

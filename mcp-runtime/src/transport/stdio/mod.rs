@@ -37,7 +37,8 @@ pub(crate) async fn serve_descriptors(server: Arc<TransportContext>) -> Result<(
             if cfg!(feature = "cli") { " Run it with --help to use it by hand." } else { "" };
         eprintln!("{name} is an MCP server, and waits for a client's JSON-RPC on stdin.{help}");
     }
-    let (input, output) = (descriptors::take_stdin()?, descriptors::take_stdout()?);
+    let input = descriptors::take_stdin()?;
+    let output = descriptors::take_stdout()?;
     let closed = descriptors::closed(&output)?;
     serve_lines(server, Box::new(input), Box::new(output), Box::pin(closed)).await
 }
@@ -64,7 +65,8 @@ async fn serve(
     server.prepare().await?;
     server.start();
     let connection = Abandon(StdioConnection::open(&server, workers::runtime()?, input, output));
-    let (connection, grace) = (&connection.0, server.limits.shutdown_grace);
+    let connection = &connection.0;
+    let grace = server.limits.shutdown_grace;
     reader::spawn(connection)?;
     let served = async {
         tokio::select! {

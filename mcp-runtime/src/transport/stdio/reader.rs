@@ -53,7 +53,8 @@ impl Reader {
     }
 
     fn serve_line(&self) -> ControlFlow<()> {
-        let (line, server) = (self.next_line()?, &self.0.server);
+        let line = self.next_line()?;
+        let server = &self.0.server;
         server.trace.record(Direction::In, line.start());
         self.receive(match line {
             Line::Whole(bytes) => decode::message(bytes, server.limits.nesting),
@@ -115,7 +116,9 @@ impl Reader {
         match connection.server.engine.route(message, origin) {
             Ok(Routed { job: Some(job), .. }) if !job.is_batch() => return self.start(job),
             Ok(Routed { job, events }) => {
-                job.into_iter().for_each(|batch| connection.enqueue(batch));
+                if let Some(batch) = job {
+                    connection.enqueue(batch);
+                }
                 connection.deliver(&events);
             }
             Err(refusal) => connection.respond(RpcResponse::One(refusal.into())),

@@ -29,7 +29,8 @@ impl AuthorOptions {
 }
 
 fn describe(option: &Arg) -> OptionInfo {
-    let (kind, is_secret) = (kind(option), option.is_hide_env_values_set());
+    let kind = kind(option);
+    let is_secret = option.is_hide_env_values_set();
     let shows_values = !is_secret && kind != OptionKind::Switch;
     let defaults = option.get_default_values().iter().map(|value| value.to_string_lossy());
     let default = match (&defaults.collect::<Vec<_>>()[..], option.get_value_delimiter()) {

@@ -35,7 +35,8 @@ impl AuthorOptions {
 }
 
 fn add_option(launch: &mut Launch, option: &Arg, found: &ArgMatches) -> Result<()> {
-    let (id, flag) = (option.get_id().as_str(), flag(option));
+    let id = option.get_id().as_str();
+    let flag = flag(option);
     let source = found.value_source(id);
     let is_given = source.is_some_and(|source| source != ValueSource::DefaultValue);
     // A client's settings are often committed, and a variable is where credentials are kept.

@@ -45,7 +45,9 @@ fn zipped(manifest: &str, entry_point: &str, program: &Path) -> ZipResult<Vec<u8
 }
 
 fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
-    let (info, package, mut mistakes) = (server.info(), server.package(), Mistakes::default());
+    let info = server.info();
+    let package = server.package();
+    let mut mistakes = Mistakes::default();
     let description = mistakes.description(package);
     let author = package.authors.and_then(first_author);
     if author.is_none() {
@@ -64,7 +66,9 @@ fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
     };
     mistakes.finish()?;
 
-    let (mut fields, mut arguments, mut variables) = (Object::new(), Vec::new(), Object::new());
+    let mut fields = Object::new();
+    let mut arguments = Vec::new();
+    let mut variables = Object::new();
     for option in server.author_options().described() {
         let mut key = option.name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         while fields.contains_key(&key) {
@@ -80,7 +84,8 @@ fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
     if !fields.is_empty() {
         variables.insert(BUNDLE_VARIABLE.to_owned(), "1".into());
     }
-    let (items, offers) = (server.registry().all_items(), server.registry().offers());
+    let items = server.registry().all_items();
+    let offers = server.registry().offers();
     let tools = items.iter().filter(|item| item.kind() == ItemKind::Tool);
     let tools = tools
         .map(|tool| json!({ "name": tool.name(), "description": tool.descriptor.description }));

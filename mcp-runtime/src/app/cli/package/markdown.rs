@@ -33,7 +33,8 @@ impl Inline {
     pub(super) fn code(text: &str) -> Self {
         let text = text.replace(['\n', '\r'], " ");
         let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-        let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+        let fence = "`".repeat(longest + 1);
+        let pad = if longest > 0 { " " } else { "" };
         Self(if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") })
     }
 
@@ -62,9 +63,9 @@ fn is_item(line: &str) -> bool {
 
 /// Blocks, with an empty line between them. An empty block is left out.
 #[derive(Default)]
-pub(super) struct Document(Vec<String>);
+pub(super) struct Markdown(Vec<String>);
 
-impl Document {
+impl Markdown {
     pub(super) fn heading(&mut self, level: usize, title: &Inline) {
         self.0.push(format!("{} {}", "#".repeat(level), title.0));
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     OptionInfo, OptionKind,
-    markdown::{Document, Inline},
+    markdown::{Inline, Markdown},
 };
 use crate::{
     app::{
@@ -25,7 +25,8 @@ use crate::{
 const DEPTH: usize = 3;
 
 pub(super) fn of(server: &Server) -> String {
-    let (info, mut page) = (server.info(), Document::default());
+    let info = server.info();
+    let mut page = Markdown::default();
     page.heading(1, &Inline::text(info.display_name()));
     page.paragraphs(
         info.description.as_deref().or(server.package().description).unwrap_or_default(),
@@ -51,7 +52,7 @@ pub(super) fn of(server: &Server) -> String {
     page.finish()
 }
 
-fn add_item(page: &mut Document, list: List, item: &Item) {
+fn add_item(page: &mut Markdown, list: List, item: &Item) {
     let listing: &RawValue = json::parse(item.listing()).expect("a listing is JSON");
     let entry: Value = json::parse(listing.get()).expect("a listing is JSON");
     page.heading(3, &Inline::code(manifest::key(list, &entry).unwrap_or_default()));
@@ -91,7 +92,7 @@ fn yes(holds: bool) -> Inline {
 
 /// The table of the schema that is `member` of an entry.
 fn add_fields(
-    page: &mut Document,
+    page: &mut Markdown,
     title: &'static str,
     raw: &RawValue,
     entry: &Value,
@@ -122,7 +123,8 @@ fn add_rows(
         fields.sort_by_key(|(name, _)| (order.iter().position(|known| known == name), *name));
         for (name, written) in fields {
             let Some(field) = object.keyed("properties", name) else { continue };
-            let (path, form) = (format!("{path}{name}"), list::form(&field, true));
+            let path = format!("{path}{name}");
+            let form = list::form(&field, true);
             if shown.contains(&(name, form.clone())) {
                 continue;
             }
@@ -143,7 +145,7 @@ fn add_rows(
     }
 }
 
-fn add_options(page: &mut Document, server: &Server) {
+fn add_options(page: &mut Markdown, server: &Server) {
     let row = |option: &OptionInfo| {
         let value = match option.kind {
             _ if !option.choices.is_empty() => codes(&option.choices),

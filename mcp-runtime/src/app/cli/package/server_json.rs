@@ -15,7 +15,9 @@ use crate::{
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
 
 pub(super) fn print(server: &Server, name: &str) -> Result<()> {
-    let (info, package, mut mistakes) = (server.info(), server.package(), Mistakes::default());
+    let info = server.info();
+    let package = server.package();
+    let mut mistakes = Mistakes::default();
     if !is_name(name) {
         mistakes.add(format!(
             "`{name}` is no name for the registry: write a domain backwards, `/` and a name, such \
@@ -38,7 +40,8 @@ pub(super) fn print(server: &Server, name: &str) -> Result<()> {
             ));
         }
     }
-    let (url, website) = (mistakes.url("repository", package.repository), mistakes.website(server));
+    let url = mistakes.url("repository", package.repository);
+    let website = mistakes.website(server);
     if let Some(url) = website.filter(|url| !url.starts_with("https://") || url.contains('\'')) {
         mistakes.add(format!(
             "the website is `{url}`, and the registry takes only an `https://` URL without `'`"

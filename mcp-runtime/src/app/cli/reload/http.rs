@@ -21,7 +21,7 @@ use tokio::{
 use super::{
     LOST, NO_WORKER,
     carried::{self, CarriedStream, TaskOwners, WorkerMessage},
-    http_client::{Buffered, Worker, WorkerBody, send},
+    http_client::{Buffered, WorkerBody, WorkerPort, send},
     pool::{Pool, PoolEvent, WorkerId},
     refusal,
 };
@@ -34,7 +34,7 @@ use crate::{
         http::{
             Endpoint, HttpBody, address,
             body::{Bodies, MessageSource},
-            listener::{self, Listener, Router},
+            listener::{self, HttpListener, Router},
             post, respond,
         },
     },
@@ -46,7 +46,7 @@ const RETRY: Duration = Duration::from_millis(100);
 pub(super) async fn serve(server: &Server, address: String) -> Result<()> {
     let transport = server.transport();
     let endpoint = Endpoint::new(server.http())?;
-    let listener = Listener::bind(&endpoint, &address::resolvable(address)).await?;
+    let listener = HttpListener::bind(&endpoint, &address::resolvable(address)).await?;
     let mut pool = Pool::new(server, Some(listener.address), transport.limits.shutdown_grace)?;
     pool.start().await?;
     listener.announce(&transport.info.name);
@@ -66,7 +66,7 @@ struct HttpProxy {
     server: Arc<TransportContext>,
     endpoint: Endpoint,
     current: watch::Sender<Current>,
-    workers: Lock<HashMap<WorkerId, Arc<Worker>>>,
+    workers: Lock<HashMap<WorkerId, Arc<WorkerPort>>>,
     /// The requests to send a new worker, by session and [`carried::setting`].
     settings: Lock<HashMap<(HeaderValue, String), Buffered>>,
     tasks: Lock<TaskOwners>,
@@ -75,13 +75,13 @@ struct HttpProxy {
 /// Who takes new requests.
 #[derive(Clone)]
 enum Current {
-    Worker(Arc<Worker>),
+    Worker(Arc<WorkerPort>),
     Awaited,
     Nobody,
 }
 
 /// A request, and what the proxy must know of it.
-struct Exchange {
+struct ProxiedRequest {
     request: Buffered,
     /// The JSON-RPC request that is owed a reply.
     owed: Option<RequestId>,
@@ -120,7 +120,7 @@ impl HttpProxy {
         while !pool.has_ended() {
             match pool.next().await {
                 PoolEvent::Switched(id, Some(port)) => {
-                    let worker = Worker { id, port, prepared: OnceCell::new() };
+                    let worker = WorkerPort { id, port, prepared: OnceCell::new() };
                     self.workers.lock().insert(id, Arc::new(worker));
                 }
                 PoolEvent::Lost(id) => {
@@ -146,12 +146,12 @@ impl HttpProxy {
         is_held || self.tasks.lock().has_any_on(id)
     }
 
-    fn worker(&self, id: WorkerId) -> Option<Arc<Worker>> {
+    fn worker(&self, id: WorkerId) -> Option<Arc<WorkerPort>> {
         self.workers.lock().get(&id).cloned()
     }
 
     /// Connects to `wanted` if that is still there, and else to the current worker.
-    async fn connect(&self, wanted: Option<WorkerId>) -> Option<(Arc<Worker>, TcpStream)> {
+    async fn connect(&self, wanted: Option<WorkerId>) -> Option<(Arc<WorkerPort>, TcpStream)> {
         let mut current = self.current.subscribe();
         for _ in 0..50 {
             let now = current.wait_for(|now| !matches!(now, Current::Awaited)).await.ok()?.clone();
@@ -168,7 +168,7 @@ impl HttpProxy {
         None
     }
 
-    async fn repeat_settings(&self, worker: &Worker) {
+    async fn repeat_settings(&self, worker: &WorkerPort) {
         let settings: Vec<_> = self.settings.lock().values().cloned().collect();
         for request in &settings {
             worker.tell(request).await;
@@ -176,7 +176,7 @@ impl HttpProxy {
     }
 
     /// For what concerns a request or a session, wherever that is.
-    async fn tell_others(&self, than: &Worker, request: &Buffered) {
+    async fn tell_others(&self, than: &WorkerPort, request: &Buffered) {
         let workers: Vec<_> = self.workers.lock().values().cloned().collect();
         for worker in workers.iter().filter(|worker| worker.id != than.id) {
             worker.tell(request).await;
@@ -193,23 +193,23 @@ impl HttpProxy {
         trace(Direction::In, request.body());
         let message = decode::message(request.body().clone(), self.server.limits.nesting);
         let is_for_all = matches!(message, Incoming::Cancel(_) | Incoming::Answer(_));
-        let mut exchange = Exchange { request, owed: None, setting: None, stream: None };
+        let mut proxied = ProxiedRequest { request, owed: None, setting: None, stream: None };
         let mut owner = None;
         if let Incoming::Request(message) = message {
             owner = self.tasks.lock().owner(&message);
-            exchange.setting = carried::setting(&message).filter(|name| name != "initialize");
-            exchange.stream = CarriedStream::of(&message);
-            exchange.owed = Some(message.id);
+            proxied.setting = carried::setting(&message).filter(|name| name != "initialize");
+            proxied.stream = CarriedStream::of(&message);
+            proxied.owed = Some(message.id);
         }
 
         let Some((worker, socket)) = self.connect(owner).await else {
-            return self.refuse(exchange.owed, NO_WORKER);
+            return self.refuse(proxied.owed, NO_WORKER);
         };
         if is_for_all {
-            self.tell_others(&worker, &exchange.request).await;
+            self.tell_others(&worker, &proxied.request).await;
         }
-        let Ok(response) = send(socket, &exchange.request).await else {
-            return self.refuse(exchange.owed, LOST);
+        let Ok(response) = send(socket, &proxied.request).await else {
+            return self.refuse(proxied.owed, LOST);
         };
         let (mut head, body) = response.into_parts();
         head.headers.remove(header::CONNECTION);
@@ -219,14 +219,14 @@ impl HttpProxy {
         if head.headers.get(header::CONTENT_TYPE).is_some_and(|name| name == respond::EVENTS) {
             head.headers.remove(header::CONTENT_LENGTH);
             let (client, messages) = mpsc::channel(1);
-            tokio::spawn(Arc::clone(self).relay(exchange, worker, body, client));
+            tokio::spawn(Arc::clone(self).relay(proxied, worker, body, client));
             return Response::from_parts(head, bodies.events(None, messages));
         }
-        let Ok(whole) = body.whole().await else { return self.refuse(exchange.owed, LOST) };
-        if exchange.request.method() == Method::DELETE && head.status.is_success() {
-            self.keep("ended".to_owned(), &exchange.request, &worker).await;
+        let Ok(whole) = body.whole().await else { return self.refuse(proxied.owed, LOST) };
+        if proxied.request.method() == Method::DELETE && head.status.is_success() {
+            self.keep("ended".to_owned(), &proxied.request, &worker).await;
         }
-        self.note(&mut exchange, &worker, &String::from_utf8_lossy(&whole)).await;
+        self.note(&mut proxied, &worker, &String::from_utf8_lossy(&whole)).await;
         trace(Direction::Out, &whole);
         Response::from_parts(head, bodies.whole(whole))
     }
@@ -243,18 +243,18 @@ impl HttpProxy {
     }
 
     /// Notes the task that a worker's message is about, or the setting that it confirms.
-    async fn note(&self, exchange: &mut Exchange, worker: &Worker, text: &str) {
+    async fn note(&self, proxied: &mut ProxiedRequest, worker: &WorkerPort, text: &str) {
         for message in WorkerMessage::all_in(text) {
             self.tasks.lock().note(worker.id, &message);
-            exchange.owed.take_if(|_| message.replies_to().is_some());
-            if let Some(name) = exchange.setting.take_if(|_| message.is_result()) {
-                self.keep(name, &exchange.request, worker).await;
+            proxied.owed.take_if(|_| message.replies_to().is_some());
+            if let Some(name) = proxied.setting.take_if(|_| message.is_result()) {
+                self.keep(name, &proxied.request, worker).await;
             }
         }
     }
 
     /// Keeps a setting that `worker` has made, and gives it to the others.
-    async fn keep(&self, name: String, request: &Buffered, worker: &Worker) {
+    async fn keep(&self, name: String, request: &Buffered, worker: &WorkerPort) {
         let Some(session) = request.headers().get("mcp-session-id") else { return };
         {
             let mut settings = self.settings.lock();
@@ -272,17 +272,17 @@ impl HttpProxy {
     /// Passes on a response that is a stream of events, at the client's pace.
     async fn relay(
         self: Arc<Self>,
-        exchange: Exchange,
-        worker: Arc<Worker>,
+        proxied: ProxiedRequest,
+        worker: Arc<WorkerPort>,
         body: WorkerBody,
         client: mpsc::Sender<Vec<u8>>,
     ) {
-        let is_lasting = exchange.stream.is_some() || exchange.request.method() == Method::GET;
+        let is_lasting = proxied.stream.is_some() || proxied.request.method() == Method::GET;
         let relay = async {
             if is_lasting {
-                self.relay_stream(exchange, worker, body, &client).await
+                self.relay_stream(proxied, worker, body, &client).await
             } else {
-                self.relay_call(exchange, &worker, body, &client).await
+                self.relay_call(proxied, &worker, body, &client).await
             }
         };
         tokio::select! {
@@ -293,25 +293,25 @@ impl HttpProxy {
 
     async fn relay_call(
         &self,
-        mut exchange: Exchange,
-        worker: &Worker,
+        mut proxied: ProxiedRequest,
+        worker: &WorkerPort,
         mut body: WorkerBody,
         client: &mpsc::Sender<Vec<u8>>,
     ) -> Option<()> {
         while let Ok(message) = body.next_message().await {
             let message = message?;
-            self.note(&mut exchange, worker, &message).await;
+            self.note(&mut proxied, worker, &message).await;
             client.send(message.into()).await.ok()?;
         }
-        let lost = refusal(&self.server.info, Some(exchange.owed?), Error::unavailable(LOST));
+        let lost = refusal(&self.server.info, Some(proxied.owed?), Error::unavailable(LOST));
         client.send(lost).await.ok()
     }
 
     /// Opens the stream again on each new worker, and goes on reading those of the earlier ones.
     async fn relay_stream(
         &self,
-        mut exchange: Exchange,
-        mut worker: Arc<Worker>,
+        mut proxied: ProxiedRequest,
+        mut worker: Arc<WorkerPort>,
         body: WorkerBody,
         client: &mpsc::Sender<Vec<u8>>,
     ) -> Option<()> {
@@ -329,7 +329,7 @@ impl HttpProxy {
             };
             match next {
                 Some((from, Ok(Some(text)))) => {
-                    for message in exchange.pass_on(&text, from, latest) {
+                    for message in proxied.pass_on(&text, from, latest) {
                         client.send(message).await.ok()?;
                     }
                     continue;
@@ -340,23 +340,23 @@ impl HttpProxy {
                 None => {}
             }
             let body;
-            (worker, body) = self.reopen(&mut exchange).await?;
+            (worker, body) = self.reopen(&mut proxied).await?;
             while readers.try_join_next().is_some() {}
             readers.spawn(body.read_into(sender.clone(), worker.id));
-            for message in carried::list_changes().filter(|_| exchange.stream.is_none()) {
+            for message in carried::list_changes().filter(|_| proxied.stream.is_none()) {
                 client.send(message).await.ok()?;
             }
         }
     }
 
     /// `None` if the server stops or refuses. The client will then open the stream again, and see why.
-    async fn reopen(&self, exchange: &mut Exchange) -> Option<(Arc<Worker>, WorkerBody)> {
-        if let Some(stream) = &exchange.stream {
-            *exchange.request.body_mut() = stream.request().into();
+    async fn reopen(&self, proxied: &mut ProxiedRequest) -> Option<(Arc<WorkerPort>, WorkerBody)> {
+        if let Some(stream) = &proxied.stream {
+            *proxied.request.body_mut() = stream.request().into();
         }
         loop {
             if let Some((worker, socket)) = self.connect(None).await
-                && let Ok(response) = send(socket, &exchange.request).await
+                && let Ok(response) = send(socket, &proxied.request).await
             {
                 let is_open = response.status().is_success();
                 let body = WorkerBody::new(response.into_body());
@@ -367,7 +367,7 @@ impl HttpProxy {
     }
 }
 
-impl Exchange {
+impl ProxiedRequest {
     /// What the client of a stream gets for a worker's message.
     fn pass_on(&mut self, text: &str, from: WorkerId, latest: WorkerId) -> Vec<Vec<u8>> {
         match (&mut self.stream, WorkerMessage::all_in(text).first()) {

@@ -16,7 +16,7 @@ use super::pool::WorkerId;
 use crate::transport::http::{HttpBody, body::EVENT_START};
 
 /// An exchange holds its worker, and a worker that is held is not retired.
-pub(super) struct Worker {
+pub(super) struct WorkerPort {
     pub(super) id: WorkerId,
     pub(super) port: u16,
     /// Set once it has been sent the sessions' settings.
@@ -25,7 +25,7 @@ pub(super) struct Worker {
 
 pub(super) type Buffered = Request<Vec<u8>>;
 
-impl Worker {
+impl WorkerPort {
     pub(super) async fn connect(&self) -> Option<TcpStream> {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).await.ok()?;
         let _ = socket.set_nodelay(true);

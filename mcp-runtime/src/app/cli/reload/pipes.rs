@@ -19,12 +19,12 @@ use crate::{
 };
 
 /// Writes lines without blocking. The stream is closed when this is dropped and all is written.
-pub(super) struct Sink {
+pub(super) struct LineSink {
     lines: UnboundedSender<(Vec<u8>, Permit)>,
     backlog: Arc<Quota>,
 }
 
-impl Sink {
+impl LineSink {
     /// What is not yet written counts against `backlog`. The receiver hears of each write, and of
     /// the stream's closing.
     pub(super) fn new(

@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{
-    process::{Launcher, Output, Process},
+    process::{Launcher, Process, WorkerOutput},
     program::{Build, Program},
     worker::Inheritance,
 };
@@ -48,7 +48,7 @@ pub(super) enum PoolEvent {
 
 /// Who takes new requests.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Serving {
+enum Service {
     Worker(WorkerId),
     /// The current worker's output has ended, and its process is about to.
     Ending(WorkerId),
@@ -67,10 +67,10 @@ pub(super) struct Pool {
     stopped: Option<Instant>,
     program: Program,
     launcher: Launcher,
-    outputs: Receiver<(WorkerId, Output)>,
+    outputs: Receiver<(WorkerId, WorkerOutput)>,
     workers: HashMap<WorkerId, Process>,
     spawned: u64,
-    serving: Serving,
+    serving: Service,
     /// The last build that became ready.
     good: Option<Arc<Build>>,
     /// How often that build has ended by itself.
@@ -108,7 +108,7 @@ impl Pool {
             outputs,
             workers: HashMap::new(),
             spawned: 0,
-            serving: Serving::Paused { until: Instant::now(), has_failed: false },
+            serving: Service::Paused { until: Instant::now(), has_failed: false },
             good: None,
             endings: 0,
             earlier: None,
@@ -140,7 +140,7 @@ impl Pool {
 
     pub(super) fn current(&self) -> Option<WorkerId> {
         match self.serving {
-            Serving::Worker(id) if !self.is_closed => Some(id),
+            Service::Worker(id) if !self.is_closed => Some(id),
             _ => None,
         }
     }
@@ -150,7 +150,7 @@ impl Pool {
         !self.is_closed
             && !matches!(
                 self.serving,
-                Serving::Worker(_) | Serving::Paused { has_failed: true, .. }
+                Service::Worker(_) | Service::Paused { has_failed: true, .. }
             )
     }
 
@@ -179,7 +179,7 @@ impl Pool {
     /// Lets each earlier worker end that `is_idle`.
     pub(super) fn retire(&mut self, is_idle: impl Fn(WorkerId) -> bool) {
         for (id, process) in &mut self.workers {
-            if process.is_ready() && self.serving != Serving::Worker(*id) && is_idle(*id) {
+            if process.is_ready() && self.serving != Service::Worker(*id) && is_idle(*id) {
                 process.input = None;
             }
         }
@@ -200,9 +200,9 @@ impl Pool {
             }
             tokio::select! {
                 Some((id, output)) = self.outputs.recv() => match output {
-                    Output::Line(line) => return PoolEvent::Line(id, line),
-                    Output::Ready(port) => self.welcome(id, port),
-                    Output::End => self.lose(id),
+                    WorkerOutput::Line(line) => return PoolEvent::Line(id, line),
+                    WorkerOutput::Ready(port) => self.welcome(id, port),
+                    WorkerOutput::End => self.lose(id),
                 },
                 () = self.server.lifecycle.stopping(), if self.stopped.is_none() => {
                     self.stopped = Some(Instant::now());
@@ -245,7 +245,7 @@ impl Pool {
             Ok(new) => {
                 let before = self.workers.len();
                 self.workers.retain(|id, process| {
-                    process.is_ready() || *id == new || self.serving == Serving::Starting(*id)
+                    process.is_ready() || *id == new || self.serving == Service::Starting(*id)
                 });
                 if self.workers.len() < before {
                     self.say("a build that was still starting is given up for a newer one");
@@ -289,10 +289,10 @@ impl Pool {
             if self.earlier.is_some() {
                 self.say("reloaded");
             }
-        } else if self.serving != Serving::Starting(id) {
+        } else if self.serving != Service::Starting(id) {
             return;
         }
-        self.serving = Serving::Worker(id);
+        self.serving = Service::Worker(id);
         self.events.push_back(PoolEvent::Switched(id, port));
     }
 
@@ -300,8 +300,8 @@ impl Pool {
         let Some(process) = self.workers.get_mut(&id) else { return };
         process.has_output = false;
         process.input = None;
-        if self.serving == Serving::Worker(id) {
-            self.serving = Serving::Ending(id);
+        if self.serving == Service::Worker(id) {
+            self.serving = Service::Ending(id);
         }
         self.events.push_back(PoolEvent::Lost(id));
     }
@@ -313,8 +313,8 @@ impl Pool {
             let was_ready = self.workers.remove(&id).is_some_and(|process| process.is_ready());
             match self.serving {
                 _ if self.is_closed => {}
-                Serving::Ending(current) if current == id => self.pause(status, false),
-                Serving::Starting(restarted) if restarted == id => self.pause(status, true),
+                Service::Ending(current) if current == id => self.pause(status, false),
+                Service::Starting(restarted) if restarted == id => self.pause(status, true),
                 _ if !was_ready => self.reject(status),
                 _ => self.note_end_of_earlier(status),
             }
@@ -341,15 +341,15 @@ impl Pool {
             self.say(format_args!("the program ended ({why}), and is started again"));
         }
         let wait = if self.endings > 1 { PAUSE } else { Duration::ZERO };
-        self.serving = Serving::Paused { until: Instant::now() + wait, has_failed };
+        self.serving = Service::Paused { until: Instant::now() + wait, has_failed };
     }
 
     fn restart(&mut self) {
-        if let (Serving::Paused { until, .. }, Some(good)) = (self.serving, self.good.clone())
+        if let (Service::Paused { until, .. }, Some(good)) = (self.serving, self.good.clone())
             && until <= Instant::now()
         {
             match self.spawn(good) {
-                Ok(id) => self.serving = Serving::Starting(id),
+                Ok(id) => self.serving = Service::Starting(id),
                 Err(error) => self.pause(error, true),
             }
         }

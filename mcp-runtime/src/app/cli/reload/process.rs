@@ -11,7 +11,7 @@ use std::{
 use tokio::sync::mpsc::Sender;
 
 use super::{
-    pipes::{Sink, read_lines},
+    pipes::{LineSink, read_lines},
     pool::WorkerId,
     program::{Build, Runnable},
     worker::{self, Inheritance},
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// What a worker's stdout gives.
-pub(super) enum Output {
+pub(super) enum WorkerOutput {
     /// With the port of a worker that serves HTTP.
     Ready(Option<u16>),
     Line(String),
@@ -32,7 +32,7 @@ pub(super) enum Output {
 /// What the workers of one pool share.
 pub(super) struct Launcher {
     pub(super) inheritance: Inheritance,
-    pub(super) outputs: Sender<(WorkerId, Output)>,
+    pub(super) outputs: Sender<(WorkerId, WorkerOutput)>,
     /// What waits to be written to workers.
     pub(super) inbound: Arc<Quota>,
     /// What waits to be written to the client.
@@ -43,7 +43,7 @@ pub(super) struct Launcher {
 pub(super) struct Process {
     pub(super) build: Arc<Build>,
     /// `None` once the worker has been told to finish its work and end.
-    pub(super) input: Option<Sink>,
+    pub(super) input: Option<LineSink>,
     /// `None` once the worker is ready, and so needs its file no more.
     pub(super) starting_from: Option<Runnable>,
     pub(super) has_output: bool,
@@ -83,20 +83,20 @@ impl Launcher {
         };
         let pipes = process.child.stdin.take().zip(process.child.stdout.take());
         let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        process.input = Some(Sink::new(OwnedFd::from(stdin).into(), &self.inbound)?.0);
+        process.input = Some(LineSink::new(OwnedFd::from(stdin).into(), &self.inbound)?.0);
 
         let outputs = self.outputs.clone();
         let mut is_ready = false;
         let take = move |line| {
             let output = match line {
                 Some(Line::Whole(line)) if is_ready => match String::from_utf8(line) {
-                    Ok(line) => Output::Line(line),
+                    Ok(line) => WorkerOutput::Line(line),
                     // It was cut short by the worker's end.
                     Err(_) => return true,
                 },
                 Some(Line::Whole(line)) if line.starts_with(worker::READY.as_bytes()) => {
                     is_ready = true;
-                    Output::Ready(
+                    WorkerOutput::Ready(
                         String::from_utf8_lossy(&line[worker::READY.len()..]).parse().ok(),
                     )
                 }
@@ -105,7 +105,7 @@ impl Launcher {
                     stderr::write_soon(&[line.start(), b"\n"].concat());
                     return true;
                 }
-                None => Output::End,
+                None => WorkerOutput::End,
             };
             outputs.blocking_send((id, output)).is_ok()
         };

@@ -13,7 +13,7 @@ use tokio::{
 use super::{
     LOST, NO_WORKER,
     carried::{self, CarriedStream, TaskOwners, WorkerMessage},
-    pipes::{Sink, read_lines},
+    pipes::{LineSink, read_lines},
     pool::{Pool, PoolEvent, WorkerId},
     refusal,
 };
@@ -44,7 +44,7 @@ pub(super) async fn serve(server: &Server) -> Result<()> {
     let (sender, lines) = channel(64);
     let take = move |line: Option<_>| line.is_some_and(|line| sender.blocking_send(line).is_ok());
     read_lines(input, limits.message_bytes, inbound, Box::new(take))?;
-    let (output, mut writes) = Sink::new(output, outbound)?;
+    let (output, mut writes) = LineSink::new(output, outbound)?;
     let proxy = StdioProxy {
         server: Arc::clone(transport),
         output,
@@ -80,7 +80,7 @@ pub(super) async fn serve(server: &Server) -> Result<()> {
 
 struct StdioProxy {
     server: Arc<TransportContext>,
-    output: Sink,
+    output: LineSink,
     /// The requests that are owed a reply, each with the setting that it makes if it succeeds.
     calls: HashMap<(WorkerId, RequestId), Option<(String, String)>>,
     /// Each with the worker that was sent it last.

@@ -64,11 +64,11 @@ pub(super) async fn serve_stdio(server: &Server) -> Result<()> {
 /// Serves on a port of loopback, until stdin ends and the work is done, or the pool is gone.
 #[cfg(feature = "http")]
 pub(super) async fn serve_http(server: &Server, public: SocketAddr) -> Result<()> {
-    use crate::transport::http::{Endpoint, listener::Listener};
+    use crate::transport::http::{Endpoint, listener::HttpListener};
 
     let endpoint = Endpoint::new(server.http())?;
     endpoint.allow_host(public);
-    let listener = Listener::bind(&endpoint, "127.0.0.1:0").await?;
+    let listener = HttpListener::bind(&endpoint, "127.0.0.1:0").await?;
     let (mut input, output) = prepare(server, listener.address.port()).await?;
     let server = server.clone();
     std::thread::Builder::new().name("mcp-reload-reader".into()).spawn(move || {
