@@ -40,7 +40,9 @@ impl StateKeys {
             hex::decode_to_slice(hex, &mut key).ok().map(|()| key)
         };
         let keys: Vec<_> = setting::list(text).map(key).collect::<Option<_>>()?;
-        (!keys.is_empty()).then(|| Self(Arc::new(keys.into())))
+        // As from `$NEW,$OLD` with one of them not set.
+        let lacks_one = text.split(',').any(|entry| entry.trim().is_empty());
+        (!lacks_one).then(|| Self(Arc::new(keys.into())))
     }
 
     fn all(&self) -> &[StateKey] {
