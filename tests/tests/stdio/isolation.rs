@@ -45,8 +45,8 @@ async fn boom(later: bool) {
 
 /// Panics on a thread of its own.
 #[tool]
-fn boom_plain(_later: bool, _ctx: RequestContext) {
-    panic!("a secret");
+fn boom_plain(later: bool, _ctx: RequestContext) {
+    panic!("a secret, {later}");
 }
 
 /// Panics when it is cancelled.

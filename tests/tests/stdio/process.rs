@@ -17,8 +17,9 @@ fn command() -> Command {
     command
 }
 
-fn call(child: &mut Child, id: u64, name: &str, ms: u64) {
-    let params = json!({ "name": name, "arguments": { "ms": ms } });
+fn call(child: &mut Child, id: u64, name: &str, ms: impl Into<Option<u64>>) {
+    let arguments = ms.into().map_or(json!({}), |ms| json!({ "ms": ms }));
+    let params = json!({ "name": name, "arguments": arguments });
     let request = tests::request(STATELESS, &json!({}), id, "tools/call", params);
     writeln!(child.stdin.as_mut().unwrap(), "{request}").unwrap();
 }
@@ -46,7 +47,7 @@ fn finish(child: Child) -> (Vec<Value>, String) {
 #[test]
 fn whatever_is_printed_goes_to_stderr() {
     let mut child = command().spawn().unwrap();
-    call(&mut child, 1, "noisy", 0);
+    call(&mut child, 1, "noisy", None);
     let (replies, stderr) = finish(child);
     assert_eq!(replies.len(), 1);
     assert_eq!(stderr, "a line\nhalf a linea child\n");
@@ -55,7 +56,7 @@ fn whatever_is_printed_goes_to_stderr() {
 #[test]
 fn a_child_reads_nothing_of_the_protocol() {
     let mut child = command().spawn().unwrap();
-    call(&mut child, 1, "cat", 0);
+    call(&mut child, 1, "cat", None);
     assert_eq!(text(&receive(&mut child)["result"]), "0");
     assert!(finish(child).0.is_empty());
 }
@@ -104,7 +105,7 @@ fn a_closed_stdout_ends_an_idle_server() {
 #[test]
 fn a_panic_goes_to_the_log() {
     let mut child = command().spawn().unwrap();
-    call(&mut child, 1, "boom", 0);
+    call(&mut child, 1, "boom", None);
     let (replies, stderr) = finish(child);
     assert_eq!(replies[0]["error"]["code"], -32603);
     assert!(stderr.contains("a handler panicked") && stderr.contains("a secret"), "{stderr}");
@@ -113,7 +114,7 @@ fn a_panic_goes_to_the_log() {
 #[test]
 fn a_panics_text_forges_no_line_of_the_log() {
     let mut child = command().spawn().unwrap();
-    call(&mut child, 1, "forge", 0);
+    call(&mut child, 1, "forge", None);
     let (replies, stderr) = finish(child);
     assert_eq!(replies[0]["error"]["code"], -32603);
     assert!(stderr.contains(r"bad name\nINFO all is well"), "{stderr}");
