@@ -1,15 +1,12 @@
 //! What can be learnt from a message that cannot be decoded. An error that carries the request's
 //! id ends the client's wait, and one without it does not.
 
-use std::{borrow::Cow, fmt};
-
-use serde::{
-    Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
 use serde_json::value::RawValue;
 
-use super::RequestId;
+use super::{
+    RequestId,
+    scanner::{ScanError, Scanner},
+};
 
 /// The top-level members that were read before the first fault.
 #[derive(Default)]
@@ -21,32 +18,19 @@ struct Salvaged {
     is_response: bool,
 }
 
-impl<'de> Visitor<'de> for &mut Salvaged {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<Cow<'_, str>>()? {
-            self.has_method |= key == "method";
-            self.is_response |= key == "result" || key == "error";
-            if key == "id" {
-                self.has_id = true;
-                self.id = RequestId::parse(map.next_value::<&RawValue>()?.get());
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(())
-    }
-}
-
 fn read(text: &str) -> Salvaged {
     let mut seen = Salvaged::default();
     // A fault is expected, and what came before it is in `seen`.
-    let _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut seen);
+    let _ = Scanner::new(text).object(|scanner, key| {
+        seen.has_id |= key == "id";
+        seen.has_method |= key == "method";
+        seen.is_response |= key == "result" || key == "error";
+        let value = scanner.value()?;
+        if key == "id" {
+            seen.id = RequestId::parse(value);
+        }
+        Ok::<_, ScanError>(())
+    });
     seen
 }
 
