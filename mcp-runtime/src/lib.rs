@@ -146,6 +146,7 @@ pub use mcp_runtime_macros::skills;
 /// |---|---|---|
 /// | A database for tasks, sessions and events | [`Store`](extend::Store) | [`ServerBuilder::store`] |
 pub mod extend {
+    pub use crate::catalog::returns::IntoToolResult;
     pub use crate::store::{
         Attach, Inbox, Store, Swap, Swapped, check_store,
         log::{Log, LogEntry, LogPage, LogRange, Position},

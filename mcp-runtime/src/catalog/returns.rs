@@ -55,6 +55,68 @@ pub trait Returned {
     fn output(self) -> Result<Output>;
 }
 
+/// A type that a tool can return, and that decides what the client gets.
+///
+/// It works wherever a [`ToolResult`] does: alone, in an `Option` or a `Result`, and from a
+/// [`DynamicTool`](crate::DynamicTool). It wins over the type's `Serialize`. The tool has no
+/// `outputSchema`; for one, return [`Structured`].
+///
+/// ```
+/// use mcp_runtime::{extend::IntoToolResult, prelude::*, testing::Client};
+///
+/// /// What a command has printed, and how it ended.
+/// struct Finished {
+///     output: String,
+///     status: i32,
+/// }
+///
+/// impl IntoToolResult for Finished {
+///     fn into_tool_result(self) -> mcp_runtime::Result<ToolResult> {
+///         Ok(match self.status {
+///             0 => ToolResult::new([Content::text(self.output)]),
+///             status => ToolResult::error(format!("exit status {status}")).with_content(self.output),
+///         })
+///     }
+/// }
+///
+/// /// Run the tests.
+/// #[tool]
+/// fn run_tests() -> std::io::Result<Finished> {
+///     Ok(Finished { output: "1 failed".into(), status: 101 })
+/// }
+///
+/// # #[mcp_runtime::main]
+/// # async fn main() -> mcp_runtime::Result<()> {
+/// let result = Client::new(server![run_tests].build()?).call("run_tests", ()).await?;
+/// assert!(result.is_error());
+/// assert_eq!(result.text(), "exit status 101\n1 failed");
+/// # Ok(())
+/// # }
+/// ```
+pub trait IntoToolResult {
+    /// Makes the result. An `Err` is reported as if the tool had returned it.
+    fn into_tool_result(self) -> Result<ToolResult>;
+}
+
+impl IntoToolResult for ToolResult {
+    fn into_tool_result(self) -> Result<ToolResult> {
+        Ok(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoToolResult> Returned for T {
+    type Inner = Self;
+    const CLASS: Class = Class::Other;
+
+    fn output(self) -> Result<Output> {
+        self.into_tool_result().map(Output::Tool)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoToolResult> FromTool for T {}
+
 /// Holds if an item of kind `K` that is made at run time may return the type.
 #[diagnostic::on_unimplemented(
     message = "this kind of item cannot return `{Self}`",
@@ -150,7 +212,6 @@ returned!(Other, [FromTool, FromResource, FromPrompt], |one| blocks([one]) => []
 returned!(Other, [FromTool, FromResource, FromPrompt], blocks => [] Vec<Content>, [const N: usize] [Content; N]);
 returned!(Other, [FromTool, FromResource, FromPrompt], blocks => [] Vec<wire::Resource>, [] Vec<ResourceContents>);
 returned!(Other, [FromTool], |()| Output::Content(Vec::new()) => [] ());
-returned!(Other, [FromTool], Output::Tool => [] ToolResult);
 returned!(Other, [FromPrompt], |one| messages([one]) => [] Message);
 returned!(Other, [FromPrompt], messages => [] Vec<Message>, [const N: usize] [Message; N]);
 
@@ -231,7 +292,7 @@ macro_rules! as_json {
 
 as_json!(ToolKind, ResourceKind);
 
-/// A prompt sends no JSON. This is here for its bound, which words the error.
+/// Never used: a prompt sends no JSON, and this bound makes the compiler say what it may return.
 impl<T: FromPrompt> Sends<T> for PromptKind {
     const CLASS: Class = T::CLASS;
     const OPTIONAL: Class = T::CLASS;

@@ -11,6 +11,7 @@ mod fields;
 mod foreign_results;
 mod generate;
 mod messages;
+mod own_results;
 mod resources;
 mod results;
 mod rich;

@@ -279,8 +279,8 @@ fn a_value_cannot_rewrite_the_question() {
     }
 }
 
-#[test]
-fn bytes_count_as_one_value_and_are_shown_as_base64() {
+#[tokio::test]
+async fn bytes_count_as_one_value_and_are_shown_as_base64() {
     let (server, seen) = watched();
     let mut wire = willing(&server);
     let (question, _) = confirmed(&mut wire, "stow", json!({ "cargo": [104, 105, 33] }));
@@ -291,6 +291,10 @@ fn bytes_count_as_one_value_and_are_shown_as_base64() {
     assert!(question.ends_with("(the first 200 of 13333336 characters)?"), "{question}");
     assert_eq!(stowed, "10000000");
     assert!(seen.lock().unwrap()["cargo"] == cargo);
+
+    let client = testing::Client::new(server).with_revision(STATELESS);
+    let stowed = client.call("stow", json!({ "cargo": cargo })).confirm().await.unwrap();
+    assert_eq!(stowed.text(), "10000000");
 }
 
 #[test]
