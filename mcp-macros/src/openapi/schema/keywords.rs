@@ -101,7 +101,9 @@ fn add_content(schema: &mut Schema, json: &Json) {
             || json.get("type").as_str() == Some("file")
             || essence.as_deref().is_some_and(|it| !media::is_textual(it) && !media::is_json(it));
     }
-    if let Some(essence) = essence {
+    // FastAPI says that of every file, so it is no reason to hide a file's true type.
+    schema.media_type.take_if(|it| it == "application/octet-stream");
+    if let Some(essence) = essence.filter(|_| schema.media_type.is_some()) {
         schema.note(&format!("{HOLDS} {essence}."));
     }
 }
