@@ -7,11 +7,13 @@ use std::env::var;
 use mcp_runtime::{Upstream, openapi, prelude::*};
 
 macro_rules! large {
-    ($set:ident = $path:expr, $($sample:tt)*) => {
+    ($set:ident = $path:expr, $(apart: $other:ident = $id:literal,)? only = $sample:tt,) => {
         #[cfg(whole)]
-        openapi!($set = $path);
+        openapi!($set = $path, except = [$($id)?]);
         #[cfg(sample)]
-        openapi!($set = $path, $($sample)*);
+        openapi!($set = $path, only = $sample);
+        // It is at another origin than the rest.
+        $(openapi!($other = $path, only = [$id]);)?
     };
 }
 
@@ -27,11 +29,13 @@ large!(
 );
 large!(
     Stripe = concat!(env!("MCP_SPEC_DIR"), "/openapi/stripe-2023.yaml"),
-    only = ["GetCharges", "PostCheckoutSessions", "PostPaymentIntents", "PostFiles"],
+    apart: Files = "PostFiles",
+    only = ["GetCharges", "PostCheckoutSessions", "PostPaymentIntents"],
 );
 large!(
     GitHub = env!("GITHUB_OPENAPI"),
-    only = ["issues/create", "checks/create", "repos/create-repo-ruleset", "markdown/render-raw"],
+    apart: Uploads = "repos/upload-release-asset",
+    only = ["checks/create", "repos/create-repo-ruleset", "markdown/render-raw"],
 );
 
 fn upstream<S>() -> mcp_runtime::Result<Upstream<S>> {
@@ -46,8 +50,14 @@ async fn main() -> mcp_runtime::Result<()> {
         "museum.yaml" => server![Museum].state(upstream::<Museum>()?).run().await,
         "twilio.json" => server![Twilio].state(upstream::<Twilio>()?).run().await,
         "discord.json" => server![Discord].state(upstream::<Discord>()?).run().await,
-        "stripe-2023.yaml" => server![Stripe].state(upstream::<Stripe>()?).run().await,
-        "github" => server![GitHub].state(upstream::<GitHub>()?).run().await,
+        "stripe-2023.yaml" => {
+            let server = server![Stripe, Files].state(upstream::<Stripe>()?);
+            server.state(upstream::<Files>()?).run().await
+        }
+        "github" => {
+            let server = server![GitHub, Uploads].state(upstream::<GitHub>()?);
+            server.state(upstream::<Uploads>()?).run().await
+        }
         other => panic!("there is no document {other}"),
     }
 }
