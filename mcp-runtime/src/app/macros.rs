@@ -244,6 +244,7 @@ pub use mcp_runtime_macros::registry;
 /// |---|---|
 /// | `tags = […]`, `only = […]` | The operations that have these tags, and these; with neither, all |
 /// | `except = […]` | Operations to leave out |
+/// | `preset = […]` | Parameters that the `Upstream` sets, and that are no arguments |
 /// | `tools = { "id": (…) }` | The keys of [`#[tool]`](macro@crate::tool) for an operation |
 /// | `resources = { "id": (uri = …) }` | A GET as a resource in place of a tool, with the keys of [`#[resource]`](macro@crate::resource) |
 ///

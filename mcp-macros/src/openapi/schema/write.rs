@@ -165,14 +165,17 @@ pub(in crate::openapi) fn shortened(text: &str, limit: usize) -> String {
 /// No less than the bytes that a written schema takes in a list, where the runtime has said its
 /// rules in words too, and spelt out its `null`.
 pub(in crate::openapi) fn listed_size(written: &Json) -> usize {
-    written.to_string().len() + added_size(written)
+    written.to_string().len() + added_size(written) + OR_NULL
 }
+
+/// `{"anyOf":[…,{"type":"null"}]}`, which an optional value may get.
+const OR_NULL: usize = 28;
 
 fn added_size(schema: &Json) -> usize {
     /// `"description":"",` and a sentence, or a keyword that makes a bare schema portable.
     const SENTENCE: usize = 48;
     let of_keyword = |(keyword, value): &(String, Json)| match keyword.as_str() {
-        "properties" => value.members().iter().map(|(_, field)| added_size(field)).sum(),
+        "properties" => value.members().iter().map(|(_, it)| added_size(it) + OR_NULL).sum(),
         "anyOf" => value.items().iter().map(added_size).sum(),
         "items" | "additionalProperties" => added_size(value),
         "type" => match value.as_str() {

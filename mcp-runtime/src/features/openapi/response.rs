@@ -7,7 +7,7 @@ use reqwest::Response;
 
 use super::{decoding, head, operation::Operation, redirect, secrets::Secrets};
 use crate::{
-    base::{Cause, Error, Result},
+    base::{Cause, Error, Permit, Result, SMALL_MESSAGE},
     outbound,
 };
 
@@ -29,6 +29,8 @@ pub(super) struct Reader {
     pub(super) secrets: Secrets,
     /// The most bytes of a body.
     pub(super) limit: usize,
+    /// Counts the body among the server's bytes in flight.
+    pub(super) permit: Permit,
 }
 
 impl Reader {
@@ -78,14 +80,25 @@ impl Reader {
         let broken = |error: reqwest::Error| {
             Error::unavailable(refusal("its body broke off")).with_source(error.without_url())
         };
-        outbound::read(response, &mut body, self.limit).await.map_err(broken)?;
+        let full = || Error::unavailable(refusal("the server has no room for its body just now"));
+        while body.len() <= self.limit
+            && let Some(chunk) = response.chunk().await.map_err(broken)?
+        {
+            self.make_room(body.len() + chunk.len()).ok_or_else(full)?;
+            body.extend_from_slice(&chunk);
+        }
         let body = decoding::decompress(body, response.headers(), self.limit)
             .map_err(|why| Error::fault(refusal(&format!("its body is {why}"))))?;
         if body.len() > self.limit {
             let why = format!("with more than the limit of {} bytes: ask for less", self.limit);
             return Err(Error::fault(refusal(&why)));
         }
+        self.make_room(body.len()).ok_or_else(full)?;
         Ok(body)
+    }
+
+    fn make_room(&mut self, bytes: usize) -> Option<()> {
+        (bytes <= SMALL_MESSAGE || self.permit.try_grow_to(bytes)).then_some(())
     }
 
     /// Adds to `notes` what a reader must know of the content.

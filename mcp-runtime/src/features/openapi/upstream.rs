@@ -216,7 +216,7 @@ impl Api {
         let query = format!("{}&{}", operation.query, joined(&given.query, "&"));
         let given = Given { path: &given.path, query: &query, headers: &given.headers };
         let secrets = Secrets::of(&request, &given, operation.secret_keys);
-        let reader = Reader { operation, secrets, limit };
+        let reader = Reader { operation, secrets, limit, permit: context.exchange().permit() };
         exchange::run(&self.client, request, reader, self.timeout).await
     }
 }

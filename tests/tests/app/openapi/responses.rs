@@ -114,6 +114,21 @@ async fn a_failure_has_the_status_the_wait_and_the_start_of_the_body() {
 }
 
 #[tokio::test]
+async fn a_large_answer_counts_among_the_bytes_in_flight() {
+    let api = Api::answering(|request| {
+        let length = request.uri.path().trim_start_matches("/answer/").parse().unwrap();
+        Response::new("a".repeat(length).into())
+    })
+    .await;
+    let server = server![Requests].state(api.upstream::<Requests>());
+    let client = Client::new(server.limits(|limits| limits.bytes_in_flight = 100_000).build().unwrap());
+    assert!(failure(&client, "200000").await.contains("no room for its body"));
+    for _ in 0..3 {
+        assert_eq!(answer(&client, "60000").await.text().len(), 60_000);
+    }
+}
+
+#[tokio::test]
 async fn a_redirect_to_another_origin_is_not_followed() {
     let other = Api::start().await;
     let location = format!("{}/there?page=1", other.url);
