@@ -1,6 +1,9 @@
 //! From the bytes of an answer to what they stand for: compression, then the encoding of text.
 
+use std::io::Read;
+
 use encoding_rs::{Encoding, UTF_8};
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::{
     HeaderMap,
     header::{CONTENT_ENCODING, TRANSFER_ENCODING},
@@ -9,19 +12,35 @@ use mime::Mime;
 
 use crate::base::excerpt;
 
-/// Refuses a body that is compressed, which is never asked for. The error ends the sentence "its
-/// body is…".
-pub(super) fn decompress(body: Vec<u8>, headers: &HeaderMap, _: usize) -> Result<Vec<u8>, String> {
+/// Undoes the codings that `headers` name, and stops once there are more than `limit` bytes. None
+/// is asked for, but some APIs compress all the same. The error ends the sentence "its body is…".
+pub(super) fn decompress(
+    mut body: Vec<u8>,
+    headers: &HeaderMap,
+    limit: usize,
+) -> Result<Vec<u8>, String> {
     let lists = headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING));
     let lists = lists.filter_map(|list| list.to_str().ok());
-    for coding in lists.flat_map(|list| list.split(',')).map(str::trim).filter(|_| !body.is_empty())
-    {
-        match &*coding.to_ascii_lowercase() {
-            "" | "identity" | "chunked" | "none" | "binary" | "aws-chunked" => {}
-            // Some APIs put their charset here.
-            label if Encoding::for_label(label.as_bytes()).is_some() => {}
-            _ => return Err(format!("compressed with {}, which cannot be read", excerpt(coding))),
+    let codings: Vec<_> = lists.flat_map(|list| list.split(',')).map(str::trim).collect();
+    for coding in codings.into_iter().rev() {
+        if body.is_empty() || body.len() > limit {
+            break;
         }
+        let decoder: Box<dyn Read> = match &*coding.to_ascii_lowercase() {
+            "" | "identity" | "chunked" => continue,
+            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
+            // It ought to have zlib's header, and often has none.
+            "deflate" if body[0] & 0x0f == 8 => Box::new(ZlibDecoder::new(&body[..])),
+            "deflate" => Box::new(DeflateDecoder::new(&body[..])),
+            // Some APIs put their charset here.
+            label if Encoding::for_label(label.as_bytes()).is_some() => continue,
+            "none" | "binary" | "aws-chunked" => continue,
+            _ => return Err(format!("compressed with {}, which cannot be read", excerpt(coding))),
+        };
+        let mut plain = Vec::new();
+        let read = decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut plain);
+        read.map_err(|why| format!("not the {coding} that it is said to be: {why}"))?;
+        body = plain;
     }
     Ok(body)
 }

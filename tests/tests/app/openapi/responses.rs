@@ -15,11 +15,19 @@ use tokio::{
 
 use super::{Api, Requests, client};
 
+/// `oak`, compressed.
+const GZIP: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\x02\x03\xcb\x4f\xcc\x06\0\x39\xb7\x4c\x1a\x03\0\0\0";
+const ZLIB: &[u8] = b"\x78\x9c\xcb\x4f\xcc\x06\0\x02\x7d\x01\x3c";
+/// 5,000 bytes, compressed.
+const SWELLING: &[u8] =
+    b"\x78\x9c\xed\xc1\x31\x01\0\0\0\xc2\xa0\xac\xeb\x5f\xc2\x14\x7e\x40\x01\0\0\0\0\x6f\x03\x4b\x6f\x66\xf2";
+
 fn respond(request: &Parts) -> Response<Body> {
     let with = |status: u16, header: &str, value: &str, body: &[u8]| {
         Response::builder().status(status).header(header, value).body(body.to_vec().into()).unwrap()
     };
-    match request.uri.path().trim_start_matches("/answer/") {
+    let how = &*request.uri.path().trim_start_matches("/answer/").replace("%2C", ",");
+    match how {
         "json" => with(200, "content-type", "application/problem+json", br#"{"a": 1.10}"#),
         "latin" => with(200, "content-type", "text/plain; charset=ISO-8859-1", b"caf\xe9"),
         "xml" => with(
@@ -37,7 +45,13 @@ fn respond(request: &Parts) -> Response<Body> {
         "large" => with(200, "content-type", "application/pdf", &[0; 5000]),
         "empty" => with(204, "etag", "1", b""),
         "made" => with(201, "location", "/items/7?key=secret", b""),
-        "zipped" => with(200, "content-encoding", "gzip", b"\x1f\x8b"),
+        "gzip" | "x-gzip" | "identity,gzip" => with(200, "content-encoding", how, GZIP),
+        "deflate" => with(200, "content-encoding", how, ZLIB),
+        "bare" => with(200, "content-encoding", "deflate", &ZLIB[2..7]),
+        "refused" => with(400, "content-encoding", "gzip", GZIP),
+        "cut" => with(200, "content-encoding", "gzip", &GZIP[..14]),
+        "swelling" => with(200, "content-encoding", "deflate", SWELLING),
+        "br" => with(200, "content-encoding", how, b"\x0b"),
         "choices" => with(300, "etag", "1", b"a or b"),
         "crashed" => with(500, "content-type", "image/png", b"\x89PNG\0"),
         "busy" => with(429, "retry-after", "7", "é".repeat(5000).as_bytes()),
@@ -72,6 +86,11 @@ async fn a_success_is_content_of_its_type() {
         ("xml", "<?xml version='1.0' encoding='windows-1251'?><a>Да</a>"),
         ("html", "<meta charset=latin1>é"),
         ("csv", "a,b"),
+        ("gzip", "oak"),
+        ("x-gzip", "oak"),
+        ("identity,gzip", "oak"),
+        ("deflate", "oak"),
+        ("bare", "oak"),
         ("torn", "a\u{fffd}\n200 OK\nBytes that are not UTF-8 are shown as \u{fffd}."),
         ("begun", "{}\n202 Accepted\nLocation: /jobs?id=4"),
         ("moved", r#"{"a": 1.10}"#),
@@ -107,7 +126,10 @@ async fn a_failure_has_the_status_the_wait_and_the_start_of_the_body() {
         "the API answered 404 Not Found: no /answer/what?key=[hidden]"
     );
     assert!(failure(&client, "large").await.contains("more than the limit of 4000 bytes"));
-    assert!(failure(&client, "zipped").await.contains("compressed with gzip"));
+    assert!(failure(&client, "swelling").await.contains("more than the limit of 4000 bytes"));
+    assert!(failure(&client, "cut").await.contains("not the gzip that it is said to be"));
+    assert!(failure(&client, "br").await.contains("compressed with br"));
+    assert_eq!(failure(&client, "refused").await, "the API answered 400 Bad Request: oak");
     assert!(failure(&client, "choices").await.contains("300 Multiple Choices"));
     assert_eq!(failure(&client, "crashed").await, "the API answered 500 Internal Server Error");
     assert!(failure(&client, "loop").await.contains("too many redirects"));
@@ -121,7 +143,8 @@ async fn a_large_answer_counts_among_the_bytes_in_flight() {
     })
     .await;
     let server = server![Requests].state(api.upstream::<Requests>());
-    let client = Client::new(server.limits(|limits| limits.bytes_in_flight = 100_000).build().unwrap());
+    let client =
+        Client::new(server.limits(|limits| limits.bytes_in_flight = 100_000).build().unwrap());
     assert!(failure(&client, "200000").await.contains("no room for its body"));
     for _ in 0..3 {
         assert_eq!(answer(&client, "60000").await.text().len(), 60_000);
@@ -198,7 +221,7 @@ async fn only_a_get_is_repeated_at_a_301_or_a_302() {
 }
 
 /// What the client reads after a `tool`'s whole request has got these bytes, and then no more.
-async fn after(tool: &str, bytes: &'static str) -> String {
+async fn after(tool: &str, bytes: Vec<u8>) -> ToolResult {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = client(with_key(&format!("http://{}", listener.local_addr().unwrap())));
     tokio::spawn(async move {
@@ -208,11 +231,15 @@ async fn after(tool: &str, bytes: &'static str) -> String {
         while !request.ends_with(b"\r\n\r\n") {
             request.push(stream.read_u8().await.unwrap());
         }
-        stream.write_all(bytes.as_bytes()).await.unwrap();
+        stream.write_all(&bytes).await.unwrap();
     });
-    let result = client.call(tool, json!({ "id": "1" })).await.unwrap();
-    assert!(result.is_error(), "{}", result.text());
-    result.text()
+    client.call(tool, json!({ "id": "1" })).await.unwrap().into_inner()
+}
+
+#[tokio::test]
+async fn a_transfer_coding_is_undone_too() {
+    let answer = [b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n", GZIP].concat();
+    assert_eq!(after("getItem", answer).await.text(), "oak");
 }
 
 #[tokio::test]
@@ -228,7 +255,9 @@ async fn a_failure_says_whether_the_api_may_have_acted() {
         ("HTTP/1.1 409 Conflict\r\n\r\n", None),
     ] {
         for (tool, effect) in [("deleteItem", effect), ("getItem", None)] {
-            let text = after(tool, bytes).await;
+            let result = after(tool, bytes.into()).await;
+            let text = result.text();
+            assert!(result.is_error(), "{text}");
             assert_eq!([maybe, surely].into_iter().find(|it| text.contains(it)), effect, "{text}");
         }
     }
