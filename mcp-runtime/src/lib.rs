@@ -145,11 +145,17 @@ pub use mcp_runtime_macros::skills;
 /// | To add | Implement | Give it to |
 /// |---|---|---|
 /// | A database for tasks, sessions and events | [`Store`](extend::Store) | [`ServerBuilder::store`] |
+/// | Methods and a capability | [`ProtocolExtension`](extend::ProtocolExtension) | [`ServerBuilder::extension`] |
+/// | Items that differ by request | [`ItemSource`](extend::ItemSource) | [`ServerBuilder::source`] |
 pub mod extend {
     pub use crate::catalog::returns::IntoToolResult;
     pub use crate::store::{
         Attach, Inbox, Store, Swap, Swapped, check_store,
         log::{Log, LogEntry, LogPage, LogRange, Position},
+    };
+    pub use crate::{
+        catalog::{ItemSource, NewItem, SourcedItem},
+        engine::{Items, ProtocolExtension, Setup},
     };
 }
 

@@ -1,12 +1,12 @@
 //! Makes a server from its builder: the one place where the layers are wired together.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Server, builder::Blueprint, server::ServerParts, settings::variables};
 use crate::{
-    base::{Lifecycle, Quota, Result, TypeMap, Workers},
-    catalog::{Catalog, Definition, Entry, ItemHook, Offer, Registry},
-    engine::{CallHook, Engine, MethodTable, Pipeline, Runner},
+    base::{Error, Lifecycle, Quota, Result, TypeMap, Workers},
+    catalog::{Catalog, Definition, Entry, ItemHook, NewItem, Offer, Registry},
+    engine::{Engine, MethodTable, Pipeline, ProtocolExtension, Runner, Setup},
     features::{
         ExtensionInputs,
         core::CoreMethods,
@@ -15,7 +15,7 @@ use crate::{
         subscriptions::{Notifier, Subscriptions},
     },
     protocol::trace::Trace,
-    request::{Hub, Services},
+    request::Hub,
     schema::{Policy, SchemaStyle},
     store::Records,
     transport::TransportContext,
@@ -29,13 +29,15 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     #[cfg(feature = "webhooks")]
     let callback_hosts = settings.callback_hosts()?;
 
-    let (info, limits, state) =
-        (Arc::new(settings.info), Arc::new(settings.limits), Arc::new(state));
-    let (workers, memory) = (Arc::<Workers>::default(), Quota::new(limits.bytes_in_flight));
+    let info = Arc::new(settings.info);
+    let limits = Arc::new(settings.limits);
+    let state = Arc::new(state);
+    let workers = Arc::<Workers>::default();
+    let memory = Quota::new(limits.bytes_in_flight);
     let lifecycle = Arc::new(Lifecycle::new(backend.outlives_process()));
     let store = Arc::new(Records::new(backend.clone(), Arc::clone(&limits)));
     let hub = Arc::new(Hub::new(backend.clone(), limits.streams));
-    let extensions = extensions(&ExtensionInputs {
+    let mut extensions = extensions(&ExtensionInputs {
         info: &info,
         limits: &limits,
         store: &store,
@@ -43,8 +45,10 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         hub: &hub,
         workers: &workers,
         lifecycle: &lifecycle,
-        #[cfg(any(feature = "events", feature = "skills"))]
-        page_size: settings.page_size,
+        #[cfg(feature = "search")]
+        has_search: settings.has_search,
+        #[cfg(feature = "skills")]
+        items,
         #[cfg(feature = "events")]
         has_verifier: settings.catalog.has_verifier,
         #[cfg(all(feature = "events", feature = "cli", unix))]
@@ -55,8 +59,10 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         #[cfg(feature = "webhooks")]
         callback_hosts: &callback_hosts,
     });
+    let keeps_capabilities = !settings.extensions.is_empty() || !settings.sources.is_empty();
+    extensions.extend(settings.extensions);
 
-    let hooks = extensions.iter().map(|extension| extension.clone() as Arc<dyn ItemHook>).collect();
+    let hooks = extensions.iter().cloned().map(item_hook).collect();
     let registry = Arc::new(Registry::new(settings.catalog.clone(), hooks, Arc::clone(&state)));
     if !middleware.is_empty() {
         registry.offers().add(Offer::Logging);
@@ -77,8 +83,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         limits: Arc::clone(&limits),
         hub: Arc::clone(&hub),
     });
-    let mut hooks: Vec<Arc<dyn CallHook>> = vec![Arc::clone(&questions) as _];
-    hooks.extend(extensions.iter().filter_map(|extension| extension.call_hook()));
     let pipeline = Arc::new(Pipeline {
         registry: Arc::clone(&registry),
         middleware,
@@ -87,13 +91,29 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
             buffered_values: limits.buffered_values,
             ..settings.policy
         },
-        hooks,
+        hooks: OnceLock::new(),
+        page_size: settings.page_size,
         runner: Runner { timeout: settings.timeout },
         masking: settings.masking,
         result_bytes: limits.result_bytes,
     });
 
-    let mut methods = MethodTable::default();
+    let notifier = Arc::new(Notifier::new(Arc::clone(&registry), Arc::clone(&hub)));
+    let catalog = Arc::new(Catalog::new(Arc::clone(&registry), Arc::clone(&hub)));
+    let mut services = TypeMap::default();
+    services.insert_shared(Arc::clone(&questions));
+    services.insert_shared(Arc::clone(&notifier));
+    services.insert_shared(Arc::clone(&catalog));
+    services.insert_shared(Arc::clone(&limits));
+    let mut setup = Setup {
+        pipeline: Arc::clone(&pipeline),
+        methods: MethodTable::default(),
+        services,
+        hooks: vec![questions],
+        topics: Vec::new(),
+        sources: settings.sources,
+        starters: Vec::new(),
+    };
     CoreMethods {
         info: Arc::clone(&info),
         registry: Arc::clone(&registry),
@@ -101,32 +121,23 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         store: Arc::clone(&store),
         hub: Arc::clone(&hub),
         extensions: extensions.clone(),
-        page_size: settings.page_size,
+        keeps_capabilities,
     }
-    .add_to(&mut methods);
+    .add_to(&mut setup.methods);
+    install(&extensions, &mut setup)?;
     Subscriptions {
-        pipeline: Arc::clone(&pipeline),
+        pipeline,
         registry: Arc::clone(&registry),
         store: Arc::clone(&store),
         hub: Arc::clone(&hub),
         lifecycle: Arc::clone(&lifecycle),
-        sources: extensions.iter().filter_map(|extension| extension.topics()).collect(),
+        sources: std::mem::take(&mut setup.topics),
         limit: limits.subscriptions,
     }
-    .add_to(&mut methods);
+    .add_to(&mut setup.methods);
+    setup.methods.check()?;
 
-    let notifier = Arc::new(Notifier::new(Arc::clone(&registry), Arc::clone(&hub)));
-    let catalog = Arc::new(Catalog::new(Arc::clone(&registry), Arc::clone(&hub)));
-    let mut features = TypeMap::default();
-    features.insert_shared(Arc::clone(&questions));
-    features.insert_shared(Arc::clone(&notifier));
-    features.insert_shared(Arc::clone(&catalog));
-    features.insert_shared(Arc::clone(&limits));
-    extensions.iter().try_for_each(|extension| extension.add_services(&mut features))?;
-
-    let services = Services { state, features, memory: Arc::clone(&memory) };
-    let engine =
-        Arc::new(Engine::new(services, methods, pipeline, extensions, Arc::clone(&limits)));
+    let engine = Arc::new(Engine::new(setup, state, Arc::clone(&memory), Arc::clone(&limits)));
     let trace = Arc::new(Trace::new(settings.trace));
     let context = TransportContext { info, limits, engine, hub, workers, memory, lifecycle, trace };
     let transport = Arc::new(context);
@@ -149,14 +160,24 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     }))
 }
 
-fn add_items(registry: &Arc<Registry>, items: Entry, definitions: Vec<Definition>) -> Result<()> {
+fn add_items(registry: &Registry, items: Entry, definitions: Vec<Definition>) -> Result<()> {
     let mut schemas = registry.schemas();
     let mut add = |definition| registry.add(definition, &mut schemas).map(drop);
     items.try_for_each(&mut add)?;
-    definitions.into_iter().try_for_each(add)?;
-    #[cfg(feature = "search")]
-    if registry.has_search() {
-        crate::features::search::add_tools(registry)?;
+    definitions.into_iter().try_for_each(add)
+}
+
+fn item_hook(extension: Arc<dyn ProtocolExtension>) -> ItemHook {
+    Box::new(move |definition| extension.define(&mut NewItem(definition)))
+}
+
+fn install(extensions: &[Arc<dyn ProtocolExtension>], setup: &mut Setup) -> Result<()> {
+    for (at, extension) in extensions.iter().enumerate() {
+        let id = extension.id();
+        if extensions[..at].iter().any(|earlier| earlier.id() == id) {
+            return Err(Error::fault(format!("there is already an extension `{id}`")));
+        }
+        Arc::clone(extension).install(setup)?;
     }
     Ok(())
 }

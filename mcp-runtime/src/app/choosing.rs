@@ -43,7 +43,7 @@ impl<Items, States> ServerBuilder<Items, States> {
     /// ```
     #[cfg(feature = "search")]
     pub fn tool_search(self) -> Self {
-        self.set(|settings| settings.catalog.has_search = true)
+        self.set(|settings| settings.has_search = true)
     }
 
     /// Offers a request only the items for which `rule` holds. Of several rules, all must hold.

@@ -12,6 +12,7 @@ pub(crate) mod codegen;
 mod event_stream;
 #[cfg(feature = "events")]
 mod events;
+mod extending;
 #[cfg(feature = "http")]
 mod http;
 mod late_state;

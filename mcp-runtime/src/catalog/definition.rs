@@ -3,20 +3,24 @@
 
 use std::time::Duration;
 
-use mcp_runtime_core::{Invalid, annotation::Role, wire::Icon};
+use mcp_runtime_core::{
+    Invalid,
+    annotation::Role,
+    wire::{Capability, Icon, Object},
+};
 use serde_json::{Value, json};
 
 use super::{
     Arguments, Entry, Output,
     callback::{Dater, Lister},
     descriptor::Hints,
-    event::EventDetails,
     parameter::Declared,
     returns::Class,
 };
 use crate::{
-    base::{BoxFuture, Result},
+    base::{BoxFuture, Result, TypeMap},
     protocol::ItemKind,
+    schema::Describe,
 };
 
 /// A body that has its arguments and has not started.
@@ -84,8 +88,16 @@ pub(crate) struct ResourceKeys {
     pub(crate) ttl: Duration,
     pub(crate) is_public: bool,
     pub(crate) list: Option<Lister>,
-    #[cfg(feature = "skills")]
-    pub(crate) skill_file: Option<super::SkillFile>,
+    /// The key of a resource that hides this one wherever it is hidden itself.
+    pub(crate) parent: Option<String>,
+}
+
+/// The keys of a kind of item that a protocol extension serves.
+pub(crate) struct OtherKeys {
+    /// The type of what it sends.
+    pub(crate) payload: Describe,
+    /// Further members of its entry in its list.
+    pub(crate) members: Object,
 }
 
 #[must_use]
@@ -108,7 +120,15 @@ pub struct Definition {
     pub(crate) client_needs: Vec<&'static str>,
     pub(crate) tool: ToolKeys,
     pub(crate) resource: ResourceKeys,
-    pub(crate) event: Option<Box<EventDetails>>,
+    pub(crate) other: Option<Box<OtherKeys>>,
+    /// The entry in its list, in place of one that is made from the other keys.
+    pub(crate) descriptor: Option<Object>,
+    /// If not, it can be used by name all the same.
+    pub(crate) is_listed: bool,
+    /// A client that has not declared this is not shown the item, and cannot use it.
+    pub(crate) only_for: Option<Capability>,
+    /// What protocol extensions keep with the item.
+    pub(crate) slots: TypeMap,
     pub(crate) parameters: Vec<Declared>,
     pub(crate) class: Class,
     pub(crate) shim: Option<Shim>,
@@ -132,7 +152,11 @@ impl Definition {
             client_needs: Vec::new(),
             tool: ToolKeys::default(),
             resource: ResourceKeys::default(),
-            event: None,
+            other: None,
+            descriptor: None,
+            is_listed: true,
+            only_for: None,
+            slots: TypeMap::default(),
             parameters: Vec::new(),
             class,
             shim: None,
@@ -182,8 +206,8 @@ impl Definition {
         self.aliases.extend(names.iter().copied().map(String::from));
     }
 
-    /// Puts `prefix` before the name and the aliases of a tool or a prompt. A resource is known by
-    /// its URI and an event by its payload, so they stay as they are.
+    /// Puts `prefix` before the name and the aliases of a tool or a prompt. Other kinds of item
+    /// stay as they are.
     pub(super) fn prefixed(mut self, prefix: &str) -> Self {
         if matches!(self.kind, ItemKind::Tool | ItemKind::Prompt) {
             for name in self.aliases.iter_mut().chain([&mut self.name]) {

@@ -6,7 +6,7 @@ use mcp_runtime_core::{
     rules::Address,
     wire::{Annotations, Icon, Object},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Definition, ResourceDetails, Signature, input_schema::InputSchema};
@@ -36,7 +36,7 @@ pub(super) enum KindDescriptor {
     Tool(ToolDescriptor),
     Resource(ResourceDescriptor),
     Prompt(PromptDescriptor),
-    Event(EventDescriptor),
+    Other(OtherDescriptor),
 }
 
 #[derive(Clone, Serialize)]
@@ -73,7 +73,7 @@ enum ToolInput {
 }
 
 /// What a tool says of its effects.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Hints {
     #[serde(rename = "destructiveHint", skip_serializing_if = "Option::is_none")]
     pub(crate) destructive: Option<bool>,
@@ -123,8 +123,9 @@ struct PromptArgument {
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct EventDescriptor {
-    delivery: &'static [&'static str],
+pub(super) struct OtherDescriptor {
+    #[serde(flatten)]
+    members: Object,
     input_schema: InputSchema,
     payload_schema: OutputSchema,
 }
@@ -148,11 +149,11 @@ impl Descriptor {
         })
     }
 
-    /// A tool's input and output schemas, or an event's input and payload schemas, with every rule
+    /// A tool's input and output schemas, or another item's input and payload schemas, with every rule
     /// as a keyword, and with the runtime's notes.
     pub(crate) fn enforced_schemas(&self) -> Option<(Value, Option<&Value>)> {
-        if let KindDescriptor::Event(event) = &self.of_kind {
-            return Some((event.input_schema.enforced(), Some(&event.payload_schema.enforced)));
+        if let KindDescriptor::Other(other) = &self.of_kind {
+            return Some((other.input_schema.enforced(), Some(&other.payload_schema.enforced)));
         }
         let KindDescriptor::Tool(tool) = &self.of_kind else { return None };
         let input = match &tool.input_schema {
@@ -162,7 +163,18 @@ impl Descriptor {
         Some((input, tool.output_schema.as_ref().map(|output| &output.enforced)))
     }
 
-    /// The same, but that a resource was last modified at `time`.
+    /// `given`, under this item's name and URI.
+    pub(super) fn relabelled(&self, mut given: Object) -> Object {
+        given.insert("name".to_owned(), self.name.clone().into());
+        if let KindDescriptor::Resource(resource) = &self.of_kind
+            && let Ok(Value::Object(address)) = serde_json::to_value(&resource.address)
+        {
+            given.extend(address);
+        }
+        given
+    }
+
+    /// A copy that says that its resource was last modified at `time`.
     pub(crate) fn dated(&self, time: Timestamp) -> Self {
         let mut dated = self.clone();
         if let KindDescriptor::Resource(ResourceDescriptor { annotations, .. }) = &mut dated.of_kind
@@ -208,12 +220,12 @@ impl KindDescriptor {
         })
     }
 
-    pub(super) fn event(
-        delivery: &'static [&'static str],
+    pub(super) fn other(
+        members: Object,
         input_schema: InputSchema,
         payload_schema: OutputSchema,
     ) -> Self {
-        Self::Event(EventDescriptor { delivery, input_schema, payload_schema })
+        Self::Other(OtherDescriptor { members, input_schema, payload_schema })
     }
 
     pub(super) fn prompt(input: &InputSchema) -> Self {

@@ -6,15 +6,16 @@
 use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 
 use mcp_runtime_core::{
-    name::Name,
-    wire::{Annotations, Icon},
+    name::{MetaKey, Name},
+    wire::{Annotations, Icon, Object},
 };
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
     Definition, Hint, TaskMode, Work,
+    descriptor::Hints,
     parameter::{AsArgument, AsExtractor, slot},
     returns::{AsItIs, PromptKind, ResourceKind, Returned, Suits, ToolKind},
 };
@@ -42,6 +43,18 @@ where
         Ok(Work::future(async move { handler(arguments, context).await.output() }))
     });
     definition
+}
+
+fn describe(definition: &mut Definition, descriptor: Object) {
+    let text = |key| descriptor.get(key).and_then(Value::as_str).map(String::from);
+    definition.title = text("title");
+    definition.description = text("description");
+    let hints = descriptor.get("annotations").and_then(|hints| Hints::deserialize(hints).ok());
+    definition.tool.hints = hints.unwrap_or_default();
+    let meta = descriptor.get("_meta").and_then(Value::as_object).into_iter().flatten();
+    let valid = meta.filter(|(key, _)| MetaKey::new(key).is_ok());
+    definition.meta.extend(valid.map(|(key, value)| (key.clone(), value.clone())));
+    definition.descriptor = Some(descriptor);
 }
 
 /// The constructor, and the keys that every kind of item has.
@@ -93,6 +106,13 @@ macro_rules! common {
                 self.with(|definition| {
                     scopes.into_iter().for_each(|scope| definition.scopes(&[scope.as_ref()]))
                 })
+            }
+
+            /// Lists the item as `descriptor` says, with every member of it, such as one from another
+            /// server. Only the name and the URI stay the item's own. A tool takes its hints from there.
+            /// Arguments are not held against its schema.
+            pub fn described_by(self, descriptor: Object) -> Self {
+                self.with(|definition| describe(definition, descriptor))
             }
 
             /// Declares an argument whose name is only known at run time, with the schema of `T`.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Definition, event::EventClaim};
+use super::Definition;
 
 /// The companion of an annotated function, or a set of them.
 #[diagnostic::on_unimplemented(
@@ -75,7 +75,15 @@ pub struct Claim {
     pub define: fn() -> Definition,
 }
 
-/// A skill's link to a tool.
+/// An event, as the check of a server's list knows it.
+#[derive(Clone, Copy)]
+pub struct EventClaim {
+    /// The key of the event's [`Claim`].
+    pub key: u128,
+    pub place: &'static str,
+}
+
+/// A link to a tool, from a text that the server serves.
 pub struct ToolLink {
     /// That of the tool's [`Claim`], after any prefix.
     pub key: u128,
@@ -90,19 +98,11 @@ impl Entry {
         self,
         visit: &mut dyn FnMut(Definition) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.walk(&mut |definition| {
-            #[cfg(feature = "skills")]
-            let definition = definition.with_linked_scopes(self);
-            visit(definition)
-        })
-    }
-
-    fn walk<E>(self, visit: &mut dyn FnMut(Definition) -> Result<(), E>) -> Result<(), E> {
         match self {
             Self::Item(claim) => visit((claim.define)()),
-            Self::Set(members) => members.iter().try_for_each(|member| member.walk(visit)),
+            Self::Set(members) => members.iter().try_for_each(|member| member.try_for_each(visit)),
             Self::Prefixed(prefix, member) => {
-                member.walk(&mut |definition| visit(definition.prefixed(prefix)))
+                member.try_for_each(&mut |definition| visit(definition.prefixed(prefix)))
             }
             Self::Link(_) | Self::Broken | Self::Unmarked => Ok(()),
         }

@@ -39,11 +39,6 @@ impl Catalog {
         Self { registry, hub }
     }
 
-    #[cfg(feature = "skills")]
-    pub(crate) fn registry(&self) -> &Registry {
-        &self.registry
-    }
-
     /// A handle for an author. From now on the server says that its lists can change.
     pub(crate) fn hand_out(&self) -> Self {
         self.registry.offers().add(Offer::Catalog);

@@ -58,7 +58,7 @@ impl ItemIndex {
         &mut self.selection
     }
 
-    pub(super) fn insert(&mut self, item: Item) -> Result<List> {
+    pub(super) fn insert(&mut self, item: Arc<Item>) -> Result<List> {
         let (list, key) = item.list_and_key();
         if let Some((_, first)) = self.of_list(list).by_key.get(&key) {
             return Err(Error::fault(match item.address() {
@@ -72,7 +72,7 @@ impl ItemIndex {
             return Err(Error::fault(format!("{item} and {first} both answer to `{name}`")));
         }
         self.selection.note(&item);
-        let (item, serial) = (Arc::new(item), self.next_serial);
+        let serial = self.next_serial;
         self.next_serial += 1;
         match item.address() {
             Some(Address::Fixed(uri)) => drop(self.exact.insert(uri.to_string(), item.clone())),
@@ -85,6 +85,11 @@ impl ItemIndex {
         index.by_key.insert(key, (serial, item));
         self.forget_listings();
         Ok(list)
+    }
+
+    /// Has a fixed resource answer to `uri` too.
+    pub(super) fn alias(&mut self, uri: &str, item: Arc<Item>) {
+        self.exact.insert(uri.to_owned(), item);
     }
 
     pub(super) fn remove(&mut self, list: List, key: &str) -> bool {

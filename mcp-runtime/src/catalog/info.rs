@@ -3,9 +3,13 @@
 use std::{fmt, sync::Arc};
 
 use mcp_runtime_core::{name::Scope, wire::Object};
+use serde_json::Value;
 
-use super::{Item, item::ToolDetails};
-use crate::{protocol::ItemKind, request::RequestContext};
+use super::{Definition, Item, item::ToolDetails};
+use crate::{
+    protocol::{ItemKind, json},
+    request::RequestContext,
+};
 
 /// What [`ServerBuilder::visible`](crate::ServerBuilder::visible) takes.
 pub(crate) type Rule = Arc<dyn Fn(&ItemInfo, &RequestContext) -> bool + Send + Sync>;
@@ -53,6 +57,57 @@ impl ItemInfo {
     /// The `_meta` in its list.
     pub fn meta(&self) -> &Object {
         &self.0.descriptor.meta
+    }
+
+    /// Its whole entry in its list.
+    pub fn descriptor(&self) -> Object {
+        json::parse(self.0.listing()).unwrap_or_default()
+    }
+
+    /// What an extension has [put on it](NewItem::insert).
+    pub fn slot<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.0.slots.get()
+    }
+}
+
+/// An item that is about to be added, as an [extension](crate::extend::ProtocolExtension::define) sees it.
+pub struct NewItem<'a>(pub(crate) &'a mut Definition);
+
+impl NewItem<'_> {
+    /// Whether it is a tool, a resource, a prompt or an event.
+    pub fn kind(&self) -> ItemKind {
+        self.0.kind
+    }
+
+    /// The name in its list.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Takes an entry out of its `_meta`, so that clients do not see it.
+    pub fn take_meta(&mut self, key: &str) -> Option<Value> {
+        self.0.meta.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value)
+    }
+
+    /// Sets an entry of its `_meta`.
+    pub fn set_meta(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.meta([(key, value.into())]);
+    }
+
+    /// Keeps a value with the item, for [`ItemInfo::slot`]. There is one slot for each type.
+    pub fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
+        self.0.slots.insert(value);
+    }
+
+    /// Leaves the item out of its list. It can still be used by name.
+    pub fn unlist(&mut self) {
+        self.0.is_listed = false;
+    }
+}
+
+impl fmt::Debug for NewItem<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("NewItem").field(&self.name()).finish()
     }
 }
 

@@ -22,11 +22,10 @@ use super::{
     callback::{Dater, Lister},
     definition::{Modified, ResourceKeys, Shim},
     descriptor::{Hints, KindDescriptor},
-    event::EventDetails,
     returns::Class,
 };
 use crate::{
-    base::{Error, Result, pool::Pace},
+    base::{Error, Result, TypeMap, pool::Pace},
     protocol::{Caching, ItemKind, List, json},
     request::Requirement,
     schema::{OutputSchema, Schemas, Types},
@@ -42,6 +41,10 @@ pub(crate) struct Item {
     pub(crate) client_needs: Vec<&'static str>,
     /// A client that has not declared this is not shown the item, and cannot use it.
     pub(crate) only_for: Option<Capability>,
+    pub(crate) is_listed: bool,
+    /// Whether a call may go on after its first request, and so may have to be run again.
+    pub(super) outlasts_requests: bool,
+    pub(crate) slots: TypeMap,
     pub(crate) timeout: Option<Duration>,
     pub(crate) signature: Signature,
     pub(crate) requirements: Vec<Requirement>,
@@ -56,20 +59,17 @@ pub(crate) enum ItemDetails {
     Tool(ToolDetails),
     Resource(Box<ResourceDetails>),
     Prompt,
-    #[cfg_attr(not(feature = "events"), expect(dead_code))]
-    Event(Box<EventDetails>),
+    /// Of a kind that a protocol extension serves.
+    Other(ItemKind),
 }
 
-#[expect(clippy::struct_excessive_bools, reason = "each can hold without the others")]
 pub(crate) struct ToolDetails {
     pub(crate) confirm: Option<Question>,
     pub(crate) task: Option<TaskMode>,
     pub(crate) hints: Hints,
-    pub(crate) is_pinned: bool,
     is_rerunnable: bool,
     /// Whether structured output goes inside `{"result": …}`.
     pub(crate) is_wrapped: bool,
-    pub(crate) has_view: bool,
     /// The `output_schema` that no type stands behind.
     #[cfg(feature = "raw-schema")]
     pub(crate) output: Option<Box<crate::schema::raw::RawSchema>>,
@@ -84,8 +84,8 @@ pub(crate) struct ResourceDetails {
     pub(crate) caching: Caching,
     pub(crate) list: Option<Lister>,
     pub(crate) last_modified: Option<Dater>,
-    #[cfg(feature = "skills")]
-    pub(super) skill_file: Option<super::SkillFile>,
+    /// The key of a resource that hides this one wherever it is hidden itself.
+    pub(super) parent: Option<String>,
 }
 
 /// The list of the resource at `address`, and what no other item in that list may share.
@@ -132,30 +132,37 @@ impl Item {
                 (ItemDetails::Resource(Box::new(details)), of_kind)
             }
             ItemKind::Prompt => (ItemDetails::Prompt, KindDescriptor::prompt(&shown)),
-            ItemKind::Event => {
-                let details =
-                    definition.event.take().ok_or_else(|| Error::fault("it has no payload"))?;
-                let (payload, false) = schemas.output(details.describe) else {
+            kind => {
+                let keys =
+                    definition.other.take().ok_or_else(|| Error::fault("it has no payload"))?;
+                let (payload, false) = schemas.output(keys.payload) else {
                     return Err(Error::fault("its payload must be a struct with named fields"));
                 };
-                let of_kind = KindDescriptor::event(details.delivery, shown, payload);
-                (ItemDetails::Event(details), of_kind)
+                (ItemDetails::Other(kind), KindDescriptor::other(keys.members, shown, payload))
             }
         };
+        let descriptor = Descriptor::new(&mut definition, of_kind)?;
+        let given = definition.descriptor.map(|members| descriptor.relabelled(members));
         Ok(Self {
-            descriptor: Descriptor::new(&mut definition, of_kind)?,
+            descriptor,
             aliases: definition.aliases,
             scopes,
             toolset: definition.toolset,
             client_needs: definition.client_needs,
-            only_for: None,
+            only_for: definition.only_for,
+            is_listed: definition.is_listed,
+            outlasts_requests: requirements.contains(&Requirement::Context)
+                || definition.tool.confirm.is_some()
+                || definition.tool.task.is_some(),
+            slots: definition.slots,
             timeout: definition.timeout.map(check_timeout).transpose()?,
             signature,
             requirements,
             details,
             shim: definition.shim.ok_or_else(|| Error::fault("it has no handler"))?,
             pace: Arc::default(),
-            listing: OnceLock::new(),
+            listing: given
+                .map_or_else(OnceLock::new, |json| json::text(&json).into_boxed_str().into()),
         })
     }
 
@@ -173,7 +180,7 @@ impl Item {
             ItemDetails::Tool(_) => ItemKind::Tool,
             ItemDetails::Resource(_) => ItemKind::Resource,
             ItemDetails::Prompt => ItemKind::Prompt,
-            ItemDetails::Event(_) => ItemKind::Event,
+            ItemDetails::Other(kind) => kind,
         }
     }
 
@@ -185,33 +192,13 @@ impl Item {
         if let ItemDetails::Resource(details) = &self.details { Some(details) } else { None }
     }
 
-    #[cfg(feature = "events")]
-    pub(crate) fn as_event(&self) -> Option<&EventDetails> {
-        if let ItemDetails::Event(details) = &self.details { Some(details) } else { None }
-    }
-
     pub(crate) fn address(&self) -> Option<&Address> {
         self.as_resource().map(|resource| &resource.address)
     }
 
-    /// The item's URI, if it is the `SKILL.md` of a skill.
-    #[cfg_attr(not(feature = "skills"), expect(clippy::unused_self))]
-    pub(crate) fn skill_uri(&self) -> Option<&str> {
-        #[cfg(feature = "skills")]
-        if let Some(file) = self.as_skill_file() {
-            return file.frontmatter.map(|_| file.uri);
-        }
-        None
-    }
-
     /// The item's list, and what no other item in it may share.
     pub(crate) fn list_and_key(&self) -> (List, String) {
-        match &self.details {
-            ItemDetails::Tool(_) => (List::Tools, self.name().to_owned()),
-            ItemDetails::Resource(resource) => list_and_key(&resource.address),
-            ItemDetails::Prompt => (List::Prompts, self.name().to_owned()),
-            ItemDetails::Event(_) => (List::Events, self.name().to_owned()),
-        }
+        self.address().map_or_else(|| (self.kind().list(), self.name().to_owned()), list_and_key)
     }
 
     /// Whether a read-only server offers the item.
@@ -249,7 +236,6 @@ fn tool(definition: &Definition, signature: &Signature, is_wrapped: bool) -> Res
     if let Some(unknown) = confirm.iter().flat_map(Question::arguments).find(is_unknown) {
         rules::check_placeholder(unknown, &signature.names().collect::<Vec<_>>())?;
     }
-    let has_view = keys.view.is_some();
     #[cfg(feature = "raw-schema")]
     let output = keys.output_schema.as_ref().map(|schema| {
         crate::schema::raw::RawSchema::compile(schema, "output_schema")
@@ -260,10 +246,8 @@ fn tool(definition: &Definition, signature: &Signature, is_wrapped: bool) -> Res
         confirm,
         task: keys.task,
         hints: keys.hints,
-        is_pinned: keys.is_pinned,
         is_rerunnable: keys.is_rerunnable,
         is_wrapped,
-        has_view,
         #[cfg(feature = "raw-schema")]
         output: output.transpose()?,
     })
@@ -302,8 +286,7 @@ fn resource(keys: &mut ResourceKeys, class: Class) -> Result<ResourceDetails> {
         annotations,
         caching: Caching { ttl: keys.ttl, is_public: keys.is_public },
         list: keys.list.take(),
-        #[cfg(feature = "skills")]
-        skill_file: keys.skill_file.take(),
+        parent: keys.parent.take(),
         last_modified,
     })
 }

@@ -6,13 +6,11 @@ mod arguments;
 #[doc(hidden)]
 pub(crate) mod callback;
 #[doc(hidden)]
-mod definition;
+pub(crate) mod definition;
 mod descriptor;
 mod dynamic;
 #[doc(hidden)]
 mod entry;
-#[doc(hidden)]
-pub(crate) mod event;
 #[doc(hidden)]
 pub(crate) mod failure;
 mod fallback;
@@ -31,27 +29,24 @@ pub(crate) mod returns;
 mod rivals;
 mod selection;
 mod signature;
-#[cfg(feature = "skills")]
-#[doc(hidden)]
-mod skill_file;
+mod source;
 mod variables;
 mod view;
 
 pub use arguments::Arguments;
+pub(crate) use arguments::resolved::KeptDefaults;
 pub use definition::{Definition, Hint, TaskMode, Work};
 pub(crate) use descriptor::Descriptor;
 pub use dynamic::{DynamicPrompt, DynamicResource, DynamicTool};
-pub use entry::{Absent, Claim, Entry, Listable, Space, ToolLink, Unmarked};
+pub use entry::{Absent, Claim, Entry, EventClaim, Listable, Space, ToolLink, Unmarked};
 pub use fallback::Fallback;
 pub use handle::Catalog;
-pub use info::ItemInfo;
+pub use info::{ItemInfo, NewItem};
 pub(crate) use item::{Item, ItemDetails, ResourceDetails, list_and_key};
 pub(crate) use offers::{Offer, Offers};
-#[cfg(feature = "search")]
-pub(crate) use registry::ListVersion;
 pub(crate) use registry::{CatalogOptions, ItemHook, Registry};
 pub(crate) use returns::Output;
 pub(crate) use signature::{Argument, Signature};
-#[cfg(feature = "skills")]
-pub use skill_file::{Frontmatter, SkillFile};
+pub(crate) use source::BoxedSource;
+pub use source::{ItemSource, SourcedItem};
 pub(crate) use view::{Access, ListEntry, ListPart, Subscription, View, not_found};

@@ -1,5 +1,7 @@
 //! The one spelling of a resource's URI, whichever way a client wrote it.
 
+use std::net::IpAddr;
+
 use mcp_runtime_core::{
     rules::Address,
     template::{Captured, Captures, UriTemplate},
@@ -7,8 +9,11 @@ use mcp_runtime_core::{
 };
 use serde_json::Value;
 
-use super::{Item, Registry, variables};
-use crate::schema::{Policy, Reading};
+use super::{Argument, Item, Registry, parameter::ArgumentDefault, variables};
+use crate::{
+    protocol::json,
+    schema::{Policy, Reading, Types},
+};
 
 impl Registry {
     /// The normal form of `uri`, if a resource is there.
@@ -35,14 +40,14 @@ impl Item {
         let mut values = captures.values.clone();
         let repaired = self.repaired_variables(template, captures);
         for (variable, value) in template.variables().iter().zip(&mut values) {
-            let better = value.as_ref().and(repaired.get(&variable.name)).and_then(captured);
+            let better = repaired.get(&variable.name).and_then(captured);
             *value = better.or(value.take());
         }
         Some(template.expand(&values))
     }
 
-    /// The variables as their parameters read them, such as 7 for `007`. Those that do not fit are
-    /// left out.
+    /// The variables as their parameters read them, such as 7 for `007`, or a constant default. Those
+    /// that do not fit are left out.
     fn repaired_variables(&self, template: &UriTemplate, captures: &Captures) -> Object {
         let mut reading = Reading::new(Policy { repairs: true, ..Policy::PLAIN });
         let mut repaired = Object::new();
@@ -60,7 +65,13 @@ impl Item {
                 }
             }
             let mut read = |value: Value| reading.tree(&argument.shape, &value.to_string()).ok();
-            if !is_flattened {
+            let is_blank =
+                |sent: &Value| sent == "" && !argument.shape.types().meets(Types::STRING);
+            if let Some(default) =
+                constant_default(argument).filter(|_| sent.values().all(is_blank))
+            {
+                repaired.insert(argument.name.clone(), default);
+            } else if !is_flattened {
                 repaired
                     .extend(sent.into_iter().filter_map(|(name, sent)| Some((name, read(sent)?))));
             } else if let Some(Value::Object(members)) = read(sent.into()) {
@@ -71,11 +82,41 @@ impl Item {
     }
 }
 
+fn constant_default(argument: &Argument) -> Option<Value> {
+    match argument.default.as_ref()? {
+        ArgumentDefault::Literal(default) => json::parse(default).ok(),
+        ArgumentDefault::Constant(default) => json::parse(default.as_deref()?).ok(),
+        ArgumentDefault::Computed(_) => None,
+    }
+}
+
+/// The values, with each that reads as an IP address or a UUID in the form that those are written in.
+/// A parameter of such a type takes many spellings of one value.
+pub(super) fn with_usual_forms(captures: &Captures) -> Option<Captures> {
+    let usual = |text: &str| {
+        let bare = text.trim_start_matches("urn:uuid:").trim_matches(['{', '}']).replace('-', "");
+        let is_uuid = bare.len() == 32 && bare.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let groups = || [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &bare[group]);
+        let uuid = is_uuid.then(|| groups().join("-").to_ascii_lowercase());
+        uuid.or_else(|| Some(text.parse::<IpAddr>().ok()?.to_string()))
+    };
+    let mut changed = captures.clone();
+    for value in changed.values.iter_mut().flatten() {
+        if let Captured::One(text) = value
+            && let Some(form) = usual(text)
+        {
+            *text = form;
+        }
+    }
+    (changed.values != captures.values).then_some(changed)
+}
+
 /// A scalar, or a list of them, as text.
 fn captured(value: &Value) -> Option<Captured> {
     let text = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::Number(number) => Some(number.to_string().trim_end_matches(".0").to_owned()),
+        Value::Bool(holds) => Some(holds.to_string()),
         Value::Null | Value::Array(_) | Value::Object(_) => None,
     };
     match value {

@@ -6,7 +6,7 @@ use mcp_runtime_core::revision::{Feature, Revision};
 
 use super::{Argument, Item};
 use crate::{
-    protocol::{ItemKind, List},
+    protocol::ItemKind,
     request::{Requirement, Topic},
 };
 
@@ -15,7 +15,6 @@ pub(crate) enum Offer {
     Tools,
     Resources,
     Prompts,
-    Events,
     Completions,
     Logging,
     /// A function gives a part of `resources/list`.
@@ -26,13 +25,14 @@ pub(crate) enum Offer {
     Catalog,
 }
 
-impl From<List> for Offer {
-    fn from(list: List) -> Self {
-        match list {
-            List::Tools => Self::Tools,
-            List::Resources | List::Templates => Self::Resources,
-            List::Prompts => Self::Prompts,
-            List::Events => Self::Events,
+impl Offer {
+    /// `None` for a kind that a protocol extension serves.
+    pub(crate) fn of(kind: ItemKind) -> Option<Self> {
+        match kind {
+            ItemKind::Tool => Some(Self::Tools),
+            ItemKind::Resource => Some(Self::Resources),
+            ItemKind::Prompt => Some(Self::Prompts),
+            _ => None,
         }
     }
 }
@@ -59,13 +59,16 @@ impl Offers {
         }
     }
 
+    pub(super) fn add_kind(&self, kind: ItemKind) {
+        if let Some(offer) = Offer::of(kind) {
+            self.add(offer);
+        }
+    }
+
     pub(super) fn add_for(&self, item: &Item) {
-        let (tool, resource) = (item.as_tool(), item.as_resource());
+        self.add_kind(item.kind());
+        let resource = item.as_resource();
         let offers = [
-            (Offer::Tools, tool.is_some()),
-            (Offer::Resources, resource.is_some()),
-            (Offer::Prompts, item.kind() == ItemKind::Prompt),
-            (Offer::Events, item.kind() == ItemKind::Event),
             (
                 Offer::Completions,
                 matches!(item.kind(), ItemKind::Resource | ItemKind::Prompt)

@@ -1,11 +1,10 @@
 //! The items that a server has now.
 
-use std::sync::Arc;
-
-use mcp_runtime_core::wire::Capability;
+use std::sync::{Arc, OnceLock};
 
 use super::{
-    Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule, selection::is_chosen,
+    BoxedSource, Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule,
+    selection::is_chosen,
 };
 use crate::{
     base::{Error, Result, SharedLock, States},
@@ -14,22 +13,10 @@ use crate::{
     schema::{SchemaStyle, Schemas},
 };
 
-/// How a protocol extension takes part in making items.
-pub(crate) trait ItemHook: Send + Sync {
-    /// Acts on the keys that belong to the extension, before the definition is checked.
-    fn define(&self, definition: &mut Definition) -> Result<()>;
-
-    /// Sees each item that has passed its checks.
-    fn note(&self, item: &Item);
-
-    /// What a client must declare, if the item is to be hidden from those that do not.
-    fn only_for(&self, _item: &Item) -> Option<Capability> {
-        None
-    }
-}
+/// Acts on the keys that belong to a protocol extension, before a definition is checked.
+pub(crate) type ItemHook = Box<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
 
 #[derive(Clone, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a setting of its own")]
 pub(crate) struct CatalogOptions {
     pub(crate) schema_style: SchemaStyle,
     pub(crate) hides_output_schemas: bool,
@@ -39,35 +26,29 @@ pub(crate) struct CatalogOptions {
     pub(crate) has_verifier: bool,
     pub(crate) confirm_fallback: Fallback,
     pub(crate) rules: Vec<Rule>,
-    /// Whether only the pinned tools are listed.
-    pub(crate) has_search: bool,
-}
-
-/// Differs whenever a list has other items: a new one has the highest serial number, and without a
-/// new one the list can only be shorter.
-#[cfg(feature = "search")]
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct ListVersion {
-    last_serial: Option<u64>,
-    length: usize,
 }
 
 pub(crate) struct Registry {
     pub(super) items: SharedLock<ItemIndex>,
     pub(super) options: CatalogOptions,
     offers: Offers,
-    hooks: Vec<Arc<dyn ItemHook>>,
+    hooks: Vec<ItemHook>,
+    /// Set once the protocol extensions have added theirs.
+    pub(super) sources: OnceLock<Vec<Box<dyn BoxedSource>>>,
     /// The author's state, which items may need.
     state: Arc<States>,
 }
 
 impl Registry {
-    pub(crate) fn new(
-        options: CatalogOptions,
-        hooks: Vec<Arc<dyn ItemHook>>,
-        state: Arc<States>,
-    ) -> Self {
-        Self { items: SharedLock::default(), options, offers: Offers::default(), hooks, state }
+    pub(crate) fn new(options: CatalogOptions, hooks: Vec<ItemHook>, state: Arc<States>) -> Self {
+        Self {
+            items: SharedLock::default(),
+            options,
+            offers: Offers::default(),
+            hooks,
+            sources: OnceLock::new(),
+            state,
+        }
     }
 
     pub(crate) fn offers(&self) -> &Offers {
@@ -80,11 +61,21 @@ impl Registry {
     }
 
     /// Checks a definition, adds its item, and gives the list that has changed.
-    pub(crate) fn add(&self, mut definition: Definition, schemas: &mut Schemas) -> Result<List> {
+    pub(crate) fn add(&self, definition: Definition, schemas: &mut Schemas) -> Result<List> {
+        let item = self.check(definition, schemas)?;
+        self.offers.add_for(&item);
+        self.items.write().insert(item)
+    }
+
+    pub(super) fn check(
+        &self,
+        mut definition: Definition,
+        schemas: &mut Schemas,
+    ) -> Result<Arc<Item>> {
         let (kind, name) = (definition.kind, definition.name.clone());
         definition.tool.hides_output_schema = self.options.hides_output_schemas;
-        let defined = self.hooks.iter().try_for_each(|hook| hook.define(&mut definition));
-        let mut item = defined
+        let defined = self.hooks.iter().try_for_each(|hook| hook(&mut definition));
+        let item = defined
             .and_then(|()| Item::new(definition, schemas))
             .map_err(|why| Error::fault(format!("{kind} `{name}`: {why}")))?;
         for requirement in &item.requirements {
@@ -95,10 +86,7 @@ impl Registry {
                 return Err(Error::fault(format!("{item} takes `State<{name}>`, {problem}")));
             }
         }
-        item.only_for = self.hooks.iter().find_map(|hook| hook.only_for(&item));
-        self.offers.add_for(&item);
-        self.hooks.iter().for_each(|hook| hook.note(&item));
-        self.items.write().insert(item)
+        Ok(Arc::new(item))
     }
 
     /// Returns whether there was such an item.
@@ -128,16 +116,13 @@ impl Registry {
         Ok(List::ALL.into_iter().filter(has_member).collect())
     }
 
-    #[cfg(feature = "search")]
-    pub(crate) fn version(&self, list: List) -> ListVersion {
+    /// Differs whenever a list has other items: a new one has the highest serial number, and without
+    /// a new one the list can only be shorter.
+    #[allow(dead_code, reason = "only an extension with an index of its own asks")]
+    pub(crate) fn version(&self, list: List) -> (Option<u64>, usize) {
         let index = self.items.read();
         let items = &index.of_list(list).items;
-        ListVersion { last_serial: items.keys().next_back().copied(), length: items.len() }
-    }
-
-    #[cfg(feature = "search")]
-    pub(crate) fn has_search(&self) -> bool {
-        self.options.has_search
+        (items.keys().next_back().copied(), items.len())
     }
 
     pub(crate) fn has_verifier(&self) -> bool {

@@ -15,7 +15,7 @@ use mcp_runtime_core::{
     uri::{equivalence_key, loosen},
 };
 
-use super::Item;
+use super::{Item, normal_uri::with_usual_forms};
 
 pub(super) struct Rivals {
     fixed: HashMap<String, Arc<Item>>,
@@ -66,8 +66,13 @@ impl Rivals {
         let uri = item.normal_uri(captures)?;
         if let Some(rival) = self.at(&uri, template) {
             let path = uri.split_once("://").map_or(&*uri, |(_, rest)| rest);
-            let is_same_path = ["%2F", "%5C", "//", "./"].iter().any(|odd| path.contains(odd));
-            return Some(Rival { item: rival, is_same_path });
+            let is_odd = ["%2F", "%5C", "//", "./"].iter().any(|odd| path.contains(odd));
+            // `pkg/{name}/{version}` has no more claim to `@types/node` than `pkg/{name}` has.
+            let is_named = rival.template().is_none_or(|other| letters(other) > letters(template));
+            return Some(Rival { item: rival, is_same_path: is_odd && is_named });
+        }
+        if let Some(rival) = with_usual_forms(captures).and_then(|usual| self.find(item, &usual)) {
+            return Some(Rival { is_same_path: false, ..rival });
         }
         template.variables().iter().find(|variable| variable.place == Place::Path)?;
         let bare = uri[..uri.find(['?', '#']).unwrap_or(uri.len())].trim_end_matches('/');
@@ -103,6 +108,12 @@ impl Rivals {
 
 fn outranks(item: &Item, template: &UriTemplate) -> bool {
     item.template().is_none_or(|other| other.precedence() < template.precedence())
+}
+
+/// How many letters and digits a template has outside its variables.
+fn letters(template: &UriTemplate) -> usize {
+    let fixed = template.as_str().split(['{', '}']).step_by(2);
+    fixed.flat_map(str::chars).filter(|letter| letter.is_alphanumeric()).count()
 }
 
 fn fixed_key(uri: &str) -> String {

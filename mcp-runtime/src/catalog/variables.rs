@@ -44,6 +44,11 @@ pub(super) fn may_hold_json(value: &Value) -> bool {
 /// Refuses a value with any text in it that could lead outside a directory.
 pub(super) fn screen(value: &Value) -> Result<(), Mismatch> {
     match value {
+        // To a file system it is one slash, and a rule on the URI would not know that.
+        Value::String(text) if text.contains("//") && !text.contains("://") => {
+            Mismatch::check_path(text)?;
+            Err(Mismatch::new("has an empty segment: write one `/`"))
+        }
         Value::String(text) => Mismatch::check_path(text),
         Value::Array(items) => items.iter().try_for_each(screen),
         Value::Object(members) => members

@@ -27,6 +27,8 @@ use crate::{
 /// How long a client may keep what only a new release of the server can change.
 const FIXED_TTL: Duration = Duration::from_mins(1);
 
+/// Added to the serial number of a source's item, so that it comes after the server's own.
+const SOURCED: u64 = 1 << 47;
 /// Added to a template's serial number, so that its instances come after every fixed resource.
 const INSTANCES: u64 = 1 << 48;
 
@@ -73,6 +75,8 @@ pub(crate) enum ListPart {
 pub(crate) struct View<'a> {
     registry: &'a Registry,
     items: RwLockReadGuard<'a, ItemIndex>,
+    /// What the sources have given the request.
+    sourced: Option<Arc<ItemIndex>>,
     principal: &'a Principal,
     can_confirm: bool,
     /// `None` in the local view, to which no header and no rule applies.
@@ -86,6 +90,7 @@ impl Registry {
             principal: &exchange.origin.principal,
             can_confirm: internal::supports(exchange.capabilities, Capability::Forms),
             request: Some(request),
+            sourced: self.sourced(request),
             ..self.local_view()
         }
     }
@@ -93,7 +98,7 @@ impl Registry {
     /// The view of the user who started the process.
     pub(crate) fn local_view(&self) -> View<'_> {
         let (items, principal) = (self.items.read(), &Principal::Local);
-        View { registry: self, items, principal, can_confirm: true, request: None }
+        View { registry: self, items, sourced: None, principal, can_confirm: true, request: None }
     }
 
     /// How an answer may be cached that is the same for every request.
@@ -104,6 +109,11 @@ impl Registry {
 }
 
 impl View<'_> {
+    /// The server's own items, and then those of its sources.
+    fn indexes(&self) -> impl Iterator<Item = &ItemIndex> {
+        std::iter::once(&*self.items).chain(self.sourced.as_deref())
+    }
+
     fn access(&self, item: &Arc<Item>) -> Access {
         if self.items.selection().is_switched_on(item) {
             self.access_when_on(item)
@@ -132,11 +142,9 @@ impl View<'_> {
         // A recovered task was let in by a request whose headers are gone.
         let request = self.request.filter(|request| !request.exchange().is_detached());
         let Some(request) = request else { return false };
-        #[cfg(feature = "skills")]
-        if let Some(skill) =
-            item.as_skill_file().and_then(|file| self.items.get(List::Resources, file.owner?))
-            && self.is_hidden_from_request(skill)
-        {
+        let parent = item.as_resource().and_then(|resource| resource.parent.as_deref());
+        let parent = parent.and_then(|key| self.items.get(List::Resources, key));
+        if parent.is_some_and(|parent| self.is_hidden_from_request(parent)) {
             return true;
         }
         let declared = request.client_capabilities();
@@ -189,18 +197,23 @@ impl View<'_> {
 
     /// The item of this name or key, unless it is hidden.
     fn get(&self, list: List, key: &str) -> Option<&Arc<Item>> {
-        self.items.get(list, key).filter(|item| self.access(item) != Access::Hidden)
+        self.indexes()
+            .find_map(|index| index.get(list, key))
+            .filter(|item| self.access(item) != Access::Hidden)
     }
 
     /// The resource at `uri`, unless it is hidden. No less specific template stands in for it then,
     /// since that may well serve the same data.
     fn resolve(&self, uri: &str) -> Option<(Arc<Item>, Captures)> {
-        self.items.resolve(uri).filter(|(item, _)| self.access(item) != Access::Hidden)
+        self.indexes()
+            .find_map(|index| index.resolve(uri))
+            .filter(|(item, _)| self.access(item) != Access::Hidden)
     }
 
     /// Refuses values that a template has matched, if they belong to a more specific resource.
     fn check_rivals(&self, item: &Item, captures: &Captures, uri: &str) -> Result<()> {
-        let rival = item.template().and_then(|_| self.items.rivals().find(item, captures));
+        let find = |_| self.indexes().find_map(|index| index.rivals().find(item, captures));
+        let rival = item.template().and_then(find);
         let Some(Rival { item: rival, is_same_path }) = rival else { return Ok(()) };
         match self.access(rival) {
             Access::Hidden => Err(not_found(uri)),
@@ -222,36 +235,24 @@ impl View<'_> {
 
     /// The item that a request may invoke by this name or URI, with the URI's variables.
     pub(crate) fn find(&self, kind: ItemKind, subject: &str) -> Result<(Arc<Item>, Captures)> {
-        let named = |list| match self.get(list, subject) {
-            Some(item) => Ok((Arc::clone(item), Captures::default())),
-            None => Err(self.unknown(list, subject)),
+        let (item, captures) = if kind == ItemKind::Resource {
+            self.resolve(subject).ok_or_else(|| not_found(subject))?
+        } else {
+            let item = self.get(kind.list(), subject);
+            (
+                Arc::clone(item.ok_or_else(|| self.unknown(kind.list(), subject))?),
+                Captures::default(),
+            )
         };
-        let (item, captures) = match kind {
-            ItemKind::Tool => named(List::Tools),
-            ItemKind::Prompt => named(List::Prompts),
-            ItemKind::Resource => {
-                let found = self.resolve(subject);
-                #[cfg(feature = "skills")]
-                let found = found.or_else(|| self.skill_file_with_fragment(subject));
-                found.ok_or_else(|| not_found(subject))
-            }
-            ItemKind::Event => named(List::Events),
-        }?;
         self.require_full_access(&item)?;
         self.check_rivals(&item, &captures, subject)?;
         Ok((item, captures))
     }
 
-    /// A model follows a skill's link as it is written, and that may be to a heading.
-    #[cfg(feature = "skills")]
-    fn skill_file_with_fragment(&self, uri: &str) -> Option<(Arc<Item>, Captures)> {
-        self.resolve(uri.split_once('#')?.0).filter(|(item, _)| item.as_skill_file().is_some())
-    }
-
     /// A toolset's switch can change while a subscription lasts, so that is left to
     /// [`Self::is_switched_off`] at each change.
     pub(crate) fn subscription(&self, uri: &str) -> Result<Subscription> {
-        let Some((item, captures)) = self.items.resolve(uri) else {
+        let Some((item, captures)) = self.indexes().find_map(|index| index.resolve(uri)) else {
             return Ok(Subscription::Vacant);
         };
         if self.access(&item) != Access::Hidden {
@@ -282,11 +283,11 @@ impl View<'_> {
     /// The items that may be suggested. Without a request, there is no telling which a rule hides.
     pub(crate) fn usable(&self, list: List) -> impl Iterator<Item = &Arc<Item>> {
         let can_tell = self.request.is_some() || !self.registry.has_rules();
-        let items = self.items.of_list(list).items.values();
+        let items = self.indexes().flat_map(move |index| index.of_list(list).items.values());
         items.filter(move |item| can_tell && self.access(item) == Access::Full)
     }
 
-    /// The error for a tool, a prompt or an event that is not there, with the nearest name that is.
+    /// The error for a name that is not there, with the nearest name that is.
     pub(crate) fn unknown(&self, list: List, name: &str) -> Error {
         let hint = suggestion(name, self.usable(list).map(|item| item.name()));
         let noun = list.member().trim_end_matches('s');
@@ -304,7 +305,7 @@ impl View<'_> {
 
     /// The result of a whole list, if it is the same for every request.
     pub(crate) fn cached_list(&self, list: List) -> Option<Arc<str>> {
-        if self.request_choice().is_some() {
+        if self.request_choice().is_some() || self.sourced.is_some() {
             return None;
         }
         let write = || {
@@ -312,7 +313,7 @@ impl View<'_> {
             let is_fixed = |(_, item, part): (_, &Arc<Item>, _)| {
                 part == ListPart::Item && self.is_for_everyone(item)
             };
-            self.parts(list).all(is_fixed).then(|| list.result(entries, None))
+            self.parts(list).all(is_fixed).then(|| list.result(entries))
         };
         self.items.of_list(list).listing.get_or_init(write).clone()
     }
@@ -320,8 +321,8 @@ impl View<'_> {
     /// What the request is shown of a list, and how that may be cached.
     pub(crate) fn list(&self, list: List) -> (Vec<ListEntry>, Caching) {
         let mut entries = Vec::new();
-        let is_narrowed = self.request_choice().is_some();
-        let mut caching = if is_narrowed { Caching::default() } else { self.registry.caching() };
+        let is_private = self.request_choice().is_some() || self.sourced.is_some();
+        let mut caching = if is_private { Caching::default() } else { self.registry.caching() };
         for (position, item, part) in self.parts(list) {
             caching.is_public &= self.is_for_everyone(item);
             if part != ListPart::Item || self.depends_on_client(item) {
@@ -352,11 +353,11 @@ impl View<'_> {
             });
         let instances =
             templates.map(|(serial, item)| (serial + INSTANCES, item, ListPart::Instances));
-        let (selection, has_search) = (self.items.selection(), self.registry.options.has_search);
-        items.chain(instances).filter(move |(_, item, _)| {
-            selection.is_switched_on(item)
-                && is_chosen(item, &selection.choice)
-                && (!has_search || item.as_tool().is_none_or(|tool| tool.is_pinned))
+        let sourced = self.sourced.iter().flat_map(move |index| &index.of_list(list).items);
+        let sourced = sourced.map(|(serial, item)| (serial + SOURCED, item, ListPart::Item));
+        let selection = self.items.selection();
+        items.chain(sourced).chain(instances).filter(move |(_, item, _)| {
+            item.is_listed && selection.is_switched_on(item) && is_chosen(item, &selection.choice)
         })
     }
 }

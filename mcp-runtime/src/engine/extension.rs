@@ -1,48 +1,159 @@
-//! The seam for protocol extensions. A new one is a folder in `features` that implements
-//! [`ProtocolExtension`], and a line in `features::extensions`.
+//! The seam for protocol extensions: an author's, and the framework's own.
 
-use std::sync::{Arc, Weak};
-
-use mcp_runtime_core::{revision::Revision, wire::Object};
-
-use super::{Call, Engine, MethodTable};
-use crate::{
-    base::{BoxFuture, Result, TypeMap},
-    catalog::ItemHook,
-    protocol::Payload,
-    request::Exchange,
+use std::{
+    fmt,
+    sync::{Arc, Weak},
 };
 
-pub(crate) trait ProtocolExtension: ItemHook {
-    /// Its key in the `extensions` of capabilities.
+use mcp_runtime_core::{revision::Revision, wire::Object};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Call, Engine, Era, Items, MethodTable, Pipeline};
+use crate::{
+    base::{BoxFuture, Error, Result, TypeMap},
+    catalog::{BoxedSource, DynamicTool, ItemSource, NewItem},
+    protocol::{Payload, RpcRequest, ToolResult, writer},
+    request::{Exchange, RequestContext},
+};
+
+/// Adds methods and a capability to the protocol. Its limits and settings are its own fields.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use mcp_runtime::{
+///     ItemKind, Result,
+///     extend::{ProtocolExtension, Setup},
+///     prelude::*,
+///     serde_json::json,
+/// };
+///
+/// struct Census;
+///
+/// #[data(input)]
+/// struct Wanted {
+///     prefix: String,
+/// }
+///
+/// impl ProtocolExtension for Census {
+///     fn id(&self) -> &'static str {
+///         "com.example/census"
+///     }
+///
+///     fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+///         let items = setup.items();
+///         setup.method("census/count", move |Wanted { prefix }, ctx| {
+///             let items = items.clone();
+///             async move {
+///                 let tools = items.list(ItemKind::Tool, &ctx).await?;
+///                 let count = tools.iter().filter(|tool| tool.name().starts_with(&prefix)).count();
+///                 Ok(json!({ "count": count }))
+///             }
+///         })
+///     }
+/// }
+///
+/// let server = server![].extension(Census).build()?;
+/// # Ok::<(), mcp_runtime::Error>(())
+/// ```
+pub trait ProtocolExtension: Send + Sync + 'static {
+    /// Its key in the `extensions` of capabilities, such as `com.example/census`.
     fn id(&self) -> &'static str;
 
-    /// What the server declares of it to a client of `revision`. `None` leaves it out.
-    fn capabilities(&self, revision: Revision) -> Option<Object>;
+    /// What the server declares of it to a client of `revision`. `None` leaves it out. Default: `{}`.
+    fn capabilities(&self, revision: Revision) -> Option<Object> {
+        let _ = revision;
+        Some(Object::new())
+    }
 
-    fn add_methods(&self, _methods: &mut MethodTable) {}
-
-    /// Adds what its extractors and the server's methods need, once every listed item is known.
-    fn add_services(&self, _services: &mut TypeMap) -> Result<()> {
+    /// Sees each item before it is checked and added. An `Err` refuses the item.
+    fn define(&self, item: &mut NewItem<'_>) -> Result<()> {
+        let _ = item;
         Ok(())
     }
 
-    fn call_hook(&self) -> Option<Arc<dyn CallHook>> {
-        None
+    /// Adds its parts to a server that is being built, and has its listed items. An `Err` stops the
+    /// start.
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()>;
+}
+
+/// What an extension adds its parts to.
+pub struct Setup {
+    pub(crate) pipeline: Arc<Pipeline>,
+    pub(crate) methods: MethodTable,
+    /// What extractors and the context's methods need.
+    pub(crate) services: TypeMap,
+    /// They run in this order.
+    pub(crate) hooks: Vec<Arc<dyn CallHook>>,
+    pub(crate) topics: Vec<Arc<dyn TopicSource>>,
+    pub(crate) sources: Vec<Box<dyn BoxedSource>>,
+    /// What runs beside the requests. Each is called once, within the runtime.
+    pub(crate) starters: Vec<Starter>,
+}
+
+pub(super) type Starter = Box<dyn FnOnce(Weak<Engine>) + Send>;
+
+impl Setup {
+    /// Adds a method, for clients of every revision. `serve` takes its parameters, and gives a result
+    /// that is a JSON object. Fails if the name is taken.
+    ///
+    /// A verifier stands before it, and middleware does not: that runs around items.
+    pub fn method<P, R, F>(
+        &mut self,
+        name: &'static str,
+        serve: impl Fn(P, RequestContext) -> F + Send + Sync + 'static,
+    ) -> Result<()>
+    where
+        P: DeserializeOwned,
+        R: Serialize,
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        self.methods.add(name, Era::Both, &Arc::new(serve), move |serve, context| async move {
+            let answer = serve(context.exchange().request.params()?, context.clone());
+            let json = writer::to_json(&answer.await?)?;
+            if !json.starts_with('{') {
+                return Err(Error::fault(format!("the result of `{name}` is not a JSON object")));
+            }
+            Ok(Payload::Json(json.into(), None))
+        });
+        self.methods.check()
     }
 
-    /// What it adds to `subscriptions/listen`.
-    fn topics(&self) -> Option<Arc<dyn TopicSource>> {
-        None
+    /// Adds a tool. Fails as [`Catalog::add_tool`](crate::Catalog::add_tool) does.
+    pub fn tool(&mut self, tool: DynamicTool) -> Result<()> {
+        let registry = &self.pipeline.registry;
+        registry.add(tool.0, &mut registry.schemas()).map(drop)
     }
 
-    /// Starts what it runs beside the requests. It is called once, within the runtime.
-    fn start(&self, _engine: Weak<Engine>) {}
+    /// Adds a source of items, after the author's.
+    pub fn source(&mut self, source: impl ItemSource) {
+        self.sources.push(Box::new(source));
+    }
+
+    /// A way to list and call the server's items from a method or a tool.
+    pub fn items(&self) -> Items {
+        Items(Arc::downgrade(&self.pipeline))
+    }
+}
+
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setup").finish_non_exhaustive()
+    }
 }
 
 /// A feature's part in a call, a read or a prompt. Each step runs for every hook before the next
 /// step runs for any.
 pub(crate) trait CallHook: Send + Sync {
+    /// May [turn](RpcRequest::redirect) a request into a call of another item, before anything else
+    /// reads it.
+    fn redirect(&self, _request: &mut RpcRequest) {}
+
+    /// The result of a redirected call that must not go on. It comes before the item is looked for.
+    fn check_redirected(&self, _: &Pipeline, _: &RequestContext) -> Result<Option<ToolResult>> {
+        Ok(None)
+    }
+
     /// What must be done before the middleware, if anything. If that gives a payload or an `Err`, it
     /// is the answer.
     fn admit<'a>(&'a self, _call: &'a Call) -> Option<BoxFuture<'a, Result<Option<Payload>>>> {
@@ -55,7 +166,9 @@ pub(crate) trait CallHook: Send + Sync {
     }
 
     /// What must be done before the body starts, if anything. An `Err` counts as the body's.
-    fn before<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>>;
+    fn before<'a>(&'a self, _call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
+        None
+    }
 }
 
 /// Things with ids that a listener can follow.

@@ -1,6 +1,6 @@
 //! A call, a read or a prompt. The order is scopes, middleware, arguments, hooks, body.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mcp_runtime_core::{
     mime_type::MimeType,
@@ -22,7 +22,10 @@ pub(crate) struct Pipeline {
     pub(crate) registry: Arc<Registry>,
     pub(crate) middleware: Vec<Box<dyn BoxedMiddleware>>,
     pub(crate) policy: Policy,
-    pub(crate) hooks: Vec<Arc<dyn CallHook>>,
+    /// Set once the features have added theirs.
+    pub(crate) hooks: OnceLock<Vec<Arc<dyn CallHook>>>,
+    /// How many entries a page of a list has. Without it a list is one page.
+    pub(crate) page_size: Option<usize>,
     pub(crate) runner: Runner,
     /// `None` leaves it to where the client is.
     pub(crate) masking: Option<Masking>,
@@ -30,6 +33,10 @@ pub(crate) struct Pipeline {
 }
 
 impl Pipeline {
+    pub(super) fn hooks(&self) -> &[Arc<dyn CallHook>] {
+        self.hooks.get().map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn masking(&self, exchange: &Exchange) -> Masking {
         let by_origin = if exchange.origin.is_local { Masking::Off } else { Masking::Foreign };
         self.masking.unwrap_or(by_origin)
@@ -41,25 +48,31 @@ pub(super) async fn invoke(
     kind: ItemKind,
     context: RequestContext,
 ) -> Result<Payload> {
-    #[cfg(feature = "search")]
-    if let Some(refusal) = super::relay::check(&pipeline, &context)? {
-        return Ok(Payload::Tool(refusal));
-    }
     let exchange = context.exchange();
-    let (item, captures) =
-        pipeline.registry.view(&context).find(kind, exchange.request.subject()?)?;
+    let subject = exchange.request.subject()?;
+    if pipeline.registry.has_sources() {
+        Box::pin(pipeline.registry.consult(kind, Some(subject), &context)).await?;
+    }
+    if exchange.request.is_redirected() {
+        for hook in pipeline.hooks() {
+            if let Some(refusal) = hook.check_redirected(&pipeline, &context)? {
+                return Ok(Payload::Tool(refusal));
+            }
+        }
+    }
+    let (item, captures) = pipeline.registry.view(&context).find(kind, subject)?;
     if let Some(carrier) = &exchange.origin.carrier {
         carrier.check_mirrored(exchange, &item.signature.mirrored)?;
     }
     let call = Call::new(pipeline, context, item, captures);
-    for hook in &call.pipeline.hooks {
+    for hook in call.pipeline.hooks() {
         if let Some(step) = hook.admit(&call)
             && let Some(answer) = step.await?
         {
             return Ok(answer);
         }
     }
-    let may_share = !call.pipeline.registry.has_rules();
+    let may_share = !call.pipeline.registry.has_rules() && !call.pipeline.registry.is_sourced(kind);
     let limit = call.pipeline.result_bytes;
     if call.pipeline.middleware.is_empty() {
         return payload(handle(&call).await?, &call.item.0, &call.context, may_share, limit);
@@ -94,7 +107,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
             });
             contents(output?, uri, resource, call.item.meta()).map(Outcome::Resource)
         }
-        ItemDetails::Event(_) => Err(Error::fault("an event cannot be called")),
+        ItemDetails::Other(_) => Err(Error::fault(format!("{} cannot be called", call.item.0))),
         ItemDetails::Prompt => match output? {
             Output::Messages(messages) => Ok(Outcome::Prompt(messages)),
             Output::Content(blocks) => {
@@ -112,14 +125,14 @@ async fn run(call: &Call) -> Result<Output> {
     let (pipeline, item, exchange) = (&*call.pipeline, &*call.item.0, call.context.exchange());
     let is_quick = call.is_quick_to_read();
     let work = if is_quick { prepare(call)? } else { Box::pin(prepare_aside(call)).await? };
-    if let Err(error) = pipeline.hooks.iter().try_for_each(|hook| hook.check(call)) {
+    if let Err(error) = pipeline.hooks().iter().try_for_each(|hook| hook.check(call)) {
         return Err(Box::pin(exchange.refuse(error)).await);
     }
     // A plain `fn` may run on this thread if this is still the first poll, and if nothing needs to
     // be sent or noticed meanwhile.
     let mut may_block =
         is_quick && exchange.may_block() && !item.holds_context() && pipeline.middleware.is_empty();
-    for hook in &pipeline.hooks {
+    for hook in pipeline.hooks() {
         if let Some(step) = hook.before(call) {
             may_block = false;
             step.await?;

@@ -1,11 +1,11 @@
 //! The table of methods. Features add theirs; the engine has only the three that invoke an item.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use mcp_runtime_core::revision::Revision;
 
 use crate::{
-    base::{BoxFuture, Result},
+    base::{BoxFuture, Error, Result},
     protocol::{ItemKind, Payload, RpcRequest},
     request::RequestContext,
 };
@@ -43,6 +43,8 @@ pub(crate) struct MethodEntry {
     pub(super) subject_key: Option<&'static str>,
     /// Whether it is served even when the server's memory is overdrawn. Its reply must be small.
     pub(crate) is_urgent: bool,
+    /// Whether it stays open for notifications, and so has a limit of its own.
+    pub(crate) is_stream: bool,
     pub(super) dispatch: Dispatch,
 }
 
@@ -54,6 +56,10 @@ impl MethodEntry {
 
     pub(crate) fn urgent(&mut self) {
         self.is_urgent = true;
+    }
+
+    pub(crate) fn stream(&mut self) {
+        self.is_stream = true;
     }
 
     pub(crate) fn has_subject(&self) -> bool {
@@ -79,6 +85,7 @@ impl Default for MethodTable {
             era: Era::Both,
             subject_key: Some(key),
             is_urgent: false,
+            is_stream: false,
             dispatch: Dispatch::Invoke(kind),
         };
         Self(vec![
@@ -110,8 +117,18 @@ impl MethodTable {
             era,
             subject_key: None,
             is_urgent: false,
+            is_stream: false,
             dispatch: Dispatch::Dynamic(serve),
         })
+    }
+
+    /// Fails if two methods have one name.
+    pub(crate) fn check(&self) -> Result<()> {
+        let mut names = HashSet::new();
+        match self.0.iter().find(|entry| !names.insert(entry.name)) {
+            Some(entry) => Err(Error::fault(format!("there is already a method `{}`", entry.name))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn find(&self, request: &RpcRequest) -> Option<&MethodEntry> {

@@ -9,37 +9,36 @@ mod admit;
 mod extension;
 mod gate;
 mod invoke;
+mod items;
 mod job;
+mod list;
 mod methods;
 mod middleware;
 mod read_check;
-#[cfg(feature = "search")]
-mod relay;
 mod router;
 mod runner;
 mod running;
 pub(crate) mod telemetry;
 mod unblock;
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use crate::{
-    base::{Limits, States},
+    base::{Limits, Lock, Quota, States},
     protocol::RpcRequest,
     request::Services,
 };
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
-pub(crate) use extension::{CallHook, ProtocolExtension, TopicSource};
-pub(crate) use gate::Stopped;
+pub(crate) use extension::{CallHook, TopicSource};
+pub use extension::{ProtocolExtension, Setup};
 pub(crate) use invoke::Pipeline;
+pub use items::Items;
 pub(crate) use job::Job;
 pub(crate) use methods::{Era, MethodEntry, MethodTable};
 pub(crate) use middleware::BoxedMiddleware;
 pub use middleware::{Action, Call, Middleware, Next, Outcome};
 pub(crate) use read_check::ReadCheck;
-#[cfg(feature = "search")]
-pub(crate) use relay::Relay;
 pub(crate) use router::{Routed, Unroutable};
 pub(crate) use runner::Runner;
 pub(crate) use running::Running;
@@ -48,32 +47,31 @@ pub(crate) struct Engine {
     services: Arc<Services>,
     methods: MethodTable,
     pipeline: Arc<Pipeline>,
-    extensions: Vec<Arc<dyn ProtocolExtension>>,
     limits: Arc<Limits>,
-    started: Once,
+    starters: Lock<Vec<extension::Starter>>,
 }
 
 impl Engine {
+    /// Finishes `setup`, to which every feature has added its parts.
     pub(crate) fn new(
-        mut services: Services,
-        mut methods: MethodTable,
-        pipeline: Arc<Pipeline>,
-        extensions: Vec<Arc<dyn ProtocolExtension>>,
+        setup: Setup,
+        state: Arc<States>,
+        memory: Arc<Quota>,
         limits: Arc<Limits>,
     ) -> Self {
-        for extension in &extensions {
-            extension.add_methods(&mut methods);
-        }
-        services.features.insert_shared(Arc::clone(&pipeline));
-        let services = Arc::new(services);
-        Self { services, methods, pipeline, extensions, limits, started: Once::new() }
+        let Setup { pipeline, methods, services: features, hooks, sources, starters, .. } = setup;
+        pipeline.hooks.get_or_init(|| hooks);
+        pipeline.registry.set_sources(sources);
+        let services = Arc::new(Services { state, features, memory });
+        Self { services, methods, pipeline, limits, starters: Lock::new(starters) }
     }
 
-    /// Starts what the protocol extensions run beside the requests. It must be called within the
-    /// runtime.
+    /// Starts what the protocol extensions run beside the requests, unless that has been done. It
+    /// must be called within the runtime.
     pub(crate) fn start(self: &Arc<Self>) {
-        let start = |extension: &Arc<dyn ProtocolExtension>| extension.start(Arc::downgrade(self));
-        self.started.call_once(|| self.extensions.iter().for_each(start));
+        for start in self.starters.lock().drain(..) {
+            start(Arc::downgrade(self));
+        }
     }
 
     pub(crate) fn states(&self) -> &Arc<States> {

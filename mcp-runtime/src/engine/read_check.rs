@@ -9,10 +9,10 @@ use std::{sync::Arc, time::Duration};
 use mcp_runtime_core::wire::Object;
 use tokio::time::timeout;
 
-use super::{Engine, Pipeline, Running, invoke::invoke};
+use super::{Engine, Pipeline, items::own_request};
 use crate::{
-    base::{Cause, Masking},
-    protocol::{ItemKind, RpcRequest, json},
+    base::Cause,
+    protocol::{ItemKind, RpcRequest},
     request::{Changed, Feed, Origin, RequestContext, Topic},
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct ReadCheck {
 impl Engine {
     /// The check for the notifications of a session, which come outside any request.
     pub(crate) fn read_check(&self, origin: Origin) -> ReadCheck {
-        let request = RpcRequest::new("resources/subscribe", "{}");
+        let request = RpcRequest::new("resources/subscribe", "{}").expect("it is well formed");
         self.pipeline.read_check(&self.context(request, origin))
     }
 }
@@ -69,9 +69,9 @@ impl ReadCheck {
         if !self.applies() {
             return;
         }
-        for uri in feed.never_read() {
+        for Changed { topic, uri } in feed.never_read() {
             let is_readable = self.can_read(&uri).await;
-            feed.note_read(&Topic::resource(&uri), is_readable);
+            feed.note_read(&topic, is_readable);
         }
     }
 
@@ -85,15 +85,11 @@ impl ReadCheck {
             return Some(true);
         }
         let subscriber = self.subscriber.exchange();
-        let meta = json::object(subscriber.request.meta());
-        let params = json::object([("uri", &*json::text(uri)), ("_meta", &meta)]);
-        let exchange = subscriber.beside(RpcRequest::new("resources/read", &params));
+        let exchange =
+            subscriber.beside(own_request(subscriber, "resources/read", Some(uri)).ok()?);
         exchange.make_trial();
-        exchange.outbox().discard();
-        let context = RequestContext::new(exchange);
-        let read = invoke(Arc::clone(&self.pipeline), ItemKind::Resource, context.clone());
-        let running = Running::unobserved(context, Box::pin(read), Masking::Off);
-        match timeout(LONGEST_READ, running).await.ok()??.outcome {
+        let read = Arc::clone(&self.pipeline).invoke_alone(ItemKind::Resource, exchange);
+        match timeout(LONGEST_READ, read).await.ok()? {
             Ok(_) => Some(true),
             Err(error) if matches!(error.cause(), Cause::Unavailable | Cause::RateLimited(_)) => {
                 None

@@ -32,16 +32,16 @@ pub(crate) struct Running {
 
 impl Engine {
     /// Admits `request`. None of the author's code runs before the first poll.
-    pub(crate) fn begin(&self, request: RpcRequest, origin: Origin) -> Running {
-        #[cfg(feature = "search")]
-        let (request, relayed) = super::relay::redirect(self, request);
+    pub(crate) fn begin(&self, mut request: RpcRequest, origin: Origin) -> Running {
+        for hook in self.pipeline.hooks() {
+            hook.redirect(&mut request);
+        }
         let method = self.method(&request);
+        request.is_stream = method.is_some_and(|method| method.is_stream);
         let (revision, admitted) = admit(&request, method, &origin);
         let capabilities = admitted.as_ref().map(|(_, declared)| *declared).unwrap_or_default();
         let services = Arc::clone(&self.services);
         let exchange = Exchange::new(services, request, origin, revision, capabilities);
-        #[cfg(feature = "search")]
-        relayed.into_iter().for_each(|relayed| relayed.note(&exchange));
         let trace = Trace::begin(&exchange, method, &self.pipeline.registry);
         let context = RequestContext::new(exchange);
         let mut handler: Handler = match admitted.map(|(method, _)| &method.dispatch) {
@@ -59,20 +59,11 @@ impl Engine {
     }
 
     /// The context of a request that is not run.
-    pub(super) fn context(&self, request: RpcRequest, origin: Origin) -> RequestContext {
+    pub(crate) fn context(&self, request: RpcRequest, origin: Origin) -> RequestContext {
         let (revision, admitted) = admit(&request, self.method(&request), &origin);
         let capabilities = admitted.map(|(_, declared)| declared).unwrap_or_default();
         let services = Arc::clone(&self.services);
         RequestContext::new(Exchange::new(services, request, origin, revision, capabilities))
-    }
-
-    /// The context of a stateless request that was served before, for work that goes on without it.
-    #[cfg(feature = "webhooks")]
-    pub(crate) fn detached_context(&self, request: RpcRequest, origin: Origin) -> RequestContext {
-        let context = self.context(request, origin);
-        context.exchange().detach();
-        context.exchange().outbox().discard();
-        context
     }
 }
 

@@ -10,9 +10,9 @@ pub(crate) mod questions;
 #[cfg(feature = "rate-limit")]
 mod rate_limit;
 #[cfg(feature = "search")]
-pub(crate) mod search;
+mod search;
 #[cfg(feature = "skills")]
-mod skills;
+pub(crate) mod skills;
 pub(crate) mod subscriptions;
 mod tasks;
 
@@ -38,8 +38,11 @@ pub(crate) struct ExtensionInputs<'a> {
     pub(crate) hub: &'a Arc<Hub>,
     pub(crate) workers: &'a Arc<Workers>,
     pub(crate) lifecycle: &'a Arc<Lifecycle>,
-    #[cfg(any(feature = "events", feature = "skills"))]
-    pub(crate) page_size: Option<usize>,
+    #[cfg(feature = "search")]
+    pub(crate) has_search: bool,
+    /// What `server![…]` lists.
+    #[cfg(feature = "skills")]
+    pub(crate) items: crate::catalog::Entry,
     #[cfg(feature = "events")]
     pub(crate) has_verifier: bool,
     /// Whether a later build may take over this one's clients, with other items.
@@ -50,14 +53,17 @@ pub(crate) struct ExtensionInputs<'a> {
     pub(crate) callback_hosts: &'a crate::outbound::CallbackHosts,
 }
 
-/// Every protocol extension. Their hooks run in this order.
+/// The framework's own protocol extensions. Their hooks run in this order.
 pub(crate) fn extensions(inputs: &ExtensionInputs<'_>) -> Vec<Arc<dyn ProtocolExtension>> {
-    vec![
-        Arc::new(tasks::TasksExtension::new(inputs)),
-        Arc::new(apps::AppsExtension::default()),
+    let all: Vec<Option<Arc<dyn ProtocolExtension>>> = vec![
+        Some(Arc::new(tasks::Tasks::new(inputs))),
+        Some(Arc::new(apps::AppsExtension::default())),
         #[cfg(feature = "skills")]
-        Arc::new(skills::SkillsExtension::new(inputs.page_size)),
+        Some(Arc::new(skills::SkillsExtension::new(inputs.items))),
         #[cfg(feature = "events")]
-        Arc::new(events::EventsExtension::new(inputs)),
-    ]
+        Some(Arc::new(events::EventsExtension::new(inputs))),
+        #[cfg(feature = "search")]
+        inputs.has_search.then(|| Arc::new(search::SearchExtension) as _),
+    ];
+    all.into_iter().flatten().collect()
 }

@@ -132,8 +132,8 @@ fn object(mut text: String, nesting: usize) -> Incoming {
     let method = Method::parse(&name);
     let method_name = places.place(&name);
     let subject = match method {
-        Method::Invoke(ItemKind::Tool | ItemKind::Prompt | ItemKind::Event) => params.name,
         Method::Invoke(ItemKind::Resource) => params.uri,
+        Method::Invoke(_) => params.name,
         Method::Initialize | Method::Discover | Method::Listen | Method::Other => None,
     };
     let subject = subject.and_then(json::string).map(|subject| places.place(&subject));
@@ -159,6 +159,8 @@ fn object(mut text: String, nesting: usize) -> Incoming {
         subject,
         arguments,
         meta,
+        is_stream: false,
+        sent: None,
     })
 }
 

@@ -2,8 +2,6 @@
 
 use std::{fmt, sync::Arc};
 
-use super::json;
-
 /// The things that a server offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -68,19 +66,29 @@ impl List {
         }
     }
 
-    /// The result of [`Self::method`], from the JSON of its entries.
-    pub(crate) fn result<'a>(
-        self,
-        entries: impl Iterator<Item = &'a str>,
-        next_cursor: Option<&str>,
-    ) -> Arc<str> {
-        let next = next_cursor.map(|cursor| format!(r#","nextCursor":{}"#, json::text(cursor)));
-        let mut pieces = vec![r#"{""#, self.member(), r#"":["#];
-        for piece in entries.flat_map(|entry| [",", entry]).skip(1) {
-            pieces.push(piece);
+    /// The whole result of [`Self::method`], from the JSON of its entries.
+    pub(crate) fn result<'a>(self, entries: impl Iterator<Item = &'a str>) -> Arc<str> {
+        super::pager::list_result(self.member(), entries, None)
+    }
+
+    pub(crate) fn kind(self) -> ItemKind {
+        match self {
+            Self::Tools => ItemKind::Tool,
+            Self::Resources | Self::Templates => ItemKind::Resource,
+            Self::Prompts => ItemKind::Prompt,
+            Self::Events => ItemKind::Event,
         }
-        pieces.extend(["]", next.as_deref().unwrap_or_default(), "}"]);
-        // `concat` allocates once, at the full length.
-        pieces.concat().into()
+    }
+}
+
+impl ItemKind {
+    /// The list in which such an item is found by its name, or by its fixed URI.
+    pub(crate) fn list(self) -> List {
+        match self {
+            Self::Tool => List::Tools,
+            Self::Resource => List::Resources,
+            Self::Prompt => List::Prompts,
+            Self::Event => List::Events,
+        }
     }
 }

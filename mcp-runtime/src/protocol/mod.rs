@@ -7,8 +7,8 @@ mod envelope;
 pub(crate) mod json;
 mod kind;
 mod page;
+mod pager;
 mod quirks;
-#[cfg(feature = "search")]
 mod redirect;
 mod request;
 mod salvage;
@@ -27,6 +27,7 @@ pub(crate) use encode::{Caching, Payload, RpcReply, RpcResponse};
 pub use kind::ItemKind;
 pub(crate) use kind::List;
 pub use page::Page;
+pub(crate) use pager::{PageStart, Pager};
 pub(crate) use quirks::Quirk;
 pub(crate) use request::{Method, RequestId, RpcRequest};
 pub(crate) use server_info::ServerInfo;

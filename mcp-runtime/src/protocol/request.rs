@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{
-    Incoming, ItemKind, decode,
+    ItemKind,
     json::{self, Span},
     meta_key,
+    redirect::SentCall,
 };
 use crate::base::{Cause, Error, Result, excerpt};
 
@@ -58,7 +59,6 @@ pub(crate) enum Method {
     Invoke(ItemKind),
     Initialize,
     Discover,
-    /// A request that stays open for notifications.
     Listen,
     Other,
 }
@@ -71,7 +71,7 @@ impl Method {
             "prompts/get" => Self::Invoke(ItemKind::Prompt),
             "initialize" => Self::Initialize,
             "server/discover" => Self::Discover,
-            "subscriptions/listen" | "events/stream" => Self::Listen,
+            "subscriptions/listen" => Self::Listen,
             _ => Self::Other,
         }
     }
@@ -89,6 +89,8 @@ pub(crate) struct RpcRequest {
     pub(crate) has_input: bool,
     /// Whether `arguments` was a string that holds an object, as some models send it.
     pub(crate) had_encoded_arguments: bool,
+    /// Whether it stays open for notifications. The engine sets this from its table of methods.
+    pub(crate) is_stream: bool,
     /// The message, followed by whatever had to be unescaped.
     pub(super) text: String,
     pub(super) length: usize,
@@ -96,20 +98,10 @@ pub(crate) struct RpcRequest {
     pub(super) subject: Option<Span>,
     pub(super) arguments: MemberSpans,
     pub(super) meta: MemberSpans,
+    pub(super) sent: Option<Box<SentCall>>,
 }
 
 impl RpcRequest {
-    /// A request that the server makes of itself. `params` is the JSON of an object.
-    pub(crate) fn new(method: &str, params: &str) -> Self {
-        let method = json::text(method);
-        let message =
-            [("jsonrpc", r#""2.0""#), ("id", "0"), ("method", &method), ("params", params)];
-        match decode::message(json::object(message).into_bytes(), usize::MAX) {
-            Incoming::Request(request) => request,
-            _ => unreachable!("the server's own request is well formed"),
-        }
-    }
-
     /// The message as it came.
     pub(crate) fn text(&self) -> &str {
         &self.text[..self.length]
@@ -152,8 +144,7 @@ impl RpcRequest {
             Some(raw) => raw.trim_matches('"').parse().map_or(true, Revision::is_stateless),
             None => {
                 self.meta_json(meta_key::CAPABILITIES).is_some()
-                    || self.method == Method::Discover
-                    || self.method == Method::Listen && self.method_name() == "subscriptions/listen"
+                    || matches!(self.method, Method::Discover | Method::Listen)
             }
         }
     }

@@ -117,9 +117,25 @@ impl RequestContext {
         self.0.round().map_or(self.0.capabilities, |round| round.0.capabilities)
     }
 
+    /// The client's whole `capabilities` object, with those that the framework does not know. Of a
+    /// handshake client over HTTP, it is kept only by a server that has an
+    /// [extension](crate::ServerBuilder::extension) or a [source](crate::ServerBuilder::source).
+    pub fn declared_capabilities(&self) -> Object {
+        match (self.0.session(), self.0.request.meta_json(meta_key::CAPABILITIES)) {
+            (Some(session), _) => session.declared(),
+            (None, declared) => declared.and_then(|raw| json::parse(raw).ok()).unwrap_or_default(),
+        }
+    }
+
     /// Who is calling. `None` over stdio, and over HTTP without a verifier.
     pub fn caller(&self) -> Option<&Caller> {
         self.0.origin.principal.caller()
+    }
+
+    /// Whether this is no client's read, but the server's own check that a subscriber may read the
+    /// resource. Nobody gets what it gives, so a handler whose read has effects should skip them.
+    pub fn is_access_check(&self) -> bool {
+        self.0.is_trial()
     }
 
     /// Whether the work is no longer wanted: the client cancelled it, or its time ran out.

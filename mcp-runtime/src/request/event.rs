@@ -58,7 +58,7 @@ impl From<List> for Topic {
             List::Tools => Self::Tools,
             List::Prompts => Self::Prompts,
             List::Resources | List::Templates => Self::Resources,
-            List::Events => Self::extension(list.member(), ""),
+            other => Self::extension(other.member(), ""),
         }
     }
 }

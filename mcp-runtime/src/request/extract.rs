@@ -60,8 +60,8 @@ pub enum Requirement {
     /// The value may hold on to the context, and send messages through it.
     Context,
     State(TypeId, &'static str),
-    /// The event whose payload has this type.
-    Emitter(TypeId, &'static str),
+    /// What a protocol extension provides for this type.
+    Service(TypeId, &'static str),
     Notifier,
     Catalog,
 }
@@ -198,7 +198,7 @@ impl<T: FromContext> FromContext for Option<T> {
 
     fn requirement() -> Requirement {
         match T::requirement() {
-            Requirement::State(..) | Requirement::Emitter(..) => Requirement::Nothing,
+            Requirement::State(..) | Requirement::Service(..) => Requirement::Nothing,
             other => other,
         }
     }

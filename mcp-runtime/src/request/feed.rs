@@ -173,7 +173,8 @@ impl Feed {
     }
 
     pub(crate) fn follow_resource(&self, uri: &str) {
-        self.hub.listeners.lock().add(self.id, Topic::resource(uri), uri);
+        let topic = self.hub.topic_of(uri);
+        self.hub.listeners.lock().add(self.id, topic, uri);
     }
 
     /// Follows the URIs that `load` reads from a session's record. A subscription or an unsubscribe
@@ -186,11 +187,11 @@ impl Feed {
             std::mem::replace(&mut listeners.all.get_mut(&self.id)?.overtaken, overtaken)
         };
         replace(&mut self.hub.listeners.lock(), Some(HashSet::new()));
-        let uris = load.await;
+        let with_topic = |uri: String| (self.hub.topic_of(&uri), uri);
+        let uris = load.await.map(|uris| uris.into_iter().map(with_topic).collect::<Vec<_>>());
         let mut listeners = self.hub.listeners.lock();
         let overtaken = replace(&mut listeners, None).unwrap_or_default();
-        for uri in uris? {
-            let topic = Topic::resource(&uri);
+        for (topic, uri) in uris? {
             if !overtaken.contains(&topic) {
                 listeners.add(self.id, topic, &uri);
             }
@@ -204,14 +205,19 @@ impl Feed {
         self.hub.listeners.lock().note_read(self.id, topic, is_readable)
     }
 
-    /// The URIs for which no read has been noted.
-    pub(crate) fn never_read(&self) -> Vec<String> {
+    /// The resources for which no read has been noted.
+    pub(crate) fn never_read(&self) -> Vec<Changed> {
         let listeners = self.hub.listeners.lock();
         let interests = listeners.all.get(&self.id).into_iter().flat_map(|one| &one.interests);
         let unread = interests.filter(|(topic, interest)| {
             matches!(topic, Topic::Resource(_)) && interest.was_readable.is_none()
         });
-        unread.map(|(_, interest)| interest.spelling.clone()).collect()
+        unread
+            .map(|(topic, interest)| Changed {
+                topic: topic.clone(),
+                uri: interest.spelling.clone(),
+            })
+            .collect()
     }
 
     /// Makes a change that was taken pending again, unless the guard is disarmed.

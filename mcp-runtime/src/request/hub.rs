@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Once},
+    sync::{Arc, Once, OnceLock},
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -19,6 +19,9 @@ use crate::{
 
 type AnswerOrError = Result<Box<RawValue>, String>;
 
+/// Gives the normal form of a URI at which there is a resource.
+type Normalize = dyn Fn(&str) -> Option<String> + Send + Sync;
+
 pub(crate) struct Hub {
     bus: Bus,
     started: Once,
@@ -29,6 +32,7 @@ pub(crate) struct Hub {
     requests: Lock<HashMap<String, HashMap<usize, RequestContext>>>,
     mailslots: Lock<HashMap<String, mpsc::Sender<String>>>,
     streams: Arc<Quota>,
+    normalize: OnceLock<Box<Normalize>>,
 }
 
 impl Hub {
@@ -40,6 +44,7 @@ impl Hub {
             questions: Lock::default(),
             requests: Lock::default(),
             mailslots: Lock::default(),
+            normalize: OnceLock::new(),
             streams: Quota::new(most_streams),
         }
     }
@@ -47,6 +52,16 @@ impl Hub {
     /// Connects to the store and the other replicas. It must be called within the runtime.
     pub(crate) fn start(self: &Arc<Self>) {
         self.started.call_once(|| self.bus.start(Arc::<Self>::downgrade(self)));
+    }
+
+    pub(crate) fn normalize_with(&self, normalize: Box<Normalize>) {
+        self.normalize.get_or_init(|| normalize);
+    }
+
+    /// The topic of the resource at `uri`, which is the same however that is spelled.
+    pub(crate) fn topic_of(&self, uri: &str) -> Topic {
+        let normal = self.normalize.get().and_then(|normalize| normalize(uri));
+        Topic::resource(normal.as_deref().unwrap_or(uri))
     }
 
     /// Tells every replica's listeners, without waiting.
@@ -74,9 +89,10 @@ impl Hub {
         match event {
             Event::Changed(topic) => self.listeners.lock().mark(topic),
             Event::Subscribed { session, uri, is_on, is_readable } => {
+                let topic = self.topic_of(uri);
                 let mut listeners = self.listeners.lock();
-                listeners.set_for_session(session, Topic::resource(uri), uri, *is_on);
-                listeners.note_read_for_session(session, &Topic::resource(uri), *is_readable);
+                listeners.set_for_session(session, topic.clone(), uri, *is_on);
+                listeners.note_read_for_session(session, &topic, *is_readable);
             }
             Event::Addressed { to, message } => {
                 let mailslots = self.mailslots.lock();

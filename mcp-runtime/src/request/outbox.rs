@@ -78,7 +78,7 @@ impl Outbox {
         }
     }
 
-    #[cfg(feature = "events")]
+    #[allow(dead_code, reason = "only an extension with a stream of its own asks")]
     pub(crate) fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }

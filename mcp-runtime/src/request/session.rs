@@ -11,7 +11,7 @@ use std::{
 
 use mcp_runtime_core::{
     revision::{LATEST_HANDSHAKE, Revision},
-    wire::{ClientCapabilities, Implementation, LogLevel},
+    wire::{ClientCapabilities, Implementation, LogLevel, Object},
 };
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,9 @@ impl Terms {
 pub(crate) struct SessionRecord {
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) subscriptions: BTreeSet<String>,
+    /// The client's capabilities as it declared them, where something may ask for them.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub(crate) declared: Object,
 }
 
 impl Stored for SessionRecord {
@@ -112,6 +115,10 @@ impl Session {
 
     pub(crate) fn log_level(&self) -> LogLevel {
         self.record.lock().log_level.unwrap_or(LogLevel::Info)
+    }
+
+    pub(super) fn declared(&self) -> Object {
+        self.record.lock().declared.clone()
     }
 
     pub(crate) fn agree(&self, terms: Terms) {

@@ -93,7 +93,7 @@ impl Leases {
     }
 
     /// Lets a lease lapse now, so that another replica goes on with the work at once.
-    #[cfg_attr(not(feature = "webhooks"), expect(dead_code))]
+    #[allow(dead_code, reason = "only an optional feature needs it")]
     pub(crate) async fn hand_over(&self, id: &str) -> Result<()> {
         self.held.lock().by_id.remove(id);
         self.store.renew(self.set, &[id.to_owned()], Duration::ZERO).await.map(drop)

@@ -28,7 +28,7 @@ pub(crate) use bus::{Bus, BusReceiver};
 pub use contract::check_store;
 pub(crate) use leases::{HEARTBEAT, LEASE, Lease, Leases};
 pub(crate) use records::{Records, Stored, Table, WhenFull};
-#[cfg_attr(not(feature = "events"), allow(unused_imports))]
+#[allow(unused_imports, reason = "only a feature that keeps a log needs them")]
 pub(crate) use records::{envelope, open_envelope};
 
 /// The back end that `url` names, or memory without one. It connects to no server yet.

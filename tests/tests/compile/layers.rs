@@ -1,6 +1,6 @@
 //! The runtime's imports go one way through its layers. `docs/architecture.md` has the layers.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 const LAYERS: [&str; 12] = [
     "base",
@@ -24,31 +24,38 @@ const SEPARATE: [&str; 2] = ["features", "transport"];
 const EXCEPTIONS: &[(&str, &str, &str)] =
     &[("features/tasks", "features/questions", "a task is the mailbox of its handler's questions")];
 
-/// Each protocol extension's folder, the words that name it, and the files outside that folder that
-/// may use them: where it is registered, where a key or a setting declares it, and its clients.
-const EXTENSIONS: [(&str, &[&str], &[&str]); 2] = [
+/// Each feature beyond the core methods: its folder, the words that name it, and the files below
+/// `features` that may use them, because a key, a limit or a public kind is declared there.
+const FEATURES: [(&str, &[&str], &[&str]); 10] = [
+    ("features/core", &["CoreMethods"], &[]),
+    ("features/questions", &["Questions", "Transcript", "Mailbox"], &[]),
+    ("features/subscriptions", &["Subscriptions"], &[]),
+    ("features/rate_limit", &["RateLimit"], &[]),
+    ("features/openapi", &["Upstream"], &[]),
     (
         "features/tasks",
         &["Task", "Tasks", "TaskMode", "tasks", "task", "task_ttl", "taskId"],
         &[
-            "features/mod.rs",
             "base/limits.rs",
             "catalog/mod.rs",
             "catalog/definition.rs",
             "catalog/dynamic.rs",
             "catalog/item.rs",
-            "app/codegen/",
-            "app/cli/",
-            "app/testing/",
             "client/",
         ],
     ),
+    ("features/apps", &["Apps", "apps", "AppsExtension"], &[]),
+    ("features/search", &["search_tools", "Relay", "has_search", "SearchExtension"], &[]),
+    ("features/skills", &["skill", "skills", "Skill", "Skills", "SkillFile"], &[]),
     (
-        "features/apps",
-        &["Apps", "apps", "AppsExtension", "has_view"],
-        &["features/mod.rs", "catalog/item.rs", "app/cli/"],
+        "features/events",
+        &["Events", "Emitter", "EventDetails", "Webhooks", "webhooks", "event_ttl", "event_bytes"],
+        &["base/limits.rs", "protocol/kind.rs", "store/mod.rs"],
     ),
 ];
+
+/// The cargo features for which no layer below `features` may have a switch.
+const SWITCHES: [&str; 5] = ["events", "webhooks", "search", "skills", "rate-limit"];
 
 /// `source` without its comments and its unit tests.
 fn code(source: &str) -> String {
@@ -150,8 +157,14 @@ fn violations(file: &str, source: &str, folders: &[String]) -> Vec<String> {
     if layer < rank("transport").unwrap() && code.contains(r#"feature = "http""#) {
         found.push(format!("{file} depends on the feature `http` below the transport"));
     }
-    for (folder, words, allowed) in EXTENSIONS {
-        let is_allowed = allowed.iter().chain([&folder]).any(|place| file.starts_with(place));
+    if layer >= rank("features").unwrap() {
+        return found;
+    }
+    for switch in SWITCHES.iter().filter(|name| code.contains(&format!(r#"feature = "{name}""#))) {
+        found.push(format!("{file} has a switch for `{switch}` below the features"));
+    }
+    for (folder, words, allowed) in FEATURES {
+        let is_allowed = allowed.iter().any(|place| file.starts_with(place));
         // `tokio::task` and `std::task` are not the protocol's.
         let names_it = |pair: &&[&str]| words.contains(&pair[0]) && !matches!(pair, ["task", "::"]);
         if let Some([word, _]) = tokens.windows(2).find(names_it).filter(|_| !is_allowed) {
@@ -185,7 +198,9 @@ fn the_runtime_keeps_to_its_layers() {
         _ => None,
     };
     let folders: Vec<_> = files.iter().filter_map(folder).collect();
-    assert!(folders.iter().any(|folder| folder == "features/tasks"));
+    let features =
+        folders.iter().map(String::as_str).filter(|folder| folder.starts_with("features/"));
+    assert_eq!(features.collect::<BTreeSet<_>>(), FEATURES.map(|(folder, ..)| folder).into());
 
     let check =
         |file: &String| violations(file, &fs::read_to_string(root.join(file)).unwrap(), &folders);
@@ -212,6 +227,8 @@ fn each_way_out_of_the_layers_is_found() {
         ("transport/stdio/a.rs", "use super::super::http::Endpoint;", "from a neighbour"),
         ("request/a.rs", r#"#[cfg(feature = "http")] fn f() {}"#, "below the transport"),
         ("engine/a.rs", "let x = Payload::Task(1);", "outside features/tasks"),
+        ("catalog/a.rs", "fn f(file: SkillFile) {}", "outside features/skills"),
+        ("engine/a.rs", r#"#[cfg(feature = "search")] fn f() {}"#, "a switch for `search`"),
         ("helpers.rs", "", "in no layer"),
     ] {
         let found = violations(file, source, &folders);

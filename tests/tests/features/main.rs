@@ -2,6 +2,7 @@
 
 mod client;
 mod events;
+mod extending;
 mod gate;
 mod masking;
 mod paused;

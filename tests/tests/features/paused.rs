@@ -32,6 +32,10 @@ impl DirectClient {
         client
     }
 
+    pub(crate) fn with_revision(self, revision: Revision) -> Self {
+        Self { revision, ..self }
+    }
+
     pub(crate) async fn send(&mut self, message: &Value) -> Messages {
         let name = ["name", "taskId"].iter().find_map(|key| message["params"][key].as_str());
         let mut request = Request::post("/mcp");

@@ -15,7 +15,10 @@ use serde_json::json;
 use tests::{ERAS, HANDSHAKE, STATELESS};
 use tokio::time::timeout;
 
-use crate::{client::ask_name, paused::DirectClient};
+use crate::{
+    client::{Runs, ask_name},
+    paused::DirectClient,
+};
 
 /// The owner of each locker.
 type Lockers = Arc<Mutex<HashMap<u32, String>>>;
@@ -67,6 +70,24 @@ async fn a_subscriber_hears_only_of_what_it_can_read_or_could_last_time() -> Res
         assert_eq!(heard(), only("gym://locker/2"));
         assert_eq!(heard(), only("gym://locker/2"));
     }
+    Ok(())
+}
+
+#[resource(uri = "gym://visits")]
+#[allow(clippy::unused_async, reason = "a plain function would run on another thread")]
+async fn visits(ctx: RequestContext, notifier: Notifier, runs: State<Runs>) -> usize {
+    notifier.resource_updated("gym://visits");
+    if ctx.is_access_check() { 0 } else { runs.add() }
+}
+
+#[mcp_runtime::test]
+async fn the_servers_own_read_can_be_told_apart_and_announces_nothing() -> Result<()> {
+    let verify = |name: String| async { Ok(Some(Caller::new(name))) };
+    let server = server![visits].state(Runs::default()).verifier(verify).build()?;
+    let client = Client::new(server).with_caller(Caller::new("ada"));
+    let mut changes = client.listen(&["gym://visits"]).await?;
+    assert_eq!(client.read("gym://visits").await?.text(), "1");
+    assert_eq!(changes.take().len(), 1);
     Ok(())
 }
 

@@ -36,10 +36,10 @@ pub(crate) fn top(root: &Path) -> &Path {
 }
 
 fn read(folder: &Path) -> Gitignore {
-    let file = folder.join(NAME);
     let mut rules = GitignoreBuilder::new(folder);
     // Git follows no link here either, and a pipe might never end.
-    if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+    let is_file = |file: &PathBuf| file.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+    for file in [folder.join(".git/info/exclude"), folder.join(NAME)].into_iter().filter(is_file) {
         let text = std::fs::read(&file).unwrap_or_default();
         for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
             // To git, a pattern that does not parse matches nothing.

@@ -240,6 +240,10 @@ async fn no_private_key_is_served_under_any_name() -> Result<()> {
     let pem = |label: &str| format!("-----BEGIN {label}-----\nAAAA\n-----END {label}-----\n");
     let keys = [
         ("deploy", pem("OPENSSH PRIVATE KEY")),
+        ("staging.env.bak", "TOKEN=1".to_owned()),
+        ("cluster.yaml", format!("    client-key-{}: AAAA", "data")),
+        ("signer.json", format!(r#"{{"{}": "OKP", "{}": "AAAA"}}"#, "kty", "d")),
+        ("wide.txt", pem("RSA PRIVATE KEY").chars().flat_map(|letter| [letter, '\0']).collect()),
         ("site.pem", pem("CERTIFICATE").repeat(100) + &pem("EC PRIVATE KEY")),
         ("account.json", json!({ "private_key": pem("PRIVATE KEY") }).to_string()),
         ("store.P12", "binary".to_owned()),

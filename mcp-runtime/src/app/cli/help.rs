@@ -10,7 +10,7 @@ use crate::{
         Server,
         settings::table::{self, Setting},
     },
-    catalog::Offer,
+    protocol::ItemKind,
 };
 
 /// `program` is the name by which this was started.
@@ -58,7 +58,8 @@ fn flag(server: &Server, setting: &Setting) -> Option<Arg> {
 fn commands(server: &Server) -> Vec<Command> {
     let clients = ClientApp::ALL.map(ClientApp::name).join(", ");
     let config = format!("Print the entry that adds this server to a client:\n{clients}");
-    let has_events = server.registry().offers().has(Offer::Events);
+    let has_events =
+        server.registry().all_items().iter().any(|item| item.kind() == ItemKind::Event);
     let all = [
         ("list", "Show the tools, resources and prompts"),
         ("call TOOL [KEY=VALUE]...", "Call a tool; also takes one JSON object, or - for stdin"),

@@ -12,14 +12,14 @@ use std::{
     str::FromStr,
 };
 
-use crate::features::questions::form::Field;
 #[cfg(feature = "events")]
-use crate::{catalog::event::PayloadOfOnlyOneEvent, features::events::Emitter};
+use crate::features::events::{
+    Emitter,
+    definition::{EventPayload, PayloadOfOnlyOneEvent},
+};
+use crate::features::questions::form::Field;
 use crate::{
-    catalog::{
-        Entry, Listable,
-        event::{EventClaim, EventPayload},
-    },
+    catalog::{Entry, EventClaim, Listable},
     request::{FromContext, State},
 };
 
@@ -93,6 +93,7 @@ impl<T: Known> Inspect<T> {
     pub const KIND: Kind = T::KIND;
 }
 
+#[cfg(feature = "events")]
 impl<T: EventPayload> Inspect<T> {
     pub const IS_PAYLOAD: bool = true;
 }

@@ -17,15 +17,16 @@ pub use needs::{Members, Needs, Wants, WantsSelf, receiver};
 pub use verdict::{Portable, Verdict, is_at_most, require, table_size};
 
 pub use super::{builder::builder, package::Package};
+#[cfg(feature = "events")]
+pub use crate::features::events::definition::{Authorization, Decision, PayloadOfOnlyOneEvent};
 #[cfg(feature = "skills")]
-pub use crate::catalog::{Frontmatter, SkillFile};
+pub use crate::features::skills::{Frontmatter, SkillFile};
 pub use crate::{
     base::workers::block_on,
     catalog::{
-        Absent, Arguments, Claim, Definition, Entry, Hint, Listable as Listed, Space, TaskMode,
-        ToolLink, Unmarked, Work,
+        Absent, Arguments, Claim, Definition, Entry, EventClaim, Hint, Listable as Listed, Space,
+        TaskMode, ToolLink, Unmarked, Work,
         callback::{Callback, Completer, Dater, Lister},
-        event::{Authorization, Decision, EventClaim, PayloadOfOnlyOneEvent},
         failure::ErrorType,
         parameter::{Advertise, Declared, FromDefault, slot},
         returns::{

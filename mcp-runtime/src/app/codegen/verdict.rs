@@ -6,7 +6,7 @@
 use mcp_runtime_core::name::{Name, fingerprint};
 
 use super::text::Text;
-use crate::catalog::{Claim, Entry, Space, ToolLink, event::EventClaim};
+use crate::catalog::{Claim, Entry, EventClaim, Space, ToolLink};
 
 /// Stops the compilation unless `holds`.
 #[track_caller]

@@ -152,7 +152,7 @@ impl Manifest {
             resource_templates,
             prompts,
             events,
-            skills: items.iter().filter_map(|item| item.skill_uri()).map(String::from).collect(),
+            skills: items.iter().filter_map(|item| skill_uri(item)).map(String::from).collect(),
             requirements,
             enforced,
             enforced_of_events,
@@ -223,6 +223,16 @@ impl Manifest {
 }
 
 /// Those of an item's schemas that are not enforced as they are `listed`.
+/// The item's URI, if it is the `SKILL.md` of a skill.
+#[cfg_attr(not(feature = "skills"), expect(unused_variables))]
+fn skill_uri(item: &Item) -> Option<&'static str> {
+    #[cfg(feature = "skills")]
+    if let Some(file) = crate::features::skills::SkillFile::of(item) {
+        return file.frontmatter.map(|_| file.uri);
+    }
+    None
+}
+
 fn enforced_schemas(item: &Item, listed: &Value) -> Object {
     let Some((input, output)) = item.descriptor.enforced_schemas() else { return Object::new() };
     let differing = |(member, schema): (&str, Option<&Value>)| {

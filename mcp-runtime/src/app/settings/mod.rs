@@ -10,7 +10,9 @@ use super::package::Package;
 use crate::outbound::CallbackHosts;
 use crate::{
     base::{Error, Limits, Masking, Result},
+    catalog::BoxedSource,
     catalog::{CatalogOptions, Fallback},
+    engine::ProtocolExtension,
     protocol::{ServerInfo, StateKeys},
     request::Choice,
     schema::{Policy, UnknownKeys},
@@ -31,6 +33,10 @@ pub(super) struct Settings {
     pub(super) author_options: super::cli::AuthorOptions,
     pub(super) policy: Policy,
     pub(super) masking: Option<Masking>,
+    #[cfg(feature = "search")]
+    pub(super) has_search: bool,
+    pub(super) extensions: Vec<Arc<dyn ProtocolExtension>>,
+    pub(super) sources: Vec<Box<dyn BoxedSource>>,
     pub(super) trace: Option<PathBuf>,
     pub(super) state_key: Option<String>,
     store: Option<Arc<dyn Backend>>,
@@ -92,6 +98,10 @@ impl Settings {
             author_options: super::cli::AuthorOptions::default(),
             policy: Policy { repairs: true, unknown_keys: UnknownKeys::Refused, ..Policy::PLAIN },
             masking: None,
+            #[cfg(feature = "search")]
+            has_search: false,
+            extensions: Vec::new(),
+            sources: Vec::new(),
             trace: None,
             state_key: None,
             store: None,

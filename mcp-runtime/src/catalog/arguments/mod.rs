@@ -4,7 +4,7 @@
 //! `resolved` shows the values to middleware and `confirm` first, and `faults` words a refusal.
 
 mod faults;
-mod resolved;
+pub(super) mod resolved;
 
 use std::{any::TypeId, borrow::Cow};
 

@@ -10,12 +10,17 @@ use std::{
 };
 
 use mcp_runtime_core::{template::Captured, wire::Object};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Arguments, SentValue};
 use crate::{
     base::{Error, Result},
-    catalog::parameter::{ArgumentDefault, ComputedDefault},
+    catalog::{
+        Argument,
+        parameter::{ArgumentDefault, ComputedDefault},
+    },
+    protocol::Method,
     schema::{Policy, Reading, Shape},
 };
 
@@ -28,6 +33,14 @@ struct Subject {
     item_address: usize,
     variables: Vec<Option<Captured>>,
 }
+
+/// The JSON of the arguments that a call has computed, by name, for whoever runs it again. It is a
+/// request's slot.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct KeptDefaults(BTreeMap<String, String>);
+
+/// A longer value is computed anew, since it would have to travel in every `requestState`.
+const LONGEST_KEPT: usize = 4096;
 
 /// By the position of the argument.
 #[derive(Default)]
@@ -50,8 +63,23 @@ impl Arguments<'_> {
         let will_be_shown = self.item.as_tool().is_some_and(|tool| tool.confirm.is_some());
         if will_be_shown || self.context.exchange().used_slot::<Resolutions>().is_some() {
             self.with_resolution(|_, _| Ok(()))?;
+        } else if self.may_be_run_again() && self.signature().arguments.iter().any(is_computed) {
+            // Serde is left to compute the defaults of fields, since nothing is shown them.
+            let resolution = self.resolve(false);
+            self.context
+                .exchange()
+                .slot::<Resolutions>()
+                .lock()
+                .0
+                .insert(self.subject(), resolution);
+            self.with_resolution(|_, _| Ok(()))?;
         }
         Ok(())
+    }
+
+    fn may_be_run_again(&self) -> bool {
+        self.item.outlasts_requests
+            && matches!(self.context.exchange().request.method, Method::Invoke(_))
     }
 
     /// Resolves the arguments, unless that has been done. If `work` fails, the call is refused.
@@ -61,7 +89,7 @@ impl Arguments<'_> {
     ) -> Result<T> {
         let slot = self.context.exchange().slot::<Resolutions>();
         let mut resolutions = slot.lock();
-        let kept = resolutions.0.entry(self.subject()).or_insert_with(|| self.resolve());
+        let kept = resolutions.0.entry(self.subject()).or_insert_with(|| self.resolve(true));
         let resolution = kept.as_ref().map_err(Error::clone)?;
         for (at, json) in &resolution.completed {
             if self.given[*at].as_ref().is_none_or(|sent| !sent.is_resolved) {
@@ -73,10 +101,16 @@ impl Arguments<'_> {
         work(self, resolution).inspect_err(|refusal| *kept = Err(refusal.clone()))
     }
 
-    fn resolve(&mut self) -> Result<Resolution> {
+    fn resolve(&mut self, with_fields: bool) -> Result<Resolution> {
         let mut resolution = Resolution::default();
+        let exchange = self.context.exchange();
+        let kept = self.may_be_run_again().then(|| exchange.used_slot::<KeptDefaults>()).flatten();
         for (at, argument) in self.signature().arguments.iter().enumerate() {
-            if argument.shape.has_computed_defaults()
+            let earlier = kept.as_ref().and_then(|kept| kept.lock().0.get(&argument.name).cloned());
+            if let Some(json) = earlier {
+                resolution.completed.insert(at, json);
+            } else if with_fields
+                && argument.shape.has_computed_defaults()
                 && let Some(json) = self.read_with(at, Reading::with_computed_defaults)?
             {
                 resolution.completed.insert(at, json);
@@ -84,6 +118,14 @@ impl Arguments<'_> {
                 && self.read_with(at, |_, _, _| Ok(()))?.is_none()
             {
                 resolution.defaults.insert(at, compute());
+            }
+        }
+        let defaults =
+            resolution.defaults.iter().filter_map(|(at, it)| Some((at, it.json.as_ref()?)));
+        for (at, json) in defaults.chain(&resolution.completed) {
+            if self.may_be_run_again() && json.len() <= LONGEST_KEPT && json != "null" {
+                let name = self.signature().arguments[*at].name.clone();
+                exchange.slot::<KeptDefaults>().lock().0.insert(name, json.clone());
             }
         }
         // Whoever reads next has the whole budget, as if nothing had been resolved.
@@ -125,6 +167,10 @@ impl Arguments<'_> {
             Ok(object)
         })
     }
+}
+
+fn is_computed(argument: &Argument) -> bool {
+    matches!(argument.default, Some(ArgumentDefault::Computed(_)))
 }
 
 /// In the form that a sent value has, unless the default breaks a rule of its parameter.

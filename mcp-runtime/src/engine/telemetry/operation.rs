@@ -6,7 +6,7 @@ use crate::{
     base::{Cause, Result, excerpt},
     catalog::Registry,
     engine::MethodEntry,
-    protocol::{ItemKind, List, Method, Payload},
+    protocol::{ItemKind, Method, Payload},
     request::Exchange,
 };
 
@@ -16,7 +16,9 @@ const MISTAKES: [i32; 8] = [-32700, -32600, -32601, -32602, -32002, -32023, -320
 
 /// A client cannot choose any of these words freely, so it cannot multiply a metric's series.
 pub(super) struct Operation {
+    #[cfg(feature = "otel")]
     pub(super) kind: Method,
+    is_stream: bool,
     pub(super) method: &'static str,
     /// The tool or the prompt, if the server has it.
     pub(super) target: Option<String>,
@@ -31,20 +33,17 @@ impl Operation {
         method: Option<&MethodEntry>,
         registry: &Registry,
     ) -> Self {
-        let (request, kind) = (&exchange.request, exchange.request.method);
-        let list = match kind {
-            Method::Invoke(ItemKind::Tool) => Some(List::Tools),
-            Method::Invoke(ItemKind::Prompt) => Some(List::Prompts),
-            Method::Invoke(ItemKind::Resource | ItemKind::Event)
-            | Method::Initialize
-            | Method::Discover
-            | Method::Listen
-            | Method::Other => None,
+        let request = &exchange.request;
+        let list = match request.method {
+            Method::Invoke(kind) if kind != ItemKind::Resource => Some(kind.list()),
+            _ => None,
         };
         let named = list.zip(request.subject().ok());
         let target = named.and_then(|(list, name)| registry.listed_name(list, name));
         Self {
-            kind,
+            #[cfg(feature = "otel")]
+            kind: request.method,
+            is_stream: request.is_stream,
             method: method.map_or("_OTHER", |method| method.name),
             target,
             revision: exchange.revision,
@@ -96,7 +95,7 @@ impl Ending {
 
     /// To cancel is the ordinary way to end a subscription.
     pub(super) fn unanswered(operation: &Operation) -> Self {
-        if operation.kind == Method::Listen { Self::fine("ok") } else { Self::failed("cancelled") }
+        if operation.is_stream { Self::fine("ok") } else { Self::failed("cancelled") }
     }
 
     fn fine(summary: &'static str) -> Self {

@@ -11,7 +11,7 @@ use crate::{
     base::{Error, Result, excerpt},
     catalog::{Access, Item, Offer, View, list_and_key},
     engine::Action,
-    protocol::{Completion, List, Payload, json},
+    protocol::{Completion, ItemKind, List, Payload, json},
     request::RequestContext,
     schema::Mismatch,
 };
@@ -52,6 +52,8 @@ impl CoreMethods {
         self.require(Offer::Completions, exchange)?;
         let CompleteParams { r#ref, argument: Typed { name, value }, context: filled } =
             exchange.request.params()?;
+        let kind = if r#ref.r#type == "ref/prompt" { ItemKind::Prompt } else { ItemKind::Resource };
+        self.registry.consult(kind, None, &context).await?;
         let (item, access) = find(&self.registry.view(&context), &r#ref)?;
         let Some(argument) = item.signature.owner(&name).map(|at| &item.signature.arguments[at])
         else {

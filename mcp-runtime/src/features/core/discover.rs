@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use mcp_runtime_core::{
     revision::{self, Revision},
-    wire::{Implementation, internal},
+    wire::{Implementation, Object, internal},
 };
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::CoreMethods;
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, SMALL_MESSAGE},
     catalog::Offer,
     protocol::{Payload, json},
-    request::{RequestContext, Terms},
+    request::{Home, RequestContext, SessionRecord, Terms},
 };
 
-#[expect(clippy::unused_async, reason = "the table of methods takes futures")]
 impl CoreMethods {
     pub(super) async fn initialize(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         #[derive(Deserialize)]
@@ -32,12 +31,25 @@ impl CoreMethods {
         let exchange = context.exchange();
         let params = exchange.request.params::<Params<'_>>()?;
         let revision = revision::negotiate(&params.protocol_version);
+        if params.capabilities.is_some_and(|raw| raw.get().len() > SMALL_MESSAGE) {
+            let message = format!("`capabilities` is over the limit of {SMALL_MESSAGE} bytes");
+            return Err(Error::invalid_params(message));
+        }
         let declared =
             internal::declared(params.capabilities.map_or("{}", RawValue::get), revision);
         let invalid = |error| format!("invalid `capabilities`: {}", json::reason(&error));
         let declared = declared.map_err(|error| Error::invalid_params(invalid(error)))?;
         if let Some(session) = exchange.session() {
             session.agree(Terms { revision, capabilities: declared, client: params.client_info });
+            let whole = params.capabilities.and_then(|raw| json::parse::<Object>(raw.get()).ok());
+            let is_wanted = session.home == Home::Connection || self.keeps_capabilities;
+            if let Some(whole) = whole.filter(|whole| is_wanted && !whole.is_empty()) {
+                let keep = |record: &mut SessionRecord| {
+                    record.declared.clone_from(&whole);
+                    Ok(())
+                };
+                session.change(&self.store, keep).await?;
+            }
             for topic in self.registry.offers().changing_lists(revision) {
                 self.hub.follow(session.key(), topic);
             }
@@ -48,6 +60,7 @@ impl CoreMethods {
         Ok(Payload::json(&result))
     }
 
+    #[expect(clippy::unused_async, reason = "the table of methods takes futures")]
     pub(super) async fn discover(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let mut result = self.introduction(context.revision());
         result["supportedVersions"] =

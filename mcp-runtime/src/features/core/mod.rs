@@ -2,7 +2,6 @@
 
 mod complete;
 mod discover;
-mod list;
 mod logging;
 
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use crate::{
     catalog::{Offer, Registry},
     engine::{Era, MethodTable, Pipeline, ProtocolExtension},
     protocol::{List, Payload, ServerInfo},
-    request::{Exchange, Hub},
+    request::{Exchange, Hub, RequestContext},
     store::Records,
 };
 
@@ -23,8 +22,8 @@ pub(crate) struct CoreMethods {
     pub(crate) store: Arc<Records>,
     pub(crate) hub: Arc<Hub>,
     pub(crate) extensions: Vec<Arc<dyn ProtocolExtension>>,
-    /// How many entries a page of a list has. Without it a list is one page.
-    pub(crate) page_size: Option<usize>,
+    /// Whether anything may ask what a client of a session over HTTP has declared.
+    pub(crate) keeps_capabilities: bool,
 }
 
 impl CoreMethods {
@@ -39,6 +38,13 @@ impl CoreMethods {
         methods.add("initialize", Era::Handshake, core, Self::initialize);
         methods.add("logging/setLevel", Era::Handshake, core, Self::set_level);
         methods.add("ping", Era::Handshake, core, |_, _| async { Ok(Payload::Empty) }).urgent();
+    }
+
+    async fn list(self: Arc<Self>, context: RequestContext, list: List) -> Result<Payload> {
+        if let Some(offer) = Offer::of(list.kind()) {
+            self.require(offer, context.exchange())?;
+        }
+        self.pipeline.list(list, &context).await
     }
 
     /// For a stateless client, a method exists only if the server has declared its capability.

@@ -101,7 +101,7 @@ impl<T: 'static> FromContext for Emitter<T> {
     }
 
     fn requirement() -> Requirement {
-        Requirement::Emitter(TypeId::of::<T>(), type_name::<T>())
+        Requirement::Service(TypeId::of::<T>(), type_name::<T>())
     }
 }
 

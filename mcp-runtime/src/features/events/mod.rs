@@ -6,6 +6,8 @@
 
 mod channel;
 mod cursor;
+#[doc(hidden)]
+pub(crate) mod definition;
 mod emitter;
 mod error;
 mod list;
@@ -20,18 +22,19 @@ pub(crate) mod webhooks;
 
 use std::{
     any::TypeId,
-    collections::{HashMap, HashSet},
-    sync::{Arc, Weak},
+    collections::HashMap,
+    sync::{Arc, OnceLock},
 };
 
 use channel::Channel;
+use definition::EventDetails;
 use mcp_runtime_core::{revision::Revision, wire::Object};
 use occurrence::PayloadType;
 
 use crate::{
-    base::{Error, Lifecycle, Limits, Lock, Result, SharedLock, Signal, TypeMap},
-    catalog::{Definition, Item, ItemHook},
-    engine::{Engine, Era, MethodTable, ProtocolExtension, TopicSource},
+    base::{Error, Lifecycle, Limits, Result, SharedLock, Signal},
+    catalog::{Item, NewItem},
+    engine::{Era, Items, Pipeline, ProtocolExtension, Setup},
     features::ExtensionInputs,
     request::{Hub, Requirement},
     store::Backend,
@@ -50,14 +53,10 @@ pub(crate) struct Events {
     backend: Arc<dyn Backend>,
     hub: Arc<Hub>,
     lifecycle: Arc<Lifecycle>,
-    page_size: Option<usize>,
+    items: OnceLock<Items>,
     has_webhooks: bool,
     /// By the type of the payload.
     channels: SharedLock<HashMap<TypeId, Arc<Channel>>>,
-    /// The payloads that items take an [`Emitter`] for, with the names of their types.
-    emitted: Lock<HashSet<(TypeId, &'static str)>>,
-    /// Raised by the first event.
-    offered: Signal,
     /// Raised by the first event of a toolset. Only those can come and go, but for a reload.
     can_change: Signal,
 }
@@ -69,11 +68,9 @@ impl EventsExtension {
             backend: Arc::clone(inputs.backend),
             hub: Arc::clone(inputs.hub),
             lifecycle: Arc::clone(inputs.lifecycle),
-            page_size: inputs.page_size,
+            items: OnceLock::new(),
             has_webhooks: cfg!(feature = "webhooks") && inputs.has_verifier,
             channels: SharedLock::default(),
-            emitted: Lock::default(),
-            offered: Signal::default(),
             can_change: Signal::default(),
         });
         if inputs.may_reload {
@@ -87,32 +84,6 @@ impl EventsExtension {
     }
 }
 
-impl ItemHook for EventsExtension {
-    fn define(&self, definition: &mut Definition) -> Result<()> {
-        let Some(event) = &mut definition.event else { return Ok(()) };
-        let has_webhooks = self.events.has_webhooks;
-        event.delivery =
-            if has_webhooks { &["poll", "push", "webhook"] } else { &["poll", "push"] };
-        Ok(())
-    }
-
-    fn note(&self, item: &Item) {
-        let events = &self.events;
-        for requirement in &item.requirements {
-            if let Requirement::Emitter(payload, name) = requirement {
-                events.emitted.lock().insert((*payload, name));
-            }
-        }
-        let Some(event) = item.as_event() else { return };
-        let channel = Channel::new(events, item.name(), PayloadType::of(item, event));
-        events.channels.write().insert(event.payload, Arc::new(channel));
-        events.offered.raise();
-        if item.toolset.is_some() {
-            events.can_change.raise();
-        }
-    }
-}
-
 impl ProtocolExtension for EventsExtension {
     fn id(&self) -> &'static str {
         "io.modelcontextprotocol/events"
@@ -120,50 +91,77 @@ impl ProtocolExtension for EventsExtension {
 
     fn capabilities(&self, revision: Revision) -> Option<Object> {
         let list_changed = self.events.can_change.is_raised().then(|| "listChanged".to_owned());
-        (self.events.offered.is_raised() && revision.is_stateless())
+        (!self.events.channels.read().is_empty() && revision.is_stateless())
             .then(|| list_changed.into_iter().map(|key| (key, true.into())).collect())
     }
 
-    fn add_methods(&self, methods: &mut MethodTable) {
-        let (events, era) = (&self.events, Era::Stateless);
-        if !events.offered.is_raised() {
-            return;
+    fn define(&self, NewItem(definition): &mut NewItem<'_>) -> Result<()> {
+        if let Some(keys) = &mut definition.other {
+            let webhook = self.events.has_webhooks.then_some("webhook");
+            keys.members.insert(
+                "delivery".to_owned(),
+                ["poll", "push"].into_iter().chain(webhook).collect(),
+            );
         }
+        Ok(())
+    }
+
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+        let events = &self.events;
+        events.items.get_or_init(|| setup.items());
+        events.open_channels(&setup.pipeline.registry.all_items())?;
+        setup.services.insert_shared(Arc::clone(events));
+        if events.can_change.is_raised() {
+            setup.topics.push(Arc::new(list::ListChanges));
+        }
+        if events.channels.read().is_empty() {
+            return Ok(());
+        }
+        let methods = &mut setup.methods;
+        let era = Era::Stateless;
         methods.add("events/list", era, events, Events::list);
         methods.add("events/poll", era, events, Events::poll).with_subject("name");
-        methods.add("events/stream", era, events, Events::stream).with_subject("name");
-        #[cfg(feature = "webhooks")]
-        self.webhooks.add_methods(methods);
+        methods.add("events/stream", era, events, Events::stream).with_subject("name").stream();
         #[cfg(not(feature = "webhooks"))]
         for name in ["events/subscribe", "events/unsubscribe"] {
             let refuse = |_, _| async { Err(error::no_webhooks()) };
             methods.add(name, era, events, refuse).with_subject("name");
         }
-    }
-
-    fn add_services(&self, services: &mut TypeMap) -> Result<()> {
-        // The compiler finds these, unless a generic or a callback hides the emitter from it.
-        for (payload, name) in &*self.events.emitted.lock() {
-            self.events.channel(*payload, name)?;
-        }
-        services.insert_shared(Arc::clone(&self.events));
-        Ok(())
-    }
-
-    fn topics(&self) -> Option<Arc<dyn TopicSource>> {
-        self.events.can_change.is_raised().then(|| Arc::new(list::ListChanges) as _)
-    }
-
-    #[cfg_attr(not(feature = "webhooks"), expect(unused_variables))]
-    fn start(&self, engine: Weak<Engine>) {
         #[cfg(feature = "webhooks")]
-        if self.events.offered.is_raised() && self.events.has_webhooks {
-            self.webhooks.start(engine);
+        {
+            self.webhooks.add_methods(methods);
+            if events.has_webhooks {
+                setup.starters.push(Box::new(move |engine| self.webhooks.start(engine)));
+            }
         }
+        Ok(())
     }
 }
 
 impl Events {
+    /// Events are compiled in, so all of them are among the items that the server starts with.
+    fn open_channels(self: &Arc<Self>, items: &[Arc<Item>]) -> Result<()> {
+        for item in items {
+            let Some(event) = item.slots.get::<EventDetails>() else { continue };
+            let channel = Channel::new(self, item.name(), PayloadType::of(item, &event));
+            self.channels.write().insert(event.payload, Arc::new(channel));
+            if item.toolset.is_some() {
+                self.can_change.raise();
+            }
+        }
+        // The compiler finds an emitter without its event, unless a generic or a callback hides it.
+        for requirement in items.iter().flat_map(|item| &item.requirements) {
+            if let Requirement::Service(payload, name) = requirement {
+                self.channel(*payload, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn pipeline(&self) -> Result<Arc<Pipeline>> {
+        self.items.get().ok_or_else(|| Error::unavailable("the server is not built"))?.pipeline()
+    }
+
     fn channel(&self, payload: TypeId, type_name: &str) -> Result<Arc<Channel>> {
         self.channels.read().get(&payload).cloned().ok_or_else(|| {
             Error::fault(format!(

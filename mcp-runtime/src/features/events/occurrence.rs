@@ -6,13 +6,13 @@ use mcp_runtime_core::annotation::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::cursor::Cursor;
+use super::{
+    cursor::Cursor,
+    definition::{AnyPayload, EventDetails, ParsePayload, RewritePayload},
+};
 use crate::{
     base::{Result, crypto},
-    catalog::{
-        Item,
-        event::{AnyPayload, EventDetails, ParsePayload, RewritePayload},
-    },
+    catalog::Item,
     protocol::json,
     store::{log::LogEntry, open_envelope},
 };

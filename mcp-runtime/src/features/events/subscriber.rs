@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use super::{
     Events,
     channel::Channel,
+    definition::EventDetails,
     error,
     occurrence::{Entry, Occurrence},
 };
@@ -41,6 +42,7 @@ pub(super) struct Subscriber {
     pub(super) context: RequestContext,
     pub(super) channel: Arc<Channel>,
     item: Arc<Item>,
+    event: Arc<EventDetails>,
     pipeline: Arc<Pipeline>,
     /// An event has no URI, so these are empty.
     captures: Captures,
@@ -63,17 +65,21 @@ impl Subscriber {
             let message = format!("a subscription is over the limit of {LARGEST_REQUEST} bytes");
             return Err(Error::invalid_params(message));
         }
-        let pipeline = exchange.service::<Pipeline>()?;
+        let pipeline = events.pipeline()?;
         let item = find(&pipeline, context, &request.string_param("name")?)?;
         if let Some(carrier) = &exchange.origin.carrier {
             carrier.check_mirrored(exchange, &item.signature.mirrored)?;
         }
-        let event = item.as_event().ok_or_else(|| Error::fault(format!("{item} is no event")))?;
+        let event = item
+            .slots
+            .get::<EventDetails>()
+            .ok_or_else(|| Error::fault(format!("{item} is no event")))?;
         let channel = events.channel(event.payload, item.name())?;
         Ok(Self {
             context: context.clone(),
             channel,
             item,
+            event,
             pipeline,
             captures: Captures::default(),
         })
@@ -127,11 +133,12 @@ impl Subscriber {
     }
 
     pub(super) async fn judge<'a>(&self, entry: &'a Entry) -> Verdict<'a> {
-        let Some((occurrence, event)) = entry.occurrence.as_ref().zip(self.item.as_event()) else {
+        let Some(occurrence) = &entry.occurrence else {
             return Verdict::Lost;
         };
         let decide = async {
-            let decision = (event.filter)(&mut self.arguments()?, Arc::clone(&occurrence.payload))?;
+            let decision =
+                (self.event.filter)(&mut self.arguments()?, Arc::clone(&occurrence.payload))?;
             Ok::<_, Error>(decision.await)
         };
         let error = match timeout(LONGEST_DECISION, unless_panicking(decide)).await {

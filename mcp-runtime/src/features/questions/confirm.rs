@@ -41,7 +41,7 @@ fn message(call: &Call, template: &Question) -> Result<String> {
     let arguments = call.arguments()?;
     Ok(template.render(|name| match arguments.get(name) {
         None if call.item().0.signature.has_default_for(name) => "(the default)".to_owned(),
-        None | Some(Value::Null) => "(none)".to_owned(),
+        None => "(none)".to_owned(),
         Some(value) => shown(value),
     }))
 }

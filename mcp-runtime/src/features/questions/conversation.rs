@@ -86,6 +86,8 @@ pub(crate) struct Conversation {
     pub(super) open: BTreeMap<String, OpenQuestion>,
     /// What later rounds find the handler by, once it has been kept.
     pub(super) id: Option<String>,
+    /// The id of the run that this one repeats.
+    pub(super) earlier_id: Option<String>,
     /// What is wrong with this round's answers. It ends the round, and the handler goes on waiting.
     pub(super) objection: Option<Error>,
     question_keys: KeyCounts,

@@ -10,12 +10,11 @@ use mcp_runtime_core::wire::internal;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::{Questions, rounds::Answers, waiting::Handler};
+use super::{Questions, claim::claim, rounds::Answers, waiting::Handler};
 use crate::{
-    base::{Error, Limits, Result, SentError, crypto},
+    base::{Error, Result, SentError, crypto},
     protocol::{Payload, RpcReply, RpcRequest, json},
     request::{Exchange, Hub, Mailslot, OutboxReader, RequestContext},
-    store::{Stored, Table, WhenFull},
 };
 
 /// How long the handler's replica has to say that it is there.
@@ -47,27 +46,6 @@ enum Report {
 /// The round's client has left.
 #[derive(Serialize, Deserialize)]
 struct Cancel {}
-
-/// The right to act on one round.
-#[derive(Serialize, Deserialize)]
-struct Claim {}
-
-impl Stored for Claim {
-    const TABLE: Table = Table { name: "rounds", noun: "rounds", when_full: WhenFull::Evict };
-
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
-
-    fn ttl(&self, limits: &Limits) -> Duration {
-        limits.state_ttl
-    }
-}
-
-async fn claim(questions: &Questions, round: &str) -> Result<bool> {
-    let first = |taken: Option<Claim>| Ok(taken.is_none().then_some(Claim {}));
-    Ok(questions.store.update(round, first).await?.is_some())
-}
 
 fn cancel_address(round: &str) -> String {
     format!("{round}/cancel")
@@ -147,7 +125,8 @@ pub(super) async fn serve(questions: &Questions, handler: Handler, round: Forwar
     let mut cancellation = questions.hub.open_mailslot(cancel_address(&reply_to));
     let first = handler.context.exchange();
     let params = json::object([("_meta", meta.as_str())]);
-    let mut exchange = first.beside(RpcRequest::new(first.request.method_name(), &params));
+    let Ok(request) = RpcRequest::new(first.request.method_name(), &params) else { return };
+    let mut exchange = first.beside(request);
     exchange.capabilities = internal::from_bits(capabilities, first.revision);
     let round = RequestContext::new(exchange);
     let mut messages = OutboxReader::new(vec![round.clone()]);
@@ -196,16 +175,4 @@ fn last_report(questions: &Questions, round: &Exchange, outcome: Result<Payload>
         RpcReply { id: None, revision: round.revision, outcome, meta: round.take_result_meta() };
     reply.write_outcome(&questions.info, &mut json);
     Report::Result(String::from_utf8_lossy(&json).into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Claim;
-    use crate::store::{envelope, open_envelope};
-
-    #[test]
-    fn a_claim_of_format_1_is_read_and_written_alike() {
-        let sample = r#"{"format":1,"record":{}}"#;
-        assert_eq!(envelope(&open_envelope::<Claim>(sample).unwrap()), sample);
-    }
 }

@@ -6,6 +6,7 @@
 //! asks through a [`Mailbox`].
 
 mod ask;
+mod claim;
 mod confirm;
 mod conversation;
 #[doc(hidden)]
@@ -14,6 +15,7 @@ mod forwarding;
 mod handshake;
 mod once;
 mod refusal;
+mod rerun;
 mod rounds;
 mod seal;
 mod waiting;
@@ -56,17 +58,38 @@ impl CallHook for Questions {
     fn admit<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<Option<Payload>>>> {
         let exchange = call.context().exchange();
         // A detached handler that is run again has been given its transcript.
-        let is_round = exchange.request.has_input
-            && exchange.revision.is_stateless()
-            && !exchange.is_detached();
+        if exchange.is_detached() {
+            self.restore_defaults(exchange);
+            return None;
+        }
+        let is_round = exchange.request.has_input && exchange.revision.is_stateless();
         is_round.then(|| Box::pin(rounds::resume(self, call)) as _)
     }
 
+    fn check(&self, call: &Call) -> Result<()> {
+        self.keep_defaults(call.context().exchange())
+    }
+
     fn before<'a>(&'a self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
+        let exchange = call.context().exchange();
+        let confirmation = self.confirmation(call);
+        if confirmation.is_none() && !exchange.was_suspended() && !exchange.request.has_input {
+            return None;
+        }
+        Some(Box::pin(async move {
+            if let Some(confirmation) = confirmation {
+                confirmation.await?;
+            }
+            if call.item().0.is_rerunnable() { Ok(()) } else { self.claim_body(exchange).await }
+        }))
+    }
+}
+
+impl Questions {
+    fn confirmation<'a>(&self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
         let template = call.item().as_tool()?.confirm.as_ref()?;
         if !internal::supports(call.context().client_capabilities(), Capability::Forms) {
-            #[cfg(feature = "search")]
-            if call.is_relayed() {
+            if call.context().exchange().request.is_redirected() {
                 return Some(Box::pin(refusal::cannot_confirm_relayed(call.context())));
             }
             return match self.confirm_fallback {
@@ -78,9 +101,7 @@ impl CallHook for Questions {
         }
         Some(Box::pin(confirm::confirm(call, template)))
     }
-}
 
-impl Questions {
     /// Whether the item that a request invokes may be run again once it has begun.
     fn is_rerunnable(&self, context: &RequestContext) -> bool {
         let request = &context.exchange().request;

@@ -14,7 +14,6 @@ pub(super) async fn cannot_confirm(context: &RequestContext) -> Result<()> {
 }
 
 /// No fallback lets such a call go on, because the client has approved only the relay.
-#[cfg(feature = "search")]
 pub(super) async fn cannot_confirm_relayed(context: &RequestContext) -> Result<()> {
     let advice = "The client's own approval counts only for a tool that it calls by name: such a \
                   tool must be `pinned`, with `MCP_CONFIRM_FALLBACK` set to `proceed`";

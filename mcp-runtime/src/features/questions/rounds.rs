@@ -51,7 +51,7 @@ pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<
             answers.insert(key, RecordedAnswer { question, answer });
         }
     }
-    if let Some(Kept { id: Some(id), .. }) = &kept {
+    if let Some(Kept { id, .. }) = &kept {
         if let Some(handler) = questions.waiting.take(id).await {
             return handler.resume(round, answers).await.map(Some);
         }
@@ -59,11 +59,17 @@ pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<
             return Ok(Some(payload));
         }
     }
-    if kept.is_some_and(|kept| kept.has_begun) && !call.item().0.is_rerunnable() {
+    if kept.as_ref().is_some_and(|kept| kept.has_begun) && !call.item().0.is_rerunnable() {
         return Ok(Some(gone(call)));
     }
     transcript.answers.extend(answers);
-    exchange.slot::<Conversation>().lock().transcript = transcript;
+    {
+        let slot = exchange.slot::<Conversation>();
+        let mut conversation = slot.lock();
+        conversation.transcript = transcript;
+        conversation.earlier_id = kept.map(|kept| kept.id);
+    }
+    questions.restore_defaults(exchange);
     Ok(None)
 }
 
@@ -74,7 +80,7 @@ fn gone(call: &Call) -> Payload {
          `once`, give it the key `rerunnable`, and it will be run again"
     );
     Payload::Tool(ToolResult::error(
-        "the call that asked is no longer running on the server, and part of it may have been \
+        "the call that asked is no longer waiting for this answer, and part of it may have been \
          done: check that before you call again",
     ))
 }
@@ -199,8 +205,7 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
     let declared = context.client_capabilities();
     let can_rerun = !exchange.has_begun_body() || questions.is_rerunnable(context);
 
-    let kept =
-        Kept { id: room.is_some().then(|| id.clone()), has_begun: exchange.has_begun_body() };
+    let kept = Kept { id: id.clone(), has_begun: exchange.has_begun_body() };
     let request_state = seal::seal(&questions, exchange, &transcript, &kept)?;
     let needed = next_round_bytes(exchange, &request_state);
     let limit = questions.limits.message_bytes;

@@ -13,8 +13,7 @@ use crate::{
 /// Where the handler that made a state waits.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Kept {
-    /// `None` if there was no room to keep it.
-    pub(super) id: Option<String>,
+    pub(super) id: String,
     /// Whether the item's own function had been started.
     pub(super) has_begun: bool,
 }

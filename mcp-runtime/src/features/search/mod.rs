@@ -1,22 +1,26 @@
-//! Search, for a catalogue that is too large to list: `search_tools`, and the definitions of the
-//! two tools that `engine::relay` serves.
+//! Search, for a catalogue that is too large to list: `search_tools`, and the two tools that `relay`
+//! a call to what it has found.
 
 mod document;
 mod ranking;
+mod relay;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use mcp_runtime_core::wire::Object;
+use mcp_runtime_core::{revision::Revision, wire::Object};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
 
-use self::ranking::Ranking;
+use self::{
+    ranking::Ranking,
+    relay::{Relay, RelayHook},
+};
 use crate::{
     base::{Error, Lock, Result},
-    catalog::{DynamicTool, Item, ListVersion, Registry},
-    engine::Relay,
-    protocol::{List, ToolResult},
+    catalog::{DynamicTool, Item, NewItem, Registry},
+    engine::{Items, ProtocolExtension, Setup},
+    protocol::{ItemKind, List, ToolResult},
     request::RequestContext,
 };
 
@@ -46,9 +50,34 @@ struct Target {
     arguments: Option<Object>,
 }
 
+pub(super) struct SearchExtension;
+
+impl ProtocolExtension for SearchExtension {
+    fn id(&self) -> &'static str {
+        "mcp-runtime/search"
+    }
+
+    /// To a client it is only tools.
+    fn capabilities(&self, _: Revision) -> Option<Object> {
+        None
+    }
+
+    fn define(&self, item: &mut NewItem<'_>) -> Result<()> {
+        if item.kind() == ItemKind::Tool && !item.0.tool.is_pinned {
+            item.unlist();
+        }
+        Ok(())
+    }
+
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+        setup.hooks.push(Arc::new(RelayHook));
+        add_tools(setup)
+    }
+}
+
 /// Adds the three tools, after the author's.
-pub(crate) fn add_tools(registry: &Arc<Registry>) -> Result<()> {
-    let search = Arc::new(Search { registry: Arc::downgrade(registry), current: Lock::default() });
+fn add_tools(setup: &mut Setup) -> Result<()> {
+    let search = Arc::new(Search { items: setup.items(), current: Lock::default() });
     let find = move |query, context| Arc::clone(&search).find(query, context);
     // A call that names a tool never gets here.
     let relay = |relay: Relay| {
@@ -72,23 +101,26 @@ pub(crate) fn add_tools(registry: &Arc<Registry>) -> Result<()> {
         ),
     ];
     for tool in tools {
-        let definition = tool.pinned(true).0;
-        if let Some(taken) = registry.listed_name(List::Tools, &definition.name) {
+        let name = &tool.0.name;
+        if let Some(taken) = setup.pipeline.registry.listed_name(List::Tools, name) {
             return Err(Error::fault(format!(
-                "tool `{taken}` answers to `{}`, which `.tool_search()` needs for itself: rename it",
-                definition.name
+                "tool `{taken}` answers to `{name}`, which `.tool_search()` needs for itself: rename it"
             )));
         }
-        registry.add(definition, &mut registry.schemas())?;
+        setup.tool(tool.pinned(true))?;
     }
     Ok(())
 }
 
 struct Search {
-    /// Weak, because the registry holds this through its tool.
-    registry: Weak<Registry>,
-    /// The index is made by the first search after the tools have changed.
-    current: Lock<(ListVersion, Arc<OnceCell<Index>>)>,
+    items: Items,
+    /// Made by the first search after the server's own tools have changed.
+    current: Lock<Option<Cached>>,
+}
+
+struct Cached {
+    version: (Option<u64>, usize),
+    index: Arc<Index>,
 }
 
 struct Index {
@@ -97,26 +129,26 @@ struct Index {
 }
 
 impl Index {
-    fn of(registry: &Registry) -> Self {
-        let mut tools = registry.all_items();
+    fn of(mut tools: Vec<Arc<Item>>) -> Arc<Self> {
         tools.retain(|item| {
             item.as_tool().is_some() && Relay::reaches(item) && item.name() != SEARCH
         });
         let documents: Vec<_> = tools.iter().map(|tool| document::of(tool)).collect();
-        Self { ranking: Ranking::new(&documents), tools }
+        Arc::new(Self { ranking: Ranking::new(&documents), tools })
     }
 }
 
 impl Search {
     async fn find(self: Arc<Self>, query: Query, context: RequestContext) -> Result<ToolResult> {
-        let registry =
-            self.registry.upgrade().ok_or_else(|| Error::unavailable("the server has stopped"))?;
-        let cell = self.index_cell(registry.version(List::Tools));
-        let make = || {
+        let registry = Arc::clone(&self.items.pipeline()?.registry);
+        let index = if registry.is_sourced(ItemKind::Tool) {
+            let tools = self.items.list(ItemKind::Tool, &context).await?;
+            spawn_blocking(|| Index::of(tools.into_iter().map(|tool| tool.0).collect()))
+        } else {
             let registry = Arc::clone(&registry);
-            tokio::task::spawn_blocking(move || Index::of(&registry))
+            spawn_blocking(move || self.shared_index(&registry))
         };
-        let Index { tools, ranking } = cell.get_or_try_init(make).await.map_err(Error::internal)?;
+        let Index { tools, ranking } = &*index.await.map_err(Error::internal)?;
 
         // Two names may differ only in their case or their marks.
         let named = tools.iter().position(|tool| tool.name() == query.query.trim());
@@ -125,14 +157,15 @@ impl Search {
         let found = named.into_iter().chain(others).map(|at| &tools[at]);
         let found = found.filter(|tool| view.listed(List::Tools, tool.name()).is_some());
         let definitions = found.take(query.limit.into()).map(|tool| tool.listing());
-        Ok(ToolResult::from_json(List::Tools.result(definitions, None).to_string(), false))
+        Ok(ToolResult::from_json(List::Tools.result(definitions).to_string(), false))
     }
 
-    fn index_cell(&self, version: ListVersion) -> Arc<OnceCell<Index>> {
+    /// Those who come while it is made wait for it, and it is kept even if they all leave.
+    fn shared_index(&self, registry: &Registry) -> Arc<Index> {
         let mut current = self.current.lock();
-        if current.0 != version {
-            *current = (version, Arc::default());
-        }
-        Arc::clone(&current.1)
+        let version = registry.version(List::Tools);
+        current.take_if(|cached| cached.version != version);
+        let make = || Cached { version, index: Index::of(registry.all_items()) };
+        Arc::clone(&current.get_or_insert_with(make).index)
     }
 }

@@ -1,6 +1,8 @@
 //! The Skills extension. A skill's files are ordinary resources, and each method here describes
 //! those of them that the request's view has.
 
+#[doc(hidden)]
+mod file;
 mod tree;
 
 use std::sync::{
@@ -11,41 +13,26 @@ use std::sync::{
 use mcp_runtime_core::{
     invalid::suggestion, revision::Revision, uri::equivalence_key, wire::Object,
 };
-use serde::Deserialize;
 
+pub use self::file::{Frontmatter, SkillFile};
 use self::tree::Tree;
 use crate::{
     base::{Cause, Error, Result, excerpt},
-    catalog::{Catalog, Definition, Item, ItemHook},
-    engine::{Era, MethodTable, ProtocolExtension},
-    protocol::{Caching, ItemKind, Payload, json},
+    catalog::{Entry, ItemSource, NewItem, SourcedItem},
+    engine::{Era, Items, Pipeline, ProtocolExtension, Setup},
+    protocol::{Caching, ItemKind, List, PageStart, Pager, Payload, json},
     request::RequestContext,
 };
 
-pub(super) struct SkillsExtension(Arc<Skills>);
-
-struct Skills {
+pub(super) struct SkillsExtension {
+    /// What the server lists, among which are the tools that a skill links to.
+    items: Entry,
     is_offered: AtomicBool,
-    has_scopes: AtomicBool,
-    page_size: Option<usize>,
 }
 
 impl SkillsExtension {
-    pub(super) fn new(page_size: Option<usize>) -> Self {
-        Self(Arc::new(Skills { is_offered: false.into(), has_scopes: false.into(), page_size }))
-    }
-}
-
-impl ItemHook for SkillsExtension {
-    fn define(&self, _: &mut Definition) -> Result<()> {
-        Ok(())
-    }
-
-    fn note(&self, item: &Item) {
-        if item.as_skill_file().is_some() {
-            self.0.is_offered.store(true, Relaxed);
-            self.0.has_scopes.fetch_or(!item.scopes.is_empty(), Relaxed);
-        }
+    pub(super) fn new(items: Entry) -> Self {
+        Self { items, is_offered: false.into() }
     }
 }
 
@@ -56,31 +43,89 @@ impl ProtocolExtension for SkillsExtension {
 
     fn capabilities(&self, _: Revision) -> Option<Object> {
         let settings = || Object::from_iter([("directoryRead".to_owned(), true.into())]);
-        self.0.is_offered.load(Relaxed).then(settings)
+        self.is_offered.load(Relaxed).then(settings)
     }
 
-    fn add_methods(&self, methods: &mut MethodTable) {
-        // Skills are compiled in, so all are known by now.
-        if self.0.is_offered.load(Relaxed) {
-            methods.add("skills/list", Era::Both, &self.0, Skills::list);
-            methods.add("skills/get", Era::Both, &self.0, Skills::get);
-            methods.add("resources/directory/read", Era::Both, &self.0, Skills::read_directory);
+    fn define(&self, NewItem(definition): &mut NewItem<'_>) -> Result<()> {
+        let Some(file) = definition.slots.get::<SkillFile>() else { return Ok(()) };
+        self.is_offered.store(true, Relaxed);
+        for scope in file.linked_scopes(self.items) {
+            if !definition.scopes.contains(&scope) {
+                definition.scopes.push(scope);
+            }
         }
+        Ok(())
     }
+
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+        // Skills are compiled in, so all are known by now.
+        if !self.is_offered.load(Relaxed) {
+            return Ok(());
+        }
+        let pipeline = Arc::clone(&setup.pipeline);
+        let items = pipeline.registry.all_items();
+        let has_scopes =
+            items.iter().any(|item| SkillFile::of(item).is_some() && !item.scopes.is_empty());
+        let skills = &Arc::new(Skills { pipeline, has_scopes });
+        setup.methods.add("skills/list", Era::Both, skills, Skills::list);
+        setup.methods.add("skills/get", Era::Both, skills, Skills::get);
+        setup.methods.add("resources/directory/read", Era::Both, skills, Skills::read_directory);
+        setup.source(Headings(setup.items()));
+        Ok(())
+    }
+}
+
+/// A model follows a skill's link as it is written, and that may be to a heading.
+struct Headings(Items);
+
+impl ItemSource for Headings {
+    fn kinds(&self) -> &[ItemKind] {
+        &[]
+    }
+
+    async fn list(&self, _: ItemKind, _: &RequestContext) -> Result<Vec<SourcedItem>> {
+        Ok(Vec::new())
+    }
+
+    async fn find(
+        &self,
+        kind: ItemKind,
+        uri: &str,
+        _: &RequestContext,
+    ) -> Result<Vec<SourcedItem>> {
+        let Some((uri, _)) = uri.split_once('#').filter(|_| kind == ItemKind::Resource) else {
+            return Ok(Vec::new());
+        };
+        let found =
+            self.0.pipeline()?.registry.local_view().listed(List::Resources, &equivalence_key(uri));
+        let file = found.map(|(item, _)| item).filter(|item| SkillFile::of(item).is_some());
+        Ok(file.map(SourcedItem::alias_of).into_iter().collect())
+    }
+}
+
+struct Skills {
+    pipeline: Arc<Pipeline>,
+    has_scopes: bool,
 }
 
 #[expect(clippy::unused_async, reason = "the table of methods takes futures")]
 impl Skills {
     async fn list(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
-        let (tree, caching) = self.visible(&context)?;
-        let skills = tree.skills().map(|skill| (skill.uri, move || skill.entry()));
+        let (tree, caching) = self.visible(&context);
+        let skills = tree.skills().map(|skill| move || skill.entry());
         Ok(Payload::Json(self.page(&context, "skills", skills)?, Some(caching)))
     }
 
     async fn get(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let uri = context.exchange().request.string_param("uri")?;
-        let ((tree, caching), key) = (self.visible(&context)?, equivalence_key(&uri));
-        check_scopes(&context, &key)?;
+        let (tree, caching) = self.visible(&context);
+        let key = equivalence_key(&uri);
+        // A caller who names a skill is told which scopes it needs, as by a read of it.
+        if let Err(error) = self.pipeline.registry.view(&context).find(ItemKind::Resource, &key)
+            && matches!(error.cause(), Cause::InsufficientScope(_))
+        {
+            return Err(error);
+        }
         let Some(skill) = tree.skills().find(|skill| skill.uri == key) else {
             let within = format!("{}/SKILL.md", key.trim_end_matches('/'));
             let meant = if tree.has_file(&within) { &within } else { &*uri };
@@ -93,7 +138,8 @@ impl Skills {
 
     async fn read_directory(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let uri = context.exchange().request.string_param("uri")?;
-        let ((tree, caching), key) = (self.visible(&context)?, equivalence_key(&uri));
+        let (tree, caching) = self.visible(&context);
+        let key = equivalence_key(&uri);
         // A skill's text names a directory as `templates/`.
         let children = tree.children(key.strip_suffix('/').unwrap_or(&key));
         if children.is_empty() {
@@ -104,53 +150,32 @@ impl Skills {
                 excerpt(&uri)
             )));
         }
-        let children = children.iter().map(|(uri, child)| (*uri, move || child.resource(uri)));
+        let children = children.iter().map(|(uri, child)| move || child.resource(uri));
         Ok(Payload::Json(self.page(&context, "resources", children)?, Some(caching)))
     }
 
-    /// The result with the page of `entries` that the request asks for. They come in the order of
-    /// their URIs, and a cursor is the URI at which its page begins.
-    fn page<'a>(
+    /// The result with the page of `entries` that the request asks for.
+    fn page(
         &self,
         context: &RequestContext,
         member: &str,
-        entries: impl Iterator<Item = (&'a str, impl FnOnce() -> String)>,
+        entries: impl Iterator<Item = impl FnOnce() -> String>,
     ) -> Result<Arc<str>> {
-        #[derive(Deserialize)]
-        struct Params {
-            cursor: Option<String>,
+        let mut pager = Pager::new(&context.exchange().request, self.pipeline.page_size)?;
+        for (position, write) in (0..).zip(entries) {
+            if pager.takes(&PageStart::at(position)) {
+                pager.push(write());
+            }
         }
-
-        let start = context.exchange().request.params::<Params>()?.cursor.unwrap_or_default();
-        if !start.is_empty() && !start.starts_with(tree::SCHEME) {
-            return Err(Error::invalid_params("invalid cursor: use the `nextCursor` of a page"));
-        }
-        let mut rest = entries.skip_while(|(uri, _)| **uri < *start);
-        let page = rest.by_ref().take(self.page_size.unwrap_or(usize::MAX));
-        let page = format!("[{}]", page.map(|(_, write)| write()).collect::<Vec<_>>().join(","));
-        let next = rest.next().map(|(uri, _)| json::text(uri));
-        let members = [(member, page.as_str())]
-            .into_iter()
-            .chain(next.as_deref().map(|it| ("nextCursor", it)));
-        Ok(json::object(members).into())
+        Ok(pager.result(member))
     }
 
     /// The files that the request may see, and how an answer about them may be cached.
-    fn visible(&self, context: &RequestContext) -> Result<(Tree, Caching)> {
-        let catalog = context.exchange().service::<Catalog>()?;
-        let registry = catalog.registry();
+    fn visible(&self, context: &RequestContext) -> (Tree, Caching) {
+        let registry = &self.pipeline.registry;
         let mut caching =
             if registry.has_rules() { Caching::default() } else { registry.caching() };
-        caching.is_public &= !self.has_scopes.load(Relaxed);
-        Ok((Tree::of(&registry.view(context)), caching))
-    }
-}
-
-/// Tells a caller who names a skill which scopes it needs, as a read of it would.
-fn check_scopes(context: &RequestContext, uri: &str) -> Result<()> {
-    let catalog = context.exchange().service::<Catalog>()?;
-    match catalog.registry().view(context).find(ItemKind::Resource, uri) {
-        Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => Err(error),
-        _ => Ok(()),
+        caching.is_public &= !self.has_scopes;
+        (Tree::of(&registry.view(context)), caching)
     }
 }

@@ -6,12 +6,13 @@ use mcp_runtime_core::uri::decode;
 use serde::Serialize;
 use serde_json::json;
 
+use super::{Frontmatter, SkillFile};
 use crate::{
-    catalog::{Frontmatter, Item, View},
+    catalog::{Item, View},
     protocol::{List, json},
 };
 
-pub(super) const SCHEME: &str = "skill://";
+const SCHEME: &str = "skill://";
 
 /// Files by their URIs.
 pub(super) struct Tree(BTreeMap<&'static str, Arc<Item>>);
@@ -33,7 +34,7 @@ impl Tree {
         let entries = view.list(List::Resources).0.into_iter();
         Self(
             entries
-                .filter_map(|entry| Some((entry.item.as_skill_file()?.uri, entry.item)))
+                .filter_map(|entry| Some((SkillFile::of(&entry.item)?.uri, entry.item)))
                 .collect(),
         )
     }
@@ -44,7 +45,7 @@ impl Tree {
 
     pub(super) fn skills(&self) -> impl Iterator<Item = Skill<'_>> {
         self.0.iter().filter_map(|(uri, item)| {
-            Some(Skill { uri, frontmatter: item.as_skill_file()?.frontmatter?, tree: self })
+            Some(Skill { uri, frontmatter: SkillFile::of(item)?.frontmatter?, tree: self })
         })
     }
 
@@ -78,16 +79,15 @@ impl Skill<'_> {
         }
 
         let root = self.uri.rsplit_once('/').map_or("", |(root, _)| root);
-        let files =
-            self.tree.below(root).filter_map(|(_, item)| item.as_skill_file()).map(|file| {
-                let mut digits = [0; 64];
-                hex::encode_to_slice(file.sha256(), &mut digits).expect("SHA-256 has 32 bytes");
-                File {
-                    uri: file.uri,
-                    digest: format!("sha256:{}", digits.escape_ascii()),
-                    size: file.bytes.len(),
-                }
-            });
+        let files = self.tree.below(root).filter_map(|(_, item)| SkillFile::of(item)).map(|file| {
+            let mut digits = [0; 64];
+            hex::encode_to_slice(file.sha256(), &mut digits).expect("SHA-256 has 32 bytes");
+            File {
+                uri: file.uri,
+                digest: format!("sha256:{}", digits.escape_ascii()),
+                size: file.bytes.len(),
+            }
+        });
         let (uri, files) = (json::text(self.uri), json::text(&files.collect::<Vec<_>>()));
         json::object([
             ("uri", &*uri),

@@ -11,6 +11,7 @@ use crate::{
     base::{Error, Lifecycle, Result},
     catalog::{Registry, Subscription},
     engine::{Action, Era, MethodTable, Pipeline, TopicSource},
+    protocol::ItemKind,
     request::{Hub, RequestContext},
     store::Records,
 };
@@ -32,7 +33,7 @@ pub(crate) struct Subscriptions {
 impl Subscriptions {
     pub(crate) fn add_to(self, methods: &mut MethodTable) {
         let this = &Arc::new(self);
-        methods.add("subscriptions/listen", Era::Stateless, this, Self::listen);
+        methods.add("subscriptions/listen", Era::Stateless, this, Self::listen).stream();
         for (name, is_on) in [("resources/subscribe", true), ("resources/unsubscribe", false)] {
             let serve = move |this: Arc<Self>, context| this.subscribe(context, is_on);
             methods.add(name, Era::Handshake, this, serve).with_subject("uri");
@@ -46,6 +47,7 @@ impl Subscriptions {
             let message = format!("a URI to subscribe to is over the limit of {LONGEST_URI} bytes");
             return Err(Error::invalid_params(message));
         }
+        self.registry.consult(ItemKind::Resource, Some(uri), context).await?;
         let subscription = self.registry.view(context).subscription(uri)?;
         match subscription {
             Subscription::To(item, captures) => {

@@ -29,11 +29,15 @@ use crate::{
 pub struct Notifier {
     registry: Arc<Registry>,
     hub: Arc<Hub>,
+    /// In an access check, a change would bring about another check.
+    is_muted: bool,
 }
 
 impl Notifier {
     pub(crate) fn new(registry: Arc<Registry>, hub: Arc<Hub>) -> Self {
-        Self { registry, hub }
+        let items = Arc::downgrade(&registry);
+        hub.normalize_with(Box::new(move |uri| items.upgrade()?.normal_uri(uri)));
+        Self { registry, hub, is_muted: false }
     }
 
     /// A handle for an author. From now on the server says that its resources can be subscribed to.
@@ -44,8 +48,8 @@ impl Notifier {
 
     /// Tells the clients that subscribed to `uri` to read it again.
     pub fn resource_updated(&self, uri: impl AsRef<str>) {
-        if !self.registry.local_view().is_switched_off(uri.as_ref()) {
-            self.hub.announce(Topic::resource(uri.as_ref()));
+        if !self.is_muted && !self.registry.local_view().is_switched_off(uri.as_ref()) {
+            self.hub.announce(self.hub.topic_of(uri.as_ref()));
         }
     }
 
@@ -57,7 +61,7 @@ impl Notifier {
 
 impl FromContext for Notifier {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        Ok(ctx.exchange().service::<Self>()?.hand_out())
+        Ok(Self { is_muted: ctx.is_access_check(), ..ctx.exchange().service::<Self>()?.hand_out() })
     }
 
     fn requirement() -> Requirement {

@@ -6,7 +6,7 @@ use super::Subscriptions;
 use crate::{
     base::Result,
     protocol::Payload,
-    request::{Event, Home, RequestContext, SessionRecord, Topic},
+    request::{Event, Home, RequestContext, SessionRecord},
 };
 
 impl Subscriptions {
@@ -24,11 +24,11 @@ impl Subscriptions {
         if is_on && !self.check_uri(&context, uri).await? {
             return Ok(Payload::Empty);
         }
-        let topic = Topic::resource(uri);
+        let topic = self.hub.topic_of(uri);
         let apply = |SessionRecord { subscriptions, .. }: &mut SessionRecord| {
             if !is_on {
-                subscriptions.retain(|followed| Topic::resource(followed) != topic);
-            } else if subscriptions.iter().all(|followed| Topic::resource(followed) != topic) {
+                subscriptions.retain(|followed| self.hub.topic_of(followed) != topic);
+            } else if subscriptions.iter().all(|followed| self.hub.topic_of(followed) != topic) {
                 self.check_count(subscriptions.len() + 1)?;
                 subscriptions.insert(uri.to_owned());
             }

@@ -12,7 +12,7 @@ mod recovery;
 mod start;
 mod worker;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use mcp_runtime_core::{
     revision::{Feature, Revision},
@@ -22,8 +22,8 @@ use record::{TaskRecord, TaskStatus};
 
 use crate::{
     base::{Error, Lifecycle, Limits, Result, Signal, Workers},
-    catalog::{Definition, Item, ItemHook, TaskMode},
-    engine::{CallHook, Engine, Era, MethodTable, ProtocolExtension, TopicSource},
+    catalog::{NewItem, TaskMode},
+    engine::{Era, ProtocolExtension, Setup},
     features::ExtensionInputs,
     protocol::{ServerInfo, StateKeys},
     request::{Event, Exchange, Feed, Hub, Topic},
@@ -33,9 +33,7 @@ use crate::{
 /// The kind of a task's topic.
 const TOPIC: &str = "task";
 
-pub(super) struct TasksExtension(Arc<Tasks>);
-
-struct Tasks {
+pub(super) struct Tasks {
     info: Arc<ServerInfo>,
     limits: Arc<Limits>,
     store: Arc<Records>,
@@ -48,9 +46,9 @@ struct Tasks {
     offered: Signal,
 }
 
-impl TasksExtension {
+impl Tasks {
     pub(super) fn new(inputs: &ExtensionInputs<'_>) -> Self {
-        Self(Arc::new(Tasks {
+        Self {
             info: Arc::clone(inputs.info),
             limits: Arc::clone(inputs.limits),
             store: Arc::clone(inputs.store),
@@ -60,56 +58,38 @@ impl TasksExtension {
             workers: Arc::clone(inputs.workers),
             lifecycle: Arc::clone(inputs.lifecycle),
             offered: Signal::default(),
-        }))
-    }
-}
-
-impl ItemHook for TasksExtension {
-    fn define(&self, definition: &mut Definition) -> Result<()> {
-        if definition.tool.task == Some(TaskMode::Required) {
-            definition.client_needs.push("tasks");
-        }
-        Ok(())
-    }
-
-    fn note(&self, item: &Item) {
-        if item.as_tool().is_some_and(|tool| tool.task.is_some()) {
-            self.0.offered.raise();
         }
     }
 }
 
-impl ProtocolExtension for TasksExtension {
+impl ProtocolExtension for Tasks {
     fn id(&self) -> &'static str {
         Capability::Tasks.name()
     }
 
     fn capabilities(&self, revision: Revision) -> Option<Object> {
-        (self.0.offered.is_raised() && Feature::Tasks.is_in(revision)).then(Object::new)
+        (self.offered.is_raised() && Feature::Tasks.is_in(revision)).then(Object::new)
     }
 
-    fn add_methods(&self, methods: &mut MethodTable) {
-        methods.add("tasks/get", Era::Stateless, &self.0, Tasks::get).with_subject("taskId");
-        methods
-            .add("tasks/update", Era::Stateless, &self.0, Tasks::update)
-            .with_subject("taskId")
-            .urgent();
-        methods
-            .add("tasks/cancel", Era::Stateless, &self.0, Tasks::cancel)
-            .with_subject("taskId")
-            .urgent();
+    fn define(&self, NewItem(definition): &mut NewItem<'_>) -> Result<()> {
+        if definition.tool.task == Some(TaskMode::Required) {
+            definition.client_needs.push("tasks");
+        }
+        if definition.tool.task.is_some() {
+            self.offered.raise();
+        }
+        Ok(())
     }
 
-    fn call_hook(&self) -> Option<Arc<dyn CallHook>> {
-        Some(Arc::new(start::StartHook(Arc::clone(&self.0))))
-    }
-
-    fn topics(&self) -> Option<Arc<dyn TopicSource>> {
-        Some(Arc::<Tasks>::clone(&self.0))
-    }
-
-    fn start(&self, engine: Weak<Engine>) {
-        tokio::spawn(recovery::recover(Arc::clone(&self.0), engine));
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+        let era = Era::Stateless;
+        setup.methods.add("tasks/get", era, &self, Self::get).with_subject("taskId");
+        setup.methods.add("tasks/update", era, &self, Self::update).with_subject("taskId").urgent();
+        setup.methods.add("tasks/cancel", era, &self, Self::cancel).with_subject("taskId").urgent();
+        setup.hooks.push(Arc::new(start::StartHook(Arc::clone(&self))));
+        setup.topics.push(Arc::<Self>::clone(&self));
+        setup.starters.push(Box::new(|engine| drop(tokio::spawn(recovery::recover(self, engine)))));
+        Ok(())
     }
 }
 

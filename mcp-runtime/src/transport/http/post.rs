@@ -58,7 +58,9 @@ async fn serve<B: Body<Error: fmt::Display>>(
     let is_initialize =
         matches!(&message, Incoming::Request(request) if request.method == Method::Initialize);
     let opened = session.clone().filter(|_| is_initialize);
-    if matches!(&message, Incoming::Request(request) if request.method == Method::Listen) {
+    if let Incoming::Request(request) = &message
+        && server.engine.method(request).is_some_and(|method| method.is_stream)
+    {
         TokenWatch::add_to(&mut parts, endpoint, &principal);
     }
     let origin = Origin {

@@ -8,7 +8,6 @@ use std::{
 use super::turn::Turn;
 use crate::{
     engine::Job,
-    protocol::Method,
     request::{Exchange, Hub, RequestContext, Tracked},
 };
 
@@ -27,7 +26,7 @@ pub(super) struct Load {
 
 /// A subscription never ends by itself, and has a limit of its own.
 fn is_counted(exchange: &Exchange) -> bool {
-    exchange.request.method != Method::Listen
+    !exchange.request.is_stream
 }
 
 impl Admitted {

@@ -36,6 +36,12 @@ async fn block_async(ms: u64, later: bool) {
     std::thread::sleep(Duration::from_millis(ms));
 }
 
+/// Asks, and waits for the answer.
+#[tool]
+async fn ask(ctx: RequestContext) -> mcp_runtime::Result<Option<String>> {
+    Ok(ctx.choose("side", "Which side?", ["left", "right"]).await?.accepted())
+}
+
 /// Panics.
 #[tool]
 async fn boom() {
@@ -45,7 +51,7 @@ async fn boom() {
 #[mcp_runtime::main]
 async fn main() -> mcp_runtime::Result<()> {
     let items = std::env::var("ITEMS").map_or(Ok(100), |text| text.parse());
-    let mut server = server![echo, sleep, block, block_async, boom];
+    let mut server = server![echo, sleep, block, block_async, ask, boom];
     for n in 0..items.map_err(mcp_runtime::Error::internal)? {
         let show = |Key { id }, _| async move { format!("item {id}") };
         let uri = format!("bench://table{n}/{{id}}");

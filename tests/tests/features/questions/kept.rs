@@ -75,12 +75,37 @@ async fn endless(ctx: RequestContext) -> Result<String> {
     Ok(format!("{:?}", ctx.once("limit", async { Some(f64::INFINITY) }).await?))
 }
 
+static SERIAL: AtomicUsize = AtomicUsize::new(0);
+
+/// Void a ticket.
+#[tool(confirm = "Void {serial}?")]
+fn void(#[arg(default = SERIAL.fetch_add(1, SeqCst))] serial: usize) -> usize {
+    serial
+}
+
+/// Book under a serial number.
+#[tool(rerunnable)]
+async fn book(
+    #[arg(default = SERIAL.fetch_add(1, SeqCst))] serial: usize,
+    ctx: RequestContext,
+) -> Result<bool> {
+    let first = ctx.once("serial", async { serial }).await?;
+    ask_name(&ctx, "holder").await?;
+    Ok(serial == first)
+}
+
 macro_rules! office {
     ($runs:expr) => {
-        server![print, pair, careful, shred, hurry, watch, endless]
+        server![print, pair, careful, shred, hurry, watch, endless, void, book]
             .state($runs.clone())
             .state_key("7".repeat(64))
     };
+}
+
+const CONFIRM: &str = "mcp-runtime/confirm";
+
+fn yes() -> Value {
+    accept(json!({ "confirm": true }))
 }
 
 fn answered(wire: &mut Wire, name: &str) -> Value {
@@ -106,8 +131,7 @@ fn a_handler_and_its_middleware_run_once_in_each_era() {
 fn a_confirmed_call_counts_once_against_a_rate_limit() {
     let server = office!(Runs::default()).middleware(RateLimit::per_hour(1)).build().unwrap();
     let mut wire = willing(&server, STATELESS);
-    let yes = accept(json!({ "confirm": true }));
-    assert_eq!(call_answering(&mut wire, "shred", &yes).text(), "1");
+    assert_eq!(call_answering(&mut wire, "shred", &yes()).text(), "1");
     assert_eq!(wire.error("tools/call", tool("shred"))["code"], 429);
 }
 
@@ -186,6 +210,33 @@ fn a_handler_that_is_gone_is_run_again_only_where_that_does_no_harm() {
     assert!(!after.result("tools/list", json!({})).to_string().contains("rerunnable"));
 }
 
+#[test]
+fn a_call_that_is_run_again_has_the_defaults_that_it_computed() {
+    let [mut before, mut after] =
+        [(); 2].map(|()| willing(&office!(Runs::default()).build().unwrap(), STATELESS));
+    assert_eq!(text(&after.result("tools/call", answered(&mut before, "book"))), "true");
+
+    let round = before.result("tools/call", tool("void"));
+    let result = after.result("tools/call", retry(&tool("void"), &round, CONFIRM, &yes()));
+    let asked = &round["inputRequests"][CONFIRM]["params"]["message"];
+    assert_eq!(*asked, format!("Void {}?", text(&result)));
+}
+
+#[test]
+fn one_yes_starts_a_tool_once_however_often_and_wherever_it_is_sent() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("sqlite:{}", folder.path().join("store.db").display());
+    let runs = Runs::default();
+    let [mut a, mut b] =
+        [(); 2].map(|()| willing(&office!(runs).store_url(&url).build().unwrap(), STATELESS));
+    let again = retry(&tool("shred"), &a.result("tools/call", tool("shred")), CONFIRM, &yes());
+    assert_eq!(text(&a.result("tools/call", again.clone())), "1");
+    for wire in [&mut a, &mut b] {
+        assert_says(text(&wire.result("tools/call", again.clone())), "has been started already");
+    }
+    assert_eq!(runs.count(), 1);
+}
+
 /// The sample says that its handler had begun, and lasts for a century.
 #[test]
 fn a_state_of_format_1_that_names_its_handler_still_opens() {
@@ -211,7 +262,7 @@ fn with_a_store_the_answer_finds_the_handler_from_another_replica() {
     let second = on_b.result("tools/call", retry(&call, &first, "first", &named("Ada")));
     let last = retry(&call, &second, "second", &named("Bob"));
     assert_eq!(text(&on_b.result("tools/call", last.clone())), "ticket 2 for Ada and Bob");
-    assert_says(text(&on_b.result("tools/call", last)), "no longer running");
+    assert_says(text(&on_b.result("tools/call", last)), "no longer waiting");
     assert_eq!(runs.count(), 2);
 }
 

@@ -156,3 +156,82 @@ async fn no_template_stands_in_for_a_hidden_resource() -> Result<()> {
     }
     Ok(())
 }
+
+/// An open template, and the scoped resource that it would otherwise serve.
+macro_rules! pairs {
+    ($($open:ident($template:literal, $($parameter:tt)*) $closed:ident($uri:literal);)*) => {$(
+        #[resource(uri = $template)]
+        #[allow(unused_variables, reason = "only its type matters")]
+        fn $open($($parameter)*) -> &'static str {
+            "open"
+        }
+
+        #[resource(uri = $uri, scopes = ["hr"])]
+        fn $closed() -> &'static str {
+            "closed"
+        }
+    )*};
+}
+
+pairs! {
+    report("shelf://report{/year}", #[arg(default = 1999)] year: u16) draft("shelf://report/1999");
+    host("shelf://host/{address}", address: std::net::IpAddr) vault("shelf://host/fd00::a");
+    badge("shelf://badge/{id}", id: &str) master("shelf://badge/0a0a0a0a-0000-4000-8000-00000000000b");
+    rate("shelf://rate/{factor}", factor: f64) bonus("shelf://rate/3");
+}
+
+#[mcp_runtime::test]
+async fn a_default_or_another_form_of_a_value_needs_the_scopes_of_its_resource() -> Result<()> {
+    let server = server![report, draft, host, vault, badge, master, rate, bonus].build()?;
+    let guest = Client::new(server).with_caller(Caller::new("ada"));
+    for path in ["report", "host/FD00:0::A", "badge/0A0A0A0A00004000800000000000000B", "rate/3.00"]
+    {
+        assert_eq!(guest.read(format!("shelf://{path}")).await.unwrap_err().code(), 403, "{path}");
+    }
+    for path in ["report/2000", "host/FD00::B", "rate/3.5"] {
+        assert_eq!(guest.read(format!("shelf://{path}")).await?.text(), "open");
+    }
+    Ok(())
+}
+
+#[resource(uri = "shelf://pkg/{name}")]
+fn package(name: String, _notifier: mcp_runtime::Notifier) -> String {
+    name
+}
+
+#[resource(uri = "shelf://pkg/{name}/{version}")]
+fn release(name: &str, version: &str) -> String {
+    format!("{name} at {version}")
+}
+
+#[resource(uri = "shelf://tree/{+path}")]
+fn tree(path: String) -> String {
+    path
+}
+
+#[mcp_runtime::test]
+async fn a_name_may_hold_a_slash_but_a_path_no_empty_segment() -> Result<()> {
+    let client = Client::new(server![package, release, tree].build()?);
+    assert_eq!(client.read("shelf://pkg/%40acme%2Fui").await?.text(), "@acme/ui");
+    assert_eq!(client.read("shelf://tree/https://a//b").await?.text(), "https://a//b");
+    assert!(
+        client.read("shelf://tree/a//b").await.unwrap_err().message().contains("empty segment")
+    );
+    Ok(())
+}
+
+#[mcp_runtime::test]
+async fn a_subscriber_hears_of_a_change_under_any_spelling() -> Result<()> {
+    let server = server![package, floor].build()?;
+    for era in tests::ERAS {
+        let spellings = ["shelf://pkg/%40acme", "shelf://floor/07"];
+        let mut changes = Client::new(&server).with_revision(era).listen(&spellings).await?;
+        server.notifier().resource_updated("shelf://pkg/@acme");
+        server.notifier().resource_updated("shelf://floor/7");
+        assert_eq!(
+            changes.take(),
+            spellings.map(|uri| mcp_runtime::testing::Change::Resource(uri.into()))
+        );
+    }
+    Ok(())
+}

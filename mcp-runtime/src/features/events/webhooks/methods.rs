@@ -158,7 +158,10 @@ impl Webhooks {
     /// The subscriber as any replica knows them, without the request that they came in.
     pub(super) fn subscriber(&self, terms: &WebhookTerms) -> Result<Subscriber> {
         let origin = Origin::new(Principal::verified(terms.caller()), None);
-        Subscriber::new(&self.events, &self.engine()?.detached_context(terms.request()?, origin))
+        let context = self.engine()?.context(terms.request()?, origin);
+        context.exchange().detach();
+        context.exchange().outbox().discard();
+        Subscriber::new(&self.events, &context)
     }
 
     /// An extractor that needs the HTTP request would fail for every occurrence.

@@ -1,14 +1,15 @@
 //! A resource that `skills!` has embedded.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use mcp_runtime_core::{mime_type::MimeType, wire::Content};
 
-use crate::base::crypto::library::digest::{Digest, SHA256, digest};
-
-use super::{Definition, Entry, Item, Output, Space, Work, returns::Class};
-use crate::protocol::ItemKind;
+use crate::{
+    base::crypto::library::digest::{Digest, SHA256, digest},
+    catalog::{Definition, Entry, Item, Output, Space, Work, returns::Class},
+    protocol::ItemKind,
+};
 
 /// The top of a `SKILL.md`.
 #[derive(Clone, Copy)]
@@ -22,8 +23,6 @@ pub struct SkillFile {
     /// In its normal form, so it is the resource's key too.
     pub(crate) uri: &'static str,
     pub(crate) bytes: &'static [u8],
-    /// The URI of the `SKILL.md` of the skill that this file supports.
-    pub(super) owner: Option<&'static str>,
     /// Only a `SKILL.md` has one.
     pub(crate) frontmatter: Option<Frontmatter>,
     /// The listed names of the tools whose scopes a reader needs.
@@ -32,7 +31,8 @@ pub struct SkillFile {
 }
 
 impl SkillFile {
-    /// `path` is the file's below the folder of skills.
+    /// `path` is the file's below the folder of skills, and `owner` the URI of the `SKILL.md` that
+    /// it supports.
     pub fn define(
         uri: &'static str,
         path: &str,
@@ -61,27 +61,22 @@ impl SkillFile {
                 text.map_or_else(|| Content::bytes(Bytes::from_static(bytes)), Content::text);
             Ok(Work::future(std::future::ready(Ok(Output::Content(vec![content])))))
         });
-        definition.resource.skill_file =
-            Some(Self { uri, bytes, owner, frontmatter, tools, digest: OnceLock::new() });
+        definition.resource.parent = owner.map(String::from);
+        definition.slots.insert(Self { uri, bytes, frontmatter, tools, digest: OnceLock::new() });
         definition
     }
 
     pub(crate) fn sha256(&self) -> &[u8] {
         self.digest.get_or_init(|| digest(&SHA256, self.bytes)).as_ref()
     }
-}
 
-impl Definition {
-    /// Gives a skill's file the scopes of the tools among `items` that its skill links to.
-    pub(super) fn with_linked_scopes(mut self, items: Entry) -> Self {
-        let names = self.resource.skill_file.as_ref().map_or(&[][..], |file| file.tools);
-        let tools = names.iter().filter_map(|name| tool(items, name));
-        for scope in tools.flat_map(|tool| tool.scopes) {
-            if !self.scopes.contains(&scope) {
-                self.scopes.push(scope);
-            }
-        }
-        self
+    pub(crate) fn of(item: &Item) -> Option<Arc<Self>> {
+        item.slots.get()
+    }
+
+    /// The scopes of the tools among `items` that its skill links to.
+    pub(super) fn linked_scopes(&self, items: Entry) -> impl Iterator<Item = String> {
+        self.tools.iter().filter_map(move |name| tool(items, name)).flat_map(|tool| tool.scopes)
     }
 }
 
@@ -96,11 +91,5 @@ fn tool(items: Entry, name: &str) -> Option<Definition> {
             tool(*member, name.strip_prefix(prefix)?.strip_prefix('_')?)
         }
         _ => None,
-    }
-}
-
-impl Item {
-    pub(crate) fn as_skill_file(&self) -> Option<&SkillFile> {
-        self.as_resource()?.skill_file.as_ref()
     }
 }

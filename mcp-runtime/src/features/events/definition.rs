@@ -2,20 +2,21 @@
 //!
 //! An event's shim reads the subscription's arguments, and its work is the `authorize` function.
 
-#![cfg_attr(not(feature = "events"), allow(dead_code, reason = "only the extension reads these"))]
-
 use std::{
     any::{Any, TypeId},
     fmt::Display,
     sync::Arc,
 };
 
+use mcp_runtime_core::wire::Object;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Arguments, Definition, Output, Work, returns::Class};
 use crate::{
     base::{BoxFuture, Error, Result},
+    catalog::{
+        Arguments, Definition, EventClaim, Output, Work, definition::OtherKeys, returns::Class,
+    },
     protocol::{ItemKind, json, writer},
     schema::{Describe, describe},
 };
@@ -31,12 +32,9 @@ type Filter =
 
 pub(crate) struct EventDetails {
     pub(crate) payload: TypeId,
-    pub(super) describe: Describe,
     pub(crate) parse: ParsePayload,
     pub(crate) rewrite: RewritePayload,
     pub(crate) filter: Filter,
-    /// The modes in which it is delivered, as the protocol names them.
-    pub(crate) delivery: &'static [&'static str],
 }
 
 #[diagnostic::on_unimplemented(
@@ -60,14 +58,6 @@ impl<T: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static> Event
 /// `#[event]` implements it, so a type that two events take is a conflict.
 pub trait PayloadOfOnlyOneEvent {
     const EVENT: EventClaim;
-}
-
-/// An event, as the check of a server's list knows it.
-#[derive(Clone, Copy)]
-pub struct EventClaim {
-    /// The key of the event's [`Claim`](super::Claim).
-    pub key: u128,
-    pub place: &'static str,
 }
 
 #[diagnostic::on_unimplemented(
@@ -123,12 +113,14 @@ impl Definition {
         });
         let event = EventDetails {
             payload: TypeId::of::<T>(),
-            describe: T::DESCRIBE,
             parse: T::PARSE,
             rewrite: T::REWRITE,
             filter,
-            delivery: &[],
         };
-        Self { event: Some(Box::new(event)), ..Self::new(ItemKind::Event, name, Class::Other) }
+        let mut definition = Self::new(ItemKind::Event, name, Class::Other);
+        definition.other =
+            Some(Box::new(OtherKeys { payload: T::DESCRIBE, members: Object::new() }));
+        definition.slots.insert(event);
+        definition
     }
 }

@@ -1,0 +1,233 @@
+//! Items that are listed and found anew for each request.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use super::{
+    Definition, DynamicPrompt, DynamicResource, DynamicTool, Item, Offer, Registry,
+    index::ItemIndex,
+};
+use crate::{
+    base::{BoxFuture, Lock, Result},
+    protocol::ItemKind,
+    request::RequestContext,
+};
+
+/// Gives a server items that differ by request, such as each user's saved queries.
+///
+/// They are items like any other: scopes, read-only mode, `visible` and middleware apply to them.
+/// The server's own items win a clash of names, and then the earlier source. An item that loses one,
+/// or breaks a rule of its kind, is left out and logged.
+///
+/// ```
+/// use mcp_runtime::{
+///     DynamicTool, ItemKind, Result,
+///     extend::{ItemSource, SourcedItem},
+///     prelude::*,
+/// };
+///
+/// struct Shortcuts;
+///
+/// impl ItemSource for Shortcuts {
+///     async fn list(&self, _: ItemKind, ctx: &RequestContext) -> Result<Vec<SourcedItem>> {
+///         let Some(caller) = ctx.caller() else { return Ok(Vec::new()) };
+///         let name = format!("greet_{}", caller.subject());
+///         let tool = DynamicTool::new(&name, |(), _| async { "Hello." }).description("Say hello.");
+///         Ok(vec![tool.read_only(true).into()])
+///     }
+/// }
+///
+/// let server = server![].source(Shortcuts).build()?;
+/// # Ok::<(), mcp_runtime::Error>(())
+/// ```
+pub trait ItemSource: Send + Sync + 'static {
+    /// The kinds of item that it lists, which the server then declares. Default: tools.
+    fn kinds(&self) -> &[ItemKind] {
+        &[ItemKind::Tool]
+    }
+
+    /// Its items of one of those kinds. An `Err` fails the request.
+    fn list(
+        &self,
+        kind: ItemKind,
+        ctx: &RequestContext,
+    ) -> impl Future<Output = Result<Vec<SourcedItem>>> + Send;
+
+    /// Those of its items that could answer to a name or a URI that the server itself lacks. By
+    /// default that is all of them.
+    fn find(
+        &self,
+        kind: ItemKind,
+        name_or_uri: &str,
+        ctx: &RequestContext,
+    ) -> impl Future<Output = Result<Vec<SourcedItem>>> + Send {
+        let _ = name_or_uri;
+        async move {
+            if self.kinds().contains(&kind) { self.list(kind, ctx).await } else { Ok(Vec::new()) }
+        }
+    }
+}
+
+type Found<'a> = BoxFuture<'a, Result<Vec<SourcedItem>>>;
+
+/// An [`ItemSource`] in a form that can be boxed.
+pub(crate) trait BoxedSource: Send + Sync {
+    fn listed_kinds(&self) -> &[ItemKind];
+
+    fn items<'a>(
+        &'a self,
+        kind: ItemKind,
+        subject: Option<&'a str>,
+        ctx: &'a RequestContext,
+    ) -> Found<'a>;
+}
+
+impl<S: ItemSource> BoxedSource for S {
+    fn listed_kinds(&self) -> &[ItemKind] {
+        self.kinds()
+    }
+
+    fn items<'a>(
+        &'a self,
+        kind: ItemKind,
+        subject: Option<&'a str>,
+        ctx: &'a RequestContext,
+    ) -> Found<'a> {
+        match subject {
+            Some(subject) => Box::pin(self.find(kind, subject, ctx)),
+            None => Box::pin(self.list(kind, ctx)),
+        }
+    }
+}
+
+/// A [`DynamicTool`], a [`DynamicResource`] or a [`DynamicPrompt`] from a source. It is checked when
+/// it is first used, so a source that keeps it and gives out clones pays for that once.
+#[derive(Clone)]
+pub struct SourcedItem(Provenance);
+
+#[derive(Clone)]
+enum Provenance {
+    New(Arc<(Lock<Option<Definition>>, OnceLock<Option<Arc<Item>>>)>),
+    /// One of the server's own resources, under the URI that was asked for.
+    Alias(Arc<Item>),
+}
+
+impl SourcedItem {
+    #[allow(dead_code, reason = "only an extension's source has aliases")]
+    pub(crate) fn alias_of(resource: Arc<Item>) -> Self {
+        Self(Provenance::Alias(resource))
+    }
+}
+
+macro_rules! sourced {
+    ($($kind:ident)*) => {$(
+        impl From<$kind> for SourcedItem {
+            fn from(item: $kind) -> Self {
+                Self(Provenance::New(Arc::new((Lock::new(Some(item.0)), OnceLock::new()))))
+            }
+        }
+    )*};
+}
+
+sourced!(DynamicTool DynamicResource DynamicPrompt);
+
+impl fmt::Debug for SourcedItem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourcedItem").finish_non_exhaustive()
+    }
+}
+
+/// What the sources have given a request. It is this module's slot.
+#[derive(Default)]
+struct Sourced(Option<Arc<ItemIndex>>);
+
+impl Registry {
+    pub(crate) fn set_sources(&self, sources: Vec<Box<dyn BoxedSource>>) {
+        for kind in sources.iter().flat_map(|source| source.listed_kinds()) {
+            self.offers().add_kind(*kind);
+            self.offers().add(Offer::Logging);
+            if *kind != ItemKind::Tool {
+                self.offers().add(Offer::Completions);
+            }
+        }
+        self.sources.get_or_init(|| sources);
+    }
+
+    fn sources(&self) -> &[Box<dyn BoxedSource>] {
+        self.sources.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn has_sources(&self) -> bool {
+        !self.sources().is_empty()
+    }
+
+    /// Whether a source adds to the list of this kind.
+    pub(crate) fn is_sourced(&self, kind: ItemKind) -> bool {
+        self.sources().iter().any(|source| source.listed_kinds().contains(&kind))
+    }
+
+    /// Asks the sources for a whole list, or for a `subject` that the server lacks. The request's
+    /// [view](Self::view) then has what they gave.
+    pub(crate) async fn consult(
+        &self,
+        kind: ItemKind,
+        subject: Option<&str>,
+        context: &RequestContext,
+    ) -> Result<()> {
+        let is_needed = match subject {
+            Some(subject) => self.has_sources() && !self.has_own(kind, subject),
+            None => self.is_sourced(kind),
+        };
+        if !is_needed {
+            return Ok(());
+        }
+        let mut index = ItemIndex::default();
+        for source in self.sources() {
+            if subject.is_some() || source.listed_kinds().contains(&kind) {
+                for item in source.items(kind, subject, context).await? {
+                    self.take_in(item, subject, &mut index);
+                }
+            }
+        }
+        context.exchange().slot::<Sourced>().lock().0 = Some(Arc::new(index));
+        Ok(())
+    }
+
+    fn has_own(&self, kind: ItemKind, subject: &str) -> bool {
+        let own = self.items.read();
+        match kind {
+            ItemKind::Resource => own.resolve(subject).is_some(),
+            _ => own.get(kind.list(), subject).is_some(),
+        }
+    }
+
+    fn take_in(&self, item: SourcedItem, subject: Option<&str>, index: &mut ItemIndex) {
+        let left_out =
+            |error: &dyn fmt::Display| tracing::warn!(%error, "a source's item is left out");
+        let new = match item.0 {
+            Provenance::New(new) => new,
+            Provenance::Alias(resource) => {
+                return index.alias(subject.unwrap_or_default(), resource);
+            }
+        };
+        let (definition, checked) = &*new;
+        let check = || {
+            let definition = definition.lock().take()?;
+            self.check(definition, &mut self.schemas()).inspect_err(|error| left_out(error)).ok()
+        };
+        let Some(item) = checked.get_or_init(check) else { return };
+        let (list, key) = item.list_and_key();
+        if self.items.read().get(list, &key).is_some() {
+            left_out(&format_args!("the server has its own {item}"));
+        } else if let Err(error) = index.insert(Arc::clone(item)) {
+            left_out(&error);
+        }
+    }
+
+    pub(super) fn sourced(&self, context: &RequestContext) -> Option<Arc<ItemIndex>> {
+        let slot = self.has_sources().then(|| context.exchange().used_slot::<Sourced>())??;
+        slot.lock().0.clone()
+    }
+}
