@@ -19,7 +19,7 @@ fn run(program: &str, folder: &Path, variables: &[(&str, &str)], words: &[&str])
 }
 
 /// Runs what `config` printed in `folder`, with `command` after it, as a desktop client would: in
-/// another folder, and without the user's variables.
+/// another folder, and with only the variables that the entry refers to.
 fn run_entry(
     program: &str,
     folder: &Path,
@@ -33,7 +33,10 @@ fn run_entry(
     let entry = servers.as_object().and_then(|all| all.values().next()).context("no entry")?;
     let arguments = entry["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = arguments.chain(command.iter().copied()).collect();
-    run(entry["command"].as_str().context("no command")?, TempDir::new()?.path(), &[], &words)
+    let is_referred_to = |(name, _): &(&str, &str)| entry["env"][name] == format!("<{name}>");
+    let filled_in: Vec<_> = variables.iter().copied().filter(is_referred_to).collect();
+    let program = entry["command"].as_str().context("no command")?;
+    run(program, TempDir::new()?.path(), &filled_in, &words)
 }
 
 #[test]

@@ -123,7 +123,7 @@ impl Connection {
             match (&message.id, message.method.as_str()) {
                 (Some(id), _) => self.answer(id, &handler.answer(&message).await?).await?,
                 (None, "notifications/progress") => {
-                    handler.progress(json::parse(message.params.get())?)
+                    handler.progress(json::parse(message.params.get())?);
                 }
                 (None, "notifications/message") => handler.log(json::parse(message.params.get())?),
                 _ => {}

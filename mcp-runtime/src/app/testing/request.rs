@@ -40,7 +40,7 @@ use crate::{base::Result, client::ClientRequest, protocol::json};
 #[must_use = "a request is only sent when it is awaited"]
 pub struct Request<T> {
     client: Client,
-    request: ClientRequest,
+    message: ClientRequest,
     script: Script,
     /// The other arguments, for a completion.
     context: Value,
@@ -59,7 +59,7 @@ impl<T> Request<T> {
         let script = Script { lines: Vec::new(), heard: client.heard.clone() };
         Self {
             client: client.clone(),
-            request,
+            message: request,
             script,
             context: json!({}),
             is_wrapped: false,
@@ -73,7 +73,7 @@ impl<T> Request<T> {
 
     /// Sets a key of the request's `_meta`.
     pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.request.meta.insert(key.into(), value.into());
+        self.message.meta.insert(key.into(), value.into());
         self
     }
 
@@ -138,7 +138,7 @@ impl Request<Vec<String>> {
     /// Tells a completion of another argument that is filled in already.
     pub fn given(mut self, argument: &str, value: impl Into<String>) -> Self {
         self.context["arguments"][argument] = value.into().into();
-        self.request = self.request.with("context", &self.context);
+        self.message = self.message.with("context", &self.context);
         self
     }
 }
@@ -150,7 +150,7 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
     fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async move {
             let connection = self.client.connection().await?;
-            let conclusion = connection.converse(self.request, &mut self.script).await?;
+            let conclusion = connection.converse(self.message, &mut self.script).await?;
             let text = conclusion.result.get();
             let value = (self.read)(text)?;
             let json = json::parse::<Value>(text)?;
@@ -164,6 +164,6 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
 
 impl<T> fmt::Debug for Request<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Request").field(&self.request).finish()
+        f.debug_tuple("Request").field(&self.message).finish()
     }
 }

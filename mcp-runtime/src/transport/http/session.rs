@@ -95,8 +95,8 @@ fn parse(id: &str, principal: &Principal) -> Option<(String, Terms)> {
     let client = String::from_utf8(URL_SAFE_NO_PAD.decode(client).ok()?).ok()?;
     let client = client.split_once('\n').map(|(name, version)| {
         let mut client = Implementation::default();
-        client.name = name.to_owned();
-        client.version = version.to_owned();
+        name.clone_into(&mut client.name);
+        version.clone_into(&mut client.version);
         client
     });
     let capabilities = internal::from_bits(bits.parse().ok()?, revision);

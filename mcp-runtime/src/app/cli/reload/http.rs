@@ -80,6 +80,12 @@ enum Current {
     Nobody,
 }
 
+impl Current {
+    fn into_worker(self) -> Option<Arc<WorkerPort>> {
+        if let Self::Worker(worker) = self { Some(worker) } else { None }
+    }
+}
+
 /// A request, and what the proxy must know of it.
 struct ProxiedRequest {
     request: Buffered,
@@ -155,10 +161,7 @@ impl HttpProxy {
         let mut current = self.current.subscribe();
         for _ in 0..50 {
             let now = current.wait_for(|now| !matches!(now, Current::Awaited)).await.ok()?.clone();
-            let worker = match (wanted.and_then(|id| self.worker(id)), now) {
-                (Some(worker), _) | (None, Current::Worker(worker)) => worker,
-                (None, _) => return None,
-            };
+            let worker = wanted.and_then(|id| self.worker(id)).or_else(|| now.into_worker())?;
             worker.prepared.get_or_init(|| self.repeat_settings(&worker)).await;
             match worker.connect().await {
                 Some(socket) => return Some((worker, socket)),

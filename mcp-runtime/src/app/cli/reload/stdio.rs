@@ -199,7 +199,7 @@ impl StdioProxy {
             match (message, worker) {
                 (Incoming::Request(request), Some(worker)) => self.begin(worker, request),
                 (Incoming::Request(request), None) => {
-                    self.refuse(Some(request.id), Error::unavailable(NO_WORKER))
+                    self.refuse(Some(request.id), Error::unavailable(NO_WORKER));
                 }
                 (Incoming::Cancel(id), _) => self.cancel(&id),
                 _ => {}
