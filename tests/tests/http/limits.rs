@@ -38,16 +38,11 @@ async fn a_client_that_stalls_is_cut_off() {
     let served = serve(app!().limits(|limits| limits.read_timeout = limit).build()).await;
     // The server shares this thread, so it has read what was sent long before the time is up.
     let stall = async |start: &str| {
-        let socket = Socket::send(served.address, start).await;
-        let pass_time = async {
-            loop {
-                skip(Duration::from_secs(1)).await;
-            }
-        };
-        tokio::select! {
-            rest = socket.rest() => rest,
-            never = pass_time => never,
+        let rest = tokio::spawn(Socket::send(served.address, start).await.rest());
+        while !rest.is_finished() {
+            skip(Duration::from_secs(1)).await;
         }
+        rest.await.unwrap()
     };
     let in_body = stall(&format!("{HEAD}content-length: 9\r\n\r\n{{")).await;
     assert_mentions(&in_body, &["HTTP/1.1 408", "20s"]);
