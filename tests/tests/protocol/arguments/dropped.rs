@@ -11,6 +11,8 @@ use tests::wire::Wire;
 
 use crate::client::{Client, connect};
 
+type Change<T> = Option<Option<T>>;
+
 #[derive(Debug, Deserialize, JsonSchema)]
 struct Seats {
     row: u8,
@@ -29,7 +31,7 @@ struct Remarks {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 struct Ticket {
-    holder: Option<Option<String>>,
+    holder: Change<String>,
     #[serde(flatten)]
     seats: Option<Seats>,
     #[serde(flatten)]
