@@ -143,10 +143,11 @@ impl<'a> ValueReader<'a> {
             sent.extend(member.field.map(|field| field.name.as_str()));
         }
         for (at, field) in branch.properties.iter().enumerate() {
-            let is_wanted = match copy.purpose {
-                CopyPurpose::Resolved => field.has_computed_default(),
-                CopyPurpose::ExactTree => field.default_kind == DefaultKind::Constant,
-                _ => false,
+            let is_wanted = if copy.purpose == CopyPurpose::Resolved {
+                field.has_computed_default()
+            } else {
+                copy.purpose == CopyPurpose::ExactTree
+                    && field.default_kind == DefaultKind::Constant
             };
             if is_wanted && self.takes_default(id, branch, field, &sent) {
                 self.add_default(id, branch, at, copy)?;
