@@ -189,6 +189,7 @@ pub struct Attach<'a> {
 macro_rules! backend {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
         /// Any [`Store`], as a trait object.
+        #[allow(clippy::needless_lifetimes, clippy::elidable_lifetime_names, reason = "one pattern")]
         pub(crate) trait Backend: Send + Sync {
             $(fn $name<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>>;)*
             fn start(&self, inbox: Inbox);
@@ -196,6 +197,7 @@ macro_rules! backend {
             fn state_key(&self) -> Option<&str>;
         }
 
+        #[allow(clippy::needless_lifetimes, clippy::elidable_lifetime_names, reason = "one pattern")]
         impl<S: Store> Backend for S {
             $(fn $name<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>> {
                 Box::pin(Store::$name(self, $($argument),*))

@@ -31,6 +31,9 @@ pub(crate) use records::{Records, Stored, Table, WhenFull};
 #[allow(unused_imports, reason = "only a feature that keeps a log needs them")]
 pub(crate) use records::{envelope, open_envelope};
 
+const REDIS: [&str; 7] =
+    ["redis", "rediss", "redis+unix", "valkey", "valkeys", "valkey+unix", "unix"];
+
 /// The back end that `url` names, or memory without one. It connects to no server yet.
 #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(unused_variables))]
 pub(crate) fn backend(
@@ -39,28 +42,31 @@ pub(crate) fn backend(
     limits: &Limits,
 ) -> Result<Arc<dyn Backend>> {
     let Some(url) = url else { return Ok(Arc::new(memory::Memory::new(limits.stored_bytes))) };
-    let (scheme, rest) = url.split_once(':').unwrap_or_default();
+    let scheme = url.split_once(':').unwrap_or_default().0.to_ascii_lowercase();
     // The URL may hold a password, so no message quotes any part of it.
-    let feature = match &*scheme.to_ascii_lowercase() {
-        "sqlite" => "sqlite",
-        "redis" | "rediss" | "redis+unix" | "valkey" | "valkeys" | "valkey+unix" | "unix" => {
-            "redis"
-        }
-        _ => {
-            return Err(Error::fault(
-                "`MCP_STORE_URL` must be like `sqlite:PATH`, `redis://HOST` or `rediss://HOST`: \
-                 any other store is given to the builder with `.store(…)`",
-            ));
-        }
-    };
-    match (feature, rest) {
+    match &*scheme {
         #[cfg(feature = "sqlite")]
-        ("sqlite", path) => Ok(Arc::new(sqlite::Sqlite::open(path, server, limits.event_ttl)?)),
+        "sqlite" => {
+            let path = &url["sqlite:".len()..];
+            Ok(Arc::new(sqlite::Sqlite::open(path, server, limits.event_ttl)?))
+        }
+        #[cfg(not(feature = "sqlite"))]
+        "sqlite" => Err(lacks_feature("sqlite")),
         #[cfg(feature = "redis")]
-        ("redis", _) => Ok(Arc::new(redis::Redis::new(url, server)?)),
-        _ => Err(Error::fault(format!(
-            "`MCP_STORE_URL` is set, but this server was built without the `{feature}` feature of \
-             mcp-runtime: add the feature, or unset the variable"
-        ))),
+        scheme if REDIS.contains(&scheme) => Ok(Arc::new(redis::Redis::new(url, server)?)),
+        #[cfg(not(feature = "redis"))]
+        scheme if REDIS.contains(&scheme) => Err(lacks_feature("redis")),
+        _ => Err(Error::fault(
+            "`MCP_STORE_URL` must be like `sqlite:PATH`, `redis://HOST` or `rediss://HOST`: any \
+             other store is given to the builder with `.store(…)`",
+        )),
     }
+}
+
+#[cfg(not(all(feature = "redis", feature = "sqlite")))]
+fn lacks_feature(feature: &str) -> Error {
+    Error::fault(format!(
+        "`MCP_STORE_URL` is set, but this server was built without the `{feature}` feature of \
+         mcp-runtime: add the feature, or unset the variable"
+    ))
 }

@@ -99,13 +99,13 @@ pub(crate) fn open_envelope<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 /// Locks, of which the hash of a key chooses one.
 struct Turns {
-    locks: [Mutex<()>; TURNS],
+    locks: Box<[Mutex<()>]>,
     hasher: RandomState,
 }
 
 impl Turns {
     fn new() -> Self {
-        Self { locks: std::array::from_fn(|_| Mutex::new(())), hasher: RandomState::new() }
+        Self { locks: (0..TURNS).map(|_| Mutex::new(())).collect(), hasher: RandomState::new() }
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "any bits of a hash will do")]

@@ -67,7 +67,8 @@ impl ClientApp {
     fn place(self, target: &Destination) -> &'static str {
         match self {
             Self::ClaudeDesktop if matches!(target, Destination::Remote(_)) => {
-                "Claude Desktop: enter under Settings > Connectors > Add custom connector"
+                "Claude Desktop: enter under Settings > Connectors > Add custom connector. It connects \
+                 from Anthropic's cloud, so a local or private URL cannot work"
             }
             Self::ClaudeDesktop => {
                 "Claude Desktop: add to claude_desktop_config.json (Settings > Developer > Edit Config)"
@@ -247,7 +248,9 @@ impl ConfigEntry {
                 Opencode => json!({ "type": "remote", "url": url }),
             },
         };
-        json!({ client.table(): { &self.name: entry } })
+        // Gemini CLI's policy rules find the server in a tool's full name by its first underscore.
+        let name = if matches!(client, Gemini) { &self.name.replace('_', "-") } else { &self.name };
+        json!({ client.table(): { name: entry } })
     }
 
     fn text(&self, client: ClientApp) -> String {
@@ -297,4 +300,17 @@ pub(super) fn run(server: &Server, client: Option<ClientApp>, options: &Options)
             .map(|client| format!("# {}\n{}", client.place(&entry.target), entry.text(client)))
             .join("\n\n"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_gemini_gets_a_name_without_underscores() {
+        let target = Destination::Remote("https://example.com/mcp".to_owned());
+        let entry = ConfigEntry { name: "my_notes".to_owned(), target };
+        assert!(entry.json(ClientApp::Gemini)["mcpServers"]["my-notes"].is_object());
+        assert!(entry.json(ClientApp::Cursor)["mcpServers"]["my_notes"].is_object());
+    }
 }

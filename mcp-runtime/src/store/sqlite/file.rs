@@ -27,7 +27,7 @@ pub(super) struct Opened {
     pub(super) only_process: Option<File>,
 }
 
-/// Opens or makes the store of `server` at `path`. `version` is that of the SQLite library.
+/// Opens or makes the store of `server` at `path`. `version` is that of the library.
 pub(super) fn open(path: &Path, server: &str, version: i32) -> Result<Opened, String> {
     // A file that is there is left to SQLite: closing a descriptor of it would drop SQLite's locks.
     match private().create_new(true).open(path) {
@@ -78,7 +78,7 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Whether this version of SQLite has the WAL-reset bug, which needs two connections that write.
+/// Whether this version of the library has the WAL-reset bug, which needs two connections that write.
 fn corrupts_shared_files(version: i32) -> bool {
     !matches!(version, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..)
 }

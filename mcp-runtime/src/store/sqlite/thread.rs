@@ -118,8 +118,8 @@ impl Thread {
         outcome.map_err(|error| unusable(&file::explain(&error)))
     }
 
-    /// Closes the connection until it is next needed. When a file's last connection closes, SQLite
-    /// moves the journal into the file and removes it.
+    /// Closes the connection until it is next needed. When a file's last connection closes, the
+    /// journal is moved into the file, and removed.
     pub(super) async fn close(&self) -> Result<()> {
         self.call(|database| database.connection = None).await
     }

@@ -345,12 +345,12 @@ impl Worker {
         let grant = self.current().await?;
         let body = body(grant.subscriber()?.name());
         let post = Post { subscription: &self.id, id, secrets: &grant.terms.secrets(), body };
-        Ok(self.note(opening.post(post).await))
+        Ok(self.note(&opening.post(post).await))
     }
 
-    fn note(&self, posted: Result<Receipt, Failure>) -> Fate {
+    fn note(&self, posted: &Result<Receipt, Failure>) -> Fate {
         let mut progress = self.progress.lock();
-        let (failure, fate) = match posted {
+        let (failure, fate) = match *posted {
             Ok(Receipt { status: StatusCode::GONE, .. }) => return Fate::Taken,
             Ok(Receipt { status, .. }) if status.is_success() => {
                 progress.last_delivery = Some(clock::now());
