@@ -42,12 +42,11 @@ impl Answers {
             let is_success = status.starts_with('2') || status == "default" && !has_success;
             // A 301 or a 308 says only that the operation has moved, as a 307 does of a change.
             match status {
-                "302" => redirects.push(302),
+                "302" | "3XX" | "3xx" => redirects.push(302),
                 "307" if operation.method == "GET" => redirects.push(307),
                 "301" | "308" if operation.method == "GET" && !has_success => {
-                    redirects.extend(status.parse::<u16>())
+                    redirects.extend(status.parse::<u16>());
                 }
-                "3XX" | "3xx" => redirects.push(302),
                 _ => {}
             }
             let response = match resolver.follow(response) {

@@ -175,12 +175,13 @@ pub(super) fn argument<'a>(
     } else {
         style(node.json, key, place)?
     };
-    let is_form = media_type.as_deref() == Some("application/x-www-form-urlencoded");
+    let is_plain_form = media_type.as_deref() == Some("application/x-www-form-urlencoded")
+        && schema.is(Types::OBJECT)
+        && described.json.find("encoding").is_none();
     match &media_type {
+        _ if parameter.place == "querystring" && is_plain_form => {}
         _ if parameter.place == "querystring" => {
-            if !is_form || !schema.is(Types::OBJECT) || described.json.find("encoding").is_some() {
-                return unservable(format!("its whole query, `{key}`, is no plain form"));
-            }
+            return unservable(format!("its whole query, `{key}`, is no plain form"));
         }
         Some(media_type) if media::is_json(media_type) => style = Style::Json,
         Some(media_type) if !schema.is_scalar() && !schema.is_any() => {

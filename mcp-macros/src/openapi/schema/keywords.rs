@@ -62,7 +62,7 @@ pub(super) fn add(schema: &mut Schema, json: &Json, detail: Detail) {
     add_bounds(schema, json);
     match json.get("format").as_str() {
         Some(format) if FORMATS.contains(&format) => {
-            schema.keywords.push(("format", format.into()))
+            schema.keywords.push(("format", format.into()));
         }
         Some(format)
             if !format.is_empty() && !IDLE_FORMATS.contains(&format) && !schema.is_encoded =>
@@ -73,7 +73,7 @@ pub(super) fn add(schema: &mut Schema, json: &Json, detail: Detail) {
     }
     match json.get("pattern").as_str() {
         Some(pattern) if is_enforceable(pattern) => {
-            schema.keywords.push(("pattern", pattern.into()))
+            schema.keywords.push(("pattern", pattern.into()));
         }
         Some(pattern) if pattern.len() <= detail.text => {
             schema.note(&format!("Must match `{pattern}`."));

@@ -131,7 +131,7 @@ impl<'a, 'r> Reader<'a, 'r> {
 
     fn with_variants(&mut self, node: Node<'a>, depth: usize) -> Result<Schema, Stop> {
         let mut schema = self.with_parts(node, depth)?;
-        let lists = [node.get("oneOf"), node.get("anyOf")].map(|it| Vec::from_iter(it.items()));
+        let lists = [node.get("oneOf"), node.get("anyOf")].map(|it| it.items().collect::<Vec<_>>());
         let mut lists: Vec<_> = lists.into_iter().filter(|list| !list.is_empty()).collect();
         // With no level of fields left, there is no tag.
         let by = if depth > 0 { self.discriminator(node)? } else { None };

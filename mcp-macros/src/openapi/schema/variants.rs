@@ -136,7 +136,7 @@ impl Schema {
         let sets =
             self.sets_of_fields(|branch| branch.writable_fields().iter().map(|it| it.0).collect());
         let branches = std::mem::take(&mut self.branches);
-        self.required = branches[0].required.clone();
+        self.required.clone_from(&branches[0].required);
         for branch in branches {
             self.required.retain(|name| branch.required.contains(name));
             if matches!(branch.others, Others::Taken(_)) {
