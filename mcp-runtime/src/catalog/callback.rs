@@ -27,6 +27,7 @@ pub struct Unconverted<C, E>(Box<dyn FnOnce(Convert<E>) -> C>);
 type Convert<E> = fn(E) -> Error;
 
 impl<C, E> Unconverted<C, E> {
+    #[expect(clippy::unused_self, reason = "generated code cannot name the type")]
     pub fn error_type(&self) -> ErrorType<E> {
         ErrorType(PhantomData)
     }

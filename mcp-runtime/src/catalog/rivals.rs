@@ -23,7 +23,7 @@ pub(super) struct Rivals {
     /// Every resource's loose text up to its first variable, in lower case.
     prefixes: Vec<(String, Arc<Item>)>,
     /// By a template's text: whether any more specific resource begins as it does.
-    has_rivals: HashMap<String, OnceLock<bool>>,
+    is_contested: HashMap<String, OnceLock<bool>>,
 }
 
 /// A more specific resource, for which a URI's values could stand.
@@ -40,7 +40,7 @@ impl Rivals {
             fixed: HashMap::new(),
             templates: Index::default(),
             prefixes: Vec::new(),
-            has_rivals: HashMap::new(),
+            is_contested: HashMap::new(),
         };
         for item in items {
             let Some(address) = item.address() else { continue };
@@ -53,7 +53,7 @@ impl Rivals {
                     let loose = UriTemplate::new(&loosen(template.as_str()));
                     let loose = loose.unwrap_or_else(|_| template.clone());
                     rivals.templates.insert(&loose.clone(), (loose, Arc::clone(item)));
-                    rivals.has_rivals.insert(template.as_str().to_owned(), OnceLock::new());
+                    rivals.is_contested.insert(template.as_str().to_owned(), OnceLock::new());
                 }
             }
         }
@@ -87,7 +87,7 @@ impl Rivals {
                 (other.starts_with(&own) || own.starts_with(other)) && outranks(item, template)
             })
         };
-        self.has_rivals.get(template.as_str()).is_none_or(|known| *known.get_or_init(search))
+        self.is_contested.get(template.as_str()).is_none_or(|known| *known.get_or_init(search))
     }
 
     /// The most specific resource at `uri`, of those that outrank `template`.

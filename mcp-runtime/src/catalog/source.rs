@@ -109,10 +109,13 @@ pub struct SourcedItem(Provenance);
 
 #[derive(Clone)]
 enum Provenance {
-    New(Arc<(Lock<Option<Definition>>, OnceLock<Option<Arc<Item>>>)>),
+    New(Arc<Unchecked>),
     /// One of the server's own resources, under the URI that was asked for.
     Alias(Arc<Item>),
 }
+
+/// A definition, and once it has been checked its item, if it is sound.
+type Unchecked = (Lock<Option<Definition>>, OnceLock<Option<Arc<Item>>>);
 
 impl SourcedItem {
     #[allow(dead_code, reason = "only an extension's source has aliases")]

@@ -36,7 +36,7 @@ impl Pipeline {
             }
             match (part, item.as_resource()) {
                 (ListPart::Instances, _) => {
-                    self.instances(context, item, *position, &mut pager).await?
+                    self.instances(context, item, *position, &mut pager).await?;
                 }
                 (ListPart::DatedItem, Some(ResourceDetails { last_modified: Some(dater), .. })) => {
                     pager.push(self.dated(context, item, dater).await);

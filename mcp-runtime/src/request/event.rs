@@ -58,6 +58,7 @@ impl From<List> for Topic {
             List::Tools => Self::Tools,
             List::Prompts => Self::Prompts,
             List::Resources | List::Templates => Self::Resources,
+            #[allow(clippy::match_wildcard_for_single_variants, reason = "any extension's list")]
             other => Self::extension(other.member(), ""),
         }
     }

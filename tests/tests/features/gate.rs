@@ -22,11 +22,13 @@ fn account(#[arg(complete = numbers)] number: u32, _notifier: Notifier) -> u32 {
     number
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "extractors are taken by value")]
 fn accounts(runs: State<Runs>, branch: Extension<Branch>) -> Result<Vec<Resource>> {
     runs.add();
     Ok(vec![Resource::new("bank://account/7", branch.0.0)?])
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "extractors are taken by value")]
 fn numbers(runs: State<Runs>) -> Vec<&'static str> {
     runs.add();
     vec!["7"]
@@ -37,6 +39,7 @@ fn rates() -> &'static str {
     "2%"
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "extractors are taken by value")]
 fn changed(runs: State<Runs>) -> SystemTime {
     runs.add();
     SystemTime::UNIX_EPOCH

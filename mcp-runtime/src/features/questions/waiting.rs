@@ -154,6 +154,6 @@ impl Questions {
         let _no_timeout = ClientWait::begin(exchange);
         let reply = self.workers.drive(&mut *remainder).await;
         *remainder = Box::pin(ready(reply));
-        pending().await
+        pending::<()>().await;
     }
 }

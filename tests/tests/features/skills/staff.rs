@@ -39,7 +39,7 @@ async fn a_skill_needs_the_scopes_of_every_tool_that_it_links_to() {
 
     let guest = holding(&server, &["staff"]);
     for file in ["SKILL.md", "steps.md#end", "offers/SKILL.md"] {
-        assert_eq!(guest.read(&format!("skill://hiring/{file}")).await.unwrap_err().code(), 403);
+        assert_eq!(guest.read(format!("skill://hiring/{file}")).await.unwrap_err().code(), 403);
     }
     assert_eq!(guest.skill("skill://hiring/SKILL.md").await.unwrap_err().code(), 403);
     assert!(guest.read_directory("skill://hiring").await.is_err());
