@@ -167,8 +167,12 @@ impl Folder {
         }
     }
 
+    /// With those whose `SKILL.md` is rejected, so that `except` can name them.
     pub(super) fn skills(&self) -> impl Iterator<Item = &str> {
-        self.skills.iter().map(String::as_str)
+        let rejected = self.rejected.iter().map(|(path, _)| path.as_str());
+        let rejected = rejected.filter(|path| last(path).eq_ignore_ascii_case(SKILL_FILE));
+        let all = self.skills.iter().map(String::as_str).chain(rejected.filter_map(parent));
+        all.collect::<BTreeSet<_>>().into_iter()
     }
 
     /// The skills that have the file or folder at `path` below them, from the innermost.

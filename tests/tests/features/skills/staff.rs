@@ -2,8 +2,12 @@
 
 use mcp_runtime::{Caller, prelude::*, testing::Client};
 
-mcp_runtime::skills!(Linked = "tests/features/skills/staff", except = ["broken"]);
-mcp_runtime::skills!(Open = "tests/features/skills/staff", except = ["broken"], scopes = []);
+mcp_runtime::skills!(Linked = "tests/features/skills/staff", except = ["broken", "lower"]);
+mcp_runtime::skills!(
+    Open = "tests/features/skills/staff",
+    except = ["broken", "lower"],
+    scopes = []
+);
 mcp_runtime::skills!(
     Own = "tests/features/skills/staff",
     only = ["hiring", "lunch"],
