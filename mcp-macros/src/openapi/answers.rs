@@ -5,6 +5,7 @@ use super::{
     document::Flaw,
     media::{essence, is_concrete, is_json},
     operation::Operation,
+    parameters::{self, Declared},
     schema::Reader,
     swagger,
 };
@@ -28,7 +29,11 @@ pub(super) struct Answers {
 }
 
 impl Answers {
-    pub(super) fn of<'a>(operation: &Operation<'a>, reader: &mut Reader<'a, '_>) -> Self {
+    pub(super) fn of<'a>(
+        operation: &Operation<'a>,
+        declared: &[Declared<'a>],
+        reader: &mut Reader<'a, '_>,
+    ) -> Self {
         let resolver = reader.resolver;
         let responses = operation.node.get("responses");
         let responses = resolver.follow(responses).unwrap_or(responses).members();
@@ -69,6 +74,9 @@ impl Answers {
                     headers.push(name.to_owned());
                 }
             }
+        }
+        if let Some(fixed) = parameters::fixed_type(declared, "Accept", resolver) {
+            offered = vec![fixed];
         }
         Self { accept: accept(offered), headers, redirects }
     }

@@ -1,7 +1,7 @@
 //! Every field of OpenAPI 3.0 to 3.2 and of Swagger 2, and what becomes of it. Nothing that a chosen
 //! operation declares is dropped in silence.
 
-use mcp_runtime_core::invalid::suggestion;
+use mcp_runtime_core::invalid::{nearest, suggestion};
 
 use super::{document::Flaw, json::Json};
 
@@ -233,8 +233,8 @@ impl Audit {
                     return Err(Flaw::Unservable(format!("`{field}` is not supported")));
                 }
                 Some(Described | Irrelevant) => {}
-                // JSON Schema lets anyone add keywords.
-                None if object == Object::Schema || field.starts_with("x-") => {}
+                None if field.starts_with("x-") => {}
+                None if object == Object::Schema => self.check_keyword(field),
                 None if is_schema_too && Object::Schema.fate(field, false).is_some() => {}
                 None => {
                     let hint = suggestion(field, object.all(self.is_swagger).map(|(name, _)| name));
@@ -245,5 +245,19 @@ impl Audit {
             }
         }
         Ok(())
+    }
+
+    /// JSON Schema lets anyone add keywords, so only a slip for one that matters is reported.
+    fn check_keyword(&mut self, unknown: &str) {
+        // A parameter may be its own schema.
+        if Object::Parameter.fate(unknown, true).is_some() {
+            return;
+        }
+        // Too many words are like `if` and `not`.
+        let known =
+            Object::Schema.all(false).filter(|(name, fate)| name.len() > 3 && *fate != Irrelevant);
+        if let Some(meant) = nearest(unknown, known.map(|(name, _)| name)) {
+            self.remark(format!("`{unknown}` is ignored in a schema; did you mean `{meant}`?"));
+        }
     }
 }

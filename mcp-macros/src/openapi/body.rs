@@ -7,7 +7,7 @@ use mcp_runtime_core::{
 
 use super::{
     audit::Object,
-    document::{Flaw, Node},
+    document::{Flaw, Node, Resolver},
     form,
     media::{self, essence, is_concrete, is_json, is_textual},
     operation::Operation,
@@ -29,6 +29,8 @@ const PREFERRED: [BodyFormat; 5] = [
 pub(super) struct Body {
     pub(super) format: BodyFormat,
     pub(super) media_type: String,
+    /// The type of JSON in which a multipart body goes if it has no file.
+    pub(super) json_type: Option<String>,
     pub(super) is_required: bool,
     /// What is said of a body as a whole, where its fields are the arguments.
     pub(super) description: String,
@@ -64,7 +66,7 @@ pub(super) fn read<'a>(
     if parameters.iter().any(|parameter| parameter.place == "formData") {
         return form_data(operation, parameters, reader, arguments).map(Some);
     }
-    let (written, offered) = if let Some(body) = swagger::body(operation, resolver, parameters) {
+    let (written, offered) = if let Some(body) = swagger::body(operation, resolver, parameters)? {
         body
     } else {
         let written = resolver.follow(operation.node.get("requestBody"))?;
@@ -74,7 +76,14 @@ pub(super) fn read<'a>(
     if offered.is_empty() {
         return Ok(None);
     }
-    let Offer { format, media_type, media, mut schema } = choose(offered.clone(), reader)?;
+    let Offer { format, mut media_type, media, mut schema } = choose(offered.clone(), reader)?;
+    let fixed = parameters::fixed_type(parameters, "Content-Type", resolver);
+    if let Some(fixed) = fixed.filter(|it| format == BodyFormat::Json && is_json(&essence(it))) {
+        fixed.clone_into(&mut media_type);
+    }
+    if format != BodyFormat::Bytes {
+        media_type = media::in_utf8(&media_type, reader.audit);
+    }
     let required = written.json.get("required").flag();
     let words =
         shortened(&written.json.get("description").text().unwrap_or_default(), reader.detail.text);
@@ -102,11 +111,20 @@ pub(super) fn read<'a>(
         }
         arguments.push(body);
         let description = String::new();
-        return Ok(Some(Body { format, media_type, is_required: false, description }));
+        return Ok(Some(Body {
+            format,
+            media_type,
+            json_type: None,
+            is_required: false,
+            description,
+        }));
     }
+    let json_type =
+        json_twin(&offered, media, resolver).filter(|_| format == BodyFormat::Multipart);
+    let json_type = json_type.map(|written| media::in_utf8(written, reader.audit));
     let fields = schema.writable_fields();
     // Authors who require a field seldom remember to require the body too.
-    let is_usual = !matches!(&*operation.method, "GET" | "HEAD" | "TRACE");
+    let is_usual = !matches!(&*operation.method, "GET" | "HEAD" | "TRACE") && !schema.is_nullable();
     let is_required =
         required.unwrap_or(is_usual && fields.iter().any(|(.., is_needed)| *is_needed));
     for (key, schema, is_needed) in fields {
@@ -119,14 +137,32 @@ pub(super) fn read<'a>(
         if format == BodyFormat::Json {
             arguments.push(field);
         } else {
-            arguments.extend(form::encode(field, media.get("encoding").get(key), format, reader)?);
+            let encoding = media.get("encoding").get(key);
+            arguments.extend(form::encode(field, encoding, format, json_type.is_some(), reader)?);
         }
     }
     let description = [words, schema.notes()].join("\n").trim().to_owned();
     if let Others::Taken(other) = schema.others {
         arguments.push(map("", Place::OtherFields, Schema::map_of(*other), format, false));
     }
-    Ok(Some(Body { format, media_type, is_required, description }))
+    Ok(Some(Body { format, media_type, json_type, is_required, description }))
+}
+
+/// The type of JSON that has the same schema as `media`. Parts cannot say `null` or `[]`, and few
+/// servers read an object in one, so they are used only for a file.
+fn json_twin<'a>(
+    offered: &[Offered<'a>],
+    media: Node<'a>,
+    resolver: &Resolver<'a>,
+) -> Option<&'a str> {
+    let is_twin = |(written, other): &&Offered<'a>| {
+        let is_same = |other: Node<'a>| other.json.get("schema") == media.json.get("schema");
+        is_concrete(written)
+            && is_json(&essence(written))
+            && resolver.follow(*other).is_ok_and(is_same)
+    };
+    let twins = offered.iter().filter(is_twin).map(|(written, _)| *written);
+    twins.min_by_key(|written| essence(written) != "application/json")
 }
 
 /// The one argument that is all of a body.
@@ -183,7 +219,8 @@ fn form_data<'a>(
         arguments.extend(form::with_files(field));
     }
     let (format, media_type) = swagger::form_type(operation, reader.resolver, has_file);
-    Ok(Body { format, media_type: media_type.to_owned(), is_required, description: String::new() })
+    let media_type = media_type.to_owned();
+    Ok(Body { format, media_type, json_type: None, is_required, description: String::new() })
 }
 
 /// One of the forms that a body may have.

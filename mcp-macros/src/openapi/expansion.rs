@@ -6,6 +6,7 @@ use quote::{format_ident, quote};
 
 use super::{
     answers::Answers,
+    body::Body,
     names,
     operation::Operation,
     path::Path,
@@ -38,27 +39,28 @@ pub(super) fn operation(
     plan: &Plan,
     security: &Security<'_>,
 ) -> TokenStream {
-    let Plan { description, server, path, answers, arguments, presets, body } = plan;
+    let Plan { description, servers, path, answers, arguments, presets, body } = plan;
     let Path { template: path, query, .. } = path;
     let Answers { accept, headers, redirects } = answers;
-    let server = option(
-        server
-            .as_ref()
-            .map(|Server { common, own }| quote!(__api::Server { common: #common, own: #own })),
-    );
+    let servers = servers.iter().map(|Server { origin, common, own }| {
+        let own = option(own.as_ref());
+        quote!(__api::Server { origin: #origin, common: #common, own: #own })
+    });
     let presets = presets.iter().map(|(place, key)| {
         let place = variant(place);
         quote!((__api::Place::#place, #key))
     });
     let toolset = option(operation.tags.first().map(|tag| names::word(tag)));
     let body = option(body.as_ref().map(|body| {
-        let (format, media_type, is_required) =
-            (variant(body.format), &body.media_type, body.is_required);
+        let Body { media_type, is_required, .. } = body;
+        let format = variant(body.format);
+        let json_type = option(body.json_type.as_ref());
         let needs = arguments.iter().filter(|it| it.is_needed).map(|it| &it.name);
         quote! {
             __api::Body {
                 format: __api::BodyFormat::#format,
                 media_type: #media_type,
+                json_type: #json_type,
                 is_required: #is_required,
                 needs: &[#(#needs),*],
             }
@@ -83,7 +85,7 @@ pub(super) fn operation(
             body: #body,
             secret_keys: &[#(#secret_keys),*],
             presets: &[#(#presets),*],
-            server: #server,
+            servers: &[#(#servers),*],
             answer_headers: &[#(#headers),*],
             redirects: &[#(#redirects),*],
         }

@@ -5,17 +5,19 @@ use mcp_runtime_core::openapi::{BodyFormat, Place, Style};
 use super::{
     audit::Object,
     document::Node,
-    media::{essence, is_concrete, is_json},
+    media::{essence, in_utf8, is_concrete, is_json},
     names, parameters,
     plan::{Argument, unservable},
     schema::{Reader, Schema, Stop, Types},
 };
 
-/// The arguments for a `field`, under its entry in the form's `encoding`.
+/// The arguments for a `field`, under its entry in the form's `encoding`. `is_json_too` says that the
+/// body's schema describes JSON as well.
 pub(super) fn encode<'a>(
     mut field: Argument,
     encoding: Node<'a>,
     format: BodyFormat,
+    is_json_too: bool,
     reader: &mut Reader<'a, '_>,
 ) -> Result<Vec<Argument>, Stop> {
     reader.audit.check(Object::Encoding, encoding.json)?;
@@ -39,11 +41,15 @@ pub(super) fn encode<'a>(
     field.media_types = declared;
     let takes_bytes = first.as_deref().map(|it| !is_json(it) && it != "text/plain");
     // From 3.1, that is how a file is written.
-    if takes_bytes.unwrap_or(reader.resolver.is_json_schema()) {
+    if takes_bytes.unwrap_or(reader.resolver.is_json_schema() && !is_json_too) {
         field.schema.take_untyped_for_file();
     }
     if first.as_deref().is_some_and(|it| !is_json(it) && !super::media::is_textual(it)) {
         field.schema.take_text_for_file();
+    }
+    if !field.schema.has_file() {
+        let types = field.media_types.iter().map(|it| in_utf8(it, reader.audit));
+        field.media_types = types.collect();
     }
     let is_of_other_type =
         first.is_some_and(|it| !is_json(&it) && it != "text/plain" && it != "text/*");
@@ -56,7 +62,12 @@ pub(super) fn encode<'a>(
         let (key, media_type) = (&field.key, &field.media_types[0]);
         return unservable(format!("`{key}` is `{media_type}`, which cannot be written from JSON"));
     }
-    Ok(with_files(field))
+    let may_be_cleared = is_json_too && field.schema.is_nullable();
+    let mut arguments = with_files(field);
+    if may_be_cleared {
+        arguments[0].schema.admit_null();
+    }
+    Ok(arguments)
 }
 
 /// `field`, and an argument for the names of any files that it has. Base64 cannot be told from a

@@ -1,8 +1,10 @@
 //! Media types as documents write them, and the examples that stand beside a schema.
 
+use encoding_rs::{Encoding, UTF_8};
 use mcp_runtime_core::mime_type::MimeType;
 
 use super::{
+    audit::Audit,
     document::{Node, Resolver},
     json::Json,
 };
@@ -24,6 +26,22 @@ pub(super) fn is_textual(essence: &str) -> bool {
 /// Whether it can be sent in a header, which a range such as `image/*` cannot.
 pub(super) fn is_concrete(media_type: &str) -> bool {
     media_type.is_ascii() && !media_type.contains('*') && MimeType::new(media_type).is_ok()
+}
+
+/// The type under which a text is sent. That is UTF-8, which another `charset` would garble.
+pub(super) fn in_utf8(media_type: &str, audit: &mut Audit) -> String {
+    let is_other_charset = |parameter: &str| {
+        let (name, value) = parameter.split_once('=').unwrap_or_default();
+        let encoding = Encoding::for_label(value.trim().trim_matches('"').as_bytes());
+        name.trim().eq_ignore_ascii_case("charset") && encoding != Some(UTF_8)
+    };
+    let parts = media_type.split(';');
+    let parts = parts.map(|part| if is_other_charset(part) { " charset=utf-8" } else { part });
+    let sent = parts.collect::<Vec<_>>().join(";");
+    if sent != media_type {
+        audit.remark(format!("`{media_type}` is sent as `{sent}`"));
+    }
+    sent
 }
 
 /// The first example of a parameter or a media type.

@@ -106,7 +106,7 @@ fn entries(head: &Head, keys: &Keys, document: &Document, errors: &mut Errors) -
         match flaw {
             // An operation that seems to be missing may be behind it.
             Flaw::Dangling(_) if !keys.narrows || !unknown.is_empty() => {
-                set.report(path, None, flaw);
+                set.report(&path, None, flaw);
             }
             // Its operations are unknown, so `except` cannot name them.
             Flaw::Dangling(why) | Flaw::Unservable(why)

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
+    audit::Object,
     document::{Flaw, Node, Resolver},
     json::Json,
     names,
@@ -45,16 +46,18 @@ impl Operation<'_> {
     }
 }
 
-/// Every operation in the document's order, and each path whose own `$ref` cannot be followed.
-pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a str, Flaw)>) {
+/// Every operation in the document's order, and each place whose operations cannot be read.
+pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(String, Flaw)>) {
     let (mut operations, mut unread) = (Vec::new(), Vec::new());
     let paths = resolver.root().get("paths");
-    let paths =
-        resolver.follow(paths).map_err(|flaw| unread.push(("paths", flaw))).unwrap_or(paths);
+    let paths = resolver
+        .follow(paths)
+        .map_err(|flaw| unread.push(("paths".to_owned(), flaw)))
+        .unwrap_or(paths);
     for (path, written) in
         paths.members().filter(|(path, _)| !path.starts_with("x-") && *path != "$ref")
     {
-        let item = resolver.follow(written).map_err(|flaw| unread.push((path, flaw)));
+        let item = resolver.follow(written).map_err(|flaw| unread.push((path.to_owned(), flaw)));
         // What stands beside a path's `$ref` adds to it.
         let referred = item.ok().filter(|_| written.reference().is_some());
         let members = written.members().chain(referred.into_iter().flat_map(Node::members));
@@ -66,9 +69,17 @@ pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a 
         let usual = usual.map(|(key, node)| (key.to_ascii_uppercase(), node));
         let more = shared("additionalOperations").members().map(|(key, it)| (key.to_owned(), it));
         let mut seen = HashSet::new();
+        // No operation of this path might be chosen, and so bring it to the audit.
+        let strays = members.clone().filter(|(key, it)| is_stray(key, it.json));
+        unread.extend(strays.map(|(key, _)| {
+            let why = format!("`{key}` is none of OpenAPI's methods, which are in lower case");
+            (format!("{key} {path}"), Flaw::Unservable(why))
+        }));
         for (method, node) in usual.chain(more).filter(|(method, _)| seen.insert(method.clone())) {
             // Not OpenAPI, but common where a document is split into files.
-            let Ok(node) = resolver.follow(node).map_err(|flaw| unread.push((path, flaw))) else {
+            let Ok(node) =
+                resolver.follow(node).map_err(|flaw| unread.push((path.to_owned(), flaw)))
+            else {
                 continue;
             };
             let id = node.json.get("operationId").text().filter(|id| !id.trim().is_empty());
@@ -90,8 +101,18 @@ pub(super) fn all<'a>(resolver: &Resolver<'a>) -> (Vec<Operation<'a>>, Vec<(&'a 
             });
         }
     }
+    // Azure's documents have more operations there.
+    if !resolver.root().json.get("x-ms-paths").members().is_empty() {
+        unread.push(("x-ms-paths".to_owned(), Flaw::Unservable("only `paths` is read".to_owned())));
+    }
     name(&mut operations);
     (operations, unread)
+}
+
+/// Whether a member of a path looks like an operation, under a key that is no method, such as `GET`.
+fn is_stray(key: &str, value: &Json) -> bool {
+    let has_operation = ["responses", "operationId"].iter().any(|it| value.find(it).is_some());
+    has_operation && !key.starts_with("x-") && Object::PathItem.fate(key, false).is_none()
 }
 
 fn name(operations: &mut [Operation<'_>]) {

@@ -147,6 +147,21 @@ pub(super) fn read<'a>(
     Ok(Parameters { arguments, presets })
 }
 
+/// The media type that the parameter for this `header` has as its only value, or as its default.
+/// Documents choose an API's version that way, though OpenAPI 3 has no place for it.
+pub(super) fn fixed_type<'a>(
+    declared: &[Declared<'a>],
+    header: &str,
+    resolver: &Resolver<'a>,
+) -> Option<&'a str> {
+    let node = declared.iter().find(|it| it.place == "header" && it.is_named(header))?.node;
+    let schema = node.json.find("schema").map_or(node, |schema| node.at(schema));
+    let schema = resolver.follow(schema).ok()?.json;
+    let only = if let [only] = schema.get("enum").items() { Some(only) } else { None };
+    let fixed = schema.find("const").or(only).or(schema.find("default"))?;
+    fixed.as_str().filter(|written| media::is_concrete(written))
+}
+
 fn is_own_header(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     OWN_HEADERS.contains(&&*name) || name.starts_with("proxy-")

@@ -49,7 +49,7 @@ pub(super) struct Context<'a, 'r> {
 
 pub(super) struct Plan {
     pub(super) description: String,
-    pub(super) server: Option<Server>,
+    pub(super) servers: Vec<Server>,
     pub(super) path: Path,
     pub(super) answers: Answers,
     pub(super) arguments: Vec<Argument>,
@@ -158,7 +158,7 @@ impl Plan {
         audit: &mut Audit,
         detail: Detail,
     ) -> Result<Self, Stop> {
-        let server = context.home.server_of(operation, audit)?;
+        let servers = context.home.servers_of(operation, audit)?;
         let declared = parameters::declared(operation, context.resolver, audit)?;
         let in_path = declared.iter().filter(|parameter| parameter.place == "path");
         let path =
@@ -167,13 +167,13 @@ impl Plan {
         let Parameters { mut arguments, presets } =
             parameters::read(operation, &declared, &path, context, &mut reader)?;
         let body = body::read(operation, &declared, &mut reader, &mut arguments)?;
-        let answers = Answers::of(operation, &mut reader);
+        let answers = Answers::of(operation, &declared, &mut reader);
         settle_names(&mut arguments);
         for argument in &mut arguments {
             argument.written = argument.schema.write(detail);
         }
         let description = description(operation, body.as_ref());
-        Ok(Self { description, server, path, answers, arguments, presets, body })
+        Ok(Self { description, servers, path, answers, arguments, presets, body })
     }
 
     /// Takes as many of the `fuller` arguments as there is room for, so that one huge argument does

@@ -4,7 +4,7 @@ use mcp_runtime_core::openapi::Place;
 
 use super::{
     audit::{Audit, Object},
-    document::{Node, Resolver},
+    document::Resolver,
     json::Json,
     operation::Operation,
 };
@@ -27,7 +27,8 @@ pub(super) enum Role {
 
 pub(super) struct Security<'a> {
     keys: Vec<ApiKey>,
-    root: Node<'a>,
+    /// What holds for an operation with no `security` of its own. `None` if the document has no word of it.
+    common: Option<&'a Json>,
 }
 
 impl<'a> Security<'a> {
@@ -48,7 +49,11 @@ impl<'a> Security<'a> {
             let name = json.get("name").text().map(String::from);
             keys.extend(name.map(|name| ApiKey { scheme: scheme.to_owned(), place, name }));
         }
-        Self { keys, root }
+        // Generators put `security` on each operation that needs it, and nothing on the others.
+        let paths = follow(root.get("paths")).members();
+        let mut operations = paths.flat_map(|(_, path)| follow(path).members());
+        let is_stated = operations.any(|(_, it)| follow(it).json.find("security").is_some());
+        Self { keys, common: root.json.find("security").or(is_stated.then_some(&Json::Null)) }
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
@@ -58,7 +63,7 @@ impl<'a> Security<'a> {
     pub(super) fn role(&self, operation: &Operation<'_>, place: Place, name: &str) -> Role {
         let is_like = |key: &&ApiKey| key.place == place && key.name.eq_ignore_ascii_case(name);
         let like: Vec<_> = self.keys.iter().filter(is_like).collect();
-        let stated = operation.node.json.find("security").or(self.root.json.find("security"));
+        let stated = operation.node.json.find("security").or(self.common);
         // With no word of security, `Upstream` may well be meant to give it.
         let Some(stated) = stated.filter(|_| !like.is_empty()) else { return Role::None };
         let mut used = stated.items().iter().flat_map(Json::members);

@@ -21,10 +21,12 @@ pub(super) struct Home {
     addresses: Vec<Address>,
 }
 
-/// The base path of one operation, and that which it replaces.
+/// One of the servers that the `Upstream` may be, and what an operation has in its place.
 pub(super) struct Server {
+    pub(super) origin: String,
     pub(super) common: String,
-    pub(super) own: String,
+    /// The operation's base path. `None` if it is not at this origin.
+    pub(super) own: Option<String>,
 }
 
 impl Home {
@@ -49,26 +51,29 @@ impl Home {
         home
     }
 
-    /// `None` if the operation is at the `Upstream`'s own URL.
-    pub(super) fn server_of(
+    /// Empty if the operation is at the `Upstream`'s own URL, whichever of the servers that is.
+    pub(super) fn servers_of(
         &self,
         operation: &Operation<'_>,
         audit: &mut Audit,
-    ) -> Result<Option<Server>, Flaw> {
+    ) -> Result<Vec<Server>, Flaw> {
         self.find(&addresses(operation.servers, audit))
     }
 
-    fn find(&self, own: &[Address]) -> Result<Option<Server>, Flaw> {
+    fn find(&self, own: &[Address]) -> Result<Vec<Server>, Flaw> {
         let own = if own.is_empty() { &self.root } else { own };
-        if own.iter().any(|address| self.addresses.contains(address)) {
-            return Ok(None);
+        if self.addresses.iter().all(|home| own.contains(home)) {
+            return Ok(Vec::new());
         }
-        for address in own {
-            let is_near =
-                |home: &&Address| address.origin.is_empty() || home.origin == address.origin;
-            if let Some(home) = self.addresses.iter().find(is_near) {
-                return Ok(Some(Server { common: home.path.clone(), own: address.path.clone() }));
-            }
+        let server = |home: &Address| {
+            let is_near = |it: &&Address| it.origin.is_empty() || it.origin == home.origin;
+            let near = own.iter().filter(is_near).min_by_key(|it| it.path != home.path);
+            let own = near.map(|address| address.path.clone());
+            Server { origin: home.origin.clone(), common: home.path.clone(), own }
+        };
+        let servers: Vec<_> = self.addresses.iter().map(server).collect();
+        if servers.iter().any(|server| server.own.is_some()) {
+            return Ok(servers);
         }
         let Address { origin, path } = &own[0];
         Err(Flaw::Unservable(format!(

@@ -33,13 +33,17 @@ pub(super) fn body<'a>(
     operation: &Operation<'a>,
     resolver: &Resolver<'a>,
     parameters: &[Declared<'a>],
-) -> Option<(Node<'a>, Vec<Offered<'a>>)> {
-    let body = parameters.iter().rfind(|parameter| parameter.place == "body")?.node;
+) -> Result<Option<(Node<'a>, Vec<Offered<'a>>)>, Stop> {
+    let mut bodies = parameters.iter().filter(|parameter| parameter.place == "body");
+    let Some(Declared { key, node: body, .. }) = bodies.next() else { return Ok(None) };
+    if let Some(other) = bodies.next() {
+        return unservable(format!("both `{key}` and `{}` are `in: body`", other.key));
+    }
     let mut types = media_types(operation, resolver, "consumes");
     if types.is_empty() {
         types.push("application/json");
     }
-    Some((body, types.into_iter().map(|written| (written, body)).collect()))
+    Ok(Some((*body, types.into_iter().map(|written| (written, *body)).collect())))
 }
 
 /// How the parameters that are `in: formData` are sent.

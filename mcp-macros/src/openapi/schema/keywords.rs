@@ -153,6 +153,10 @@ fn add_choices(schema: &mut Schema, json: &Json) {
         let texts = texts.join(", ");
         return schema.note(&format!("Must match one of {texts}, but for trailing zeros."));
     }
+    // That is how NSwag writes a `[Flags]` enum.
+    if json.get("x-enumFlags").is_true() && schema.is(Types::INTEGER) {
+        return schema.note(&format!("A sum of any of {}.", Json::List(listed.to_vec())));
+    }
     let mut choices = Vec::new();
     for choice in listed.iter().map(|choice| as_value(choice, schema)) {
         if !choices.contains(&choice) {
@@ -160,7 +164,10 @@ fn add_choices(schema: &mut Schema, json: &Json) {
         }
     }
     if choices.iter().any(|choice| schema.types.has(Types::of(choice))) {
-        if !choices.contains(&Json::Null) {
+        // Authors who list `null` among the types seldom repeat it among the values.
+        let names_null =
+            json.get("type").items().iter().any(|it| named_type(it) == Some(Types::NULL));
+        if !names_null && !choices.contains(&Json::Null) {
             schema.types = schema.types.but_null();
         }
         choices.retain(|choice| *choice != Json::Null);
@@ -211,9 +218,10 @@ fn add_bounds(schema: &mut Schema, json: &Json) {
     }
 }
 
-/// Whether our matcher takes `pattern`, and takes no less with it than JavaScript's does.
+/// Whether our matcher takes `pattern`, and takes no less with it than the API's may. In Python and
+/// .NET, `\w` is a letter of any script.
 fn is_enforceable(pattern: &str) -> bool {
-    const READ_OTHERWISE: [&str; 8] = [r"\s", r"\<", r"\>", "[:", "[]", "[^]", "&&", "~~"];
+    const READ_OTHERWISE: [&str; 9] = [r"\w", r"\s", r"\<", r"\>", "[:", "[]", "[^]", "&&", "~~"];
     let is_literal_with_slashes = pattern.starts_with("/^");
     !is_literal_with_slashes
         && !READ_OTHERWISE.iter().any(|piece| pattern.contains(piece))

@@ -193,6 +193,14 @@ impl Schema {
         self.types.has(Types::ARRAY)
     }
 
+    pub(super) fn is_nullable(&self) -> bool {
+        self.types.has(Types::NULL)
+    }
+
+    pub(super) fn admit_null(&mut self) {
+        self.types = self.types | Types::NULL;
+    }
+
     pub(super) fn refuse_null(&mut self) {
         if self.types != Types::NULL {
             self.types = self.types.but_null();

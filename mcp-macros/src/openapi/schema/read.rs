@@ -39,7 +39,7 @@ pub(in crate::openapi) struct Reader<'a, 'r> {
     pub(in crate::openapi) audit: &'r mut Audit,
     budget: Budget,
     /// The schemas that are being read, and how many of them describe outer values.
-    enclosing: Vec<&'a Json>,
+    enclosing: Vec<Node<'a>>,
     outer: usize,
 }
 
@@ -71,7 +71,7 @@ impl<'a, 'r> Reader<'a, 'r> {
             return Ok(Schema::of(Types::NONE));
         }
         self.audit.check(Object::Schema, node.json)?;
-        self.enclosing.push(node.json);
+        self.enclosing.push(node);
         let mut schema = match node.reference() {
             // Before 3.1, the rules beside a `$ref` do not count.
             Some(_) if !self.resolver.is_json_schema() => self.words(node.json),
@@ -100,7 +100,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         depth: usize,
     ) -> Result<Schema, Stop> {
         let target = self.resolver.target(from, reference)?;
-        match self.enclosing.iter().rposition(|known| ptr::eq(*known, target.json)) {
+        match self.enclosing.iter().rposition(|known| ptr::eq(known.json, target.json)) {
             // A variant that extends the union which lists it.
             Some(at) if at >= self.outer && self.enclosing.len() < MOST_ENCLOSING => {
                 self.with_parts(target, depth)
@@ -141,7 +141,8 @@ impl<'a, 'r> Reader<'a, 'r> {
                 if lists.is_empty() { self.subtypes(node, by) } else { listed.collect() };
             // Those that this is read as a part of.
             let extending = &self.enclosing[self.outer..self.enclosing.len() - 1];
-            let as_subtype = |json: &&Json| subtypes.iter().find(|it| ptr::eq(it.json, *json));
+            let as_subtype =
+                |outer: &Node<'a>| subtypes.iter().find(|it| ptr::eq(it.json, outer.json));
             if let Some(subtype) = extending.iter().find_map(as_subtype).copied() {
                 if self.resolver.heirs(subtype).is_empty() {
                     self.tag(&mut schema, subtype, by)?;
@@ -151,8 +152,11 @@ impl<'a, 'r> Reader<'a, 'r> {
                 }
                 return Ok(schema);
             }
-            if lists.is_empty() && !extending.iter().any(|json| adds_fields(json)) {
-                return self.any_subtype(schema, node, &subtypes, by, depth);
+            if lists.is_empty() && !extending.iter().any(|outer| adds_fields(outer.json)) {
+                let is_listed = |outer: &Node<'a>| self.lists_beside(*outer, node, &subtypes);
+                // With no `mapping` to say otherwise, the base is one of the variants.
+                let is_variant = by.has_no_mapping() || extending.iter().any(is_listed);
+                return self.any_subtype(schema, node, &subtypes, by, is_variant, depth);
             }
         }
         for list in lists.drain(..) {
@@ -165,18 +169,31 @@ impl<'a, 'r> Reader<'a, 'r> {
                 }
                 variants.push(variant);
             }
+            // Their union is any value, and would say nothing.
+            if variants.iter().all(Schema::is_any) {
+                schema.note_requirements(&variants);
+            }
             let union = Schema::union(variants);
             if by.is_some() {
                 schema = self.words(node.json).and(union, &mut self.budget)?;
             } else if !union.only_combines_fields_of(&schema) {
                 schema = schema.and(union, &mut self.budget)?;
-            } else if let Some(sets) =
-                union.sets_of_fields(|it| it.required.iter().map(String::as_str).collect())
-            {
-                schema.note(&format!("Requires {sets}."));
+            } else {
+                schema.note_requirements(&union.branches);
             }
         }
         Ok(schema)
+    }
+
+    /// Whether `union` has `base` as a variant beside one of its `subtypes`, and so for its own sake.
+    fn lists_beside(&self, union: Node<'a>, base: Node<'a>, subtypes: &[Node<'a>]) -> bool {
+        let has = |wanted: &Node<'a>| {
+            let listed = union.get("oneOf").items().chain(union.get("anyOf").items());
+            let mut listed = listed.filter_map(|it| self.resolver.follow(it).ok());
+            listed.any(|it| ptr::eq(it.json, wanted.json))
+        };
+        let is_base = |subtype: &Node<'a>| ptr::eq(subtype.json, base.json);
+        has(&base) && subtypes.iter().any(has) && !subtypes.iter().any(is_base)
     }
 
     /// A value of a `base` that has a discriminator, and whose subtypes are elsewhere.
@@ -186,6 +203,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         node: Node<'a>,
         subtypes: &[Node<'a>],
         by: &Discriminator<'a>,
+        is_variant: bool,
         depth: usize,
     ) -> Result<Schema, Stop> {
         let mut variants = Vec::new();
@@ -198,8 +216,7 @@ impl<'a, 'r> Reader<'a, 'r> {
             variants.push(variant);
         }
         if !variants.is_empty() {
-            // With no `mapping` to say otherwise, the base is one of the variants.
-            variants.extend(by.has_no_mapping().then(|| base.without_words()));
+            variants.extend(is_variant.then(|| base.without_words()));
             return self.words(node.json).and(Schema::union(variants), &mut self.budget);
         }
         if base.others == Others::Unsaid && !base.is_union() {

@@ -101,7 +101,9 @@ impl Schema {
             self.fields.insert(0, (tag.to_owned(), Self::of(Types::STRING)));
             0
         });
-        let field = &mut self.fields[at].1;
+        // .NET reads a tag only if it comes first.
+        self.fields[..=at].rotate_right(1);
+        let field = &mut self.fields[0].1;
         // The API cannot tell the variant without it, whatever else the field says.
         field.is_read_only = false;
         if !self.required.iter().any(|known| known == tag) {
@@ -133,8 +135,9 @@ impl Schema {
         if !self.is_union() || !self.is(Types::OBJECT) {
             return;
         }
-        let sets =
-            self.sets_of_fields(|branch| branch.writable_fields().iter().map(|it| it.0).collect());
+        let sets = sets_of_fields(&self.branches, |branch| {
+            branch.writable_fields().iter().map(|it| it.0).collect()
+        });
         let branches = std::mem::take(&mut self.branches);
         self.required.clone_from(&branches[0].required);
         for branch in branches {
@@ -155,13 +158,12 @@ impl Schema {
         }
     }
 
-    /// ``(`a`, `b`) or (`c`)``, with some `names` of each branch. `None` if that would say nothing.
-    pub(super) fn sets_of_fields(&self, names: impl Fn(&Self) -> Vec<&str>) -> Option<String> {
-        let mut sets: Vec<_> = self.branches.iter().map(names).collect();
-        sets.dedup();
-        let is_telling = sets.len() > 1 && sets.iter().all(|set| !set.is_empty());
-        let sets: Vec<_> = sets.iter().map(|set| format!("(`{}`)", set.join("`, `"))).collect();
-        is_telling.then(|| sets.join(" or "))
+    /// Says which fields each of the `variants` requires.
+    pub(super) fn note_requirements(&mut self, variants: &[Self]) {
+        let sets = sets_of_fields(variants, |it| it.required.iter().map(String::as_str).collect());
+        if let Some(sets) = sets {
+            self.note(&format!("Requires {sets}."));
+        }
     }
 
     /// Whether the runtime could take a value of the `later` variant for one of this, with a slip in it.
@@ -175,4 +177,13 @@ impl Schema {
         let lists_keys = !self.fields.is_empty() && !matches!(self.others, Others::Taken(_));
         lists_keys && later.types.has(Types::OBJECT) && !self.fields.iter().any(has_other_tag)
     }
+}
+
+/// ``(`a`, `b`) or (`c`)``, with some `names` of each variant. `None` if that would say nothing.
+fn sets_of_fields(variants: &[Schema], names: impl Fn(&Schema) -> Vec<&str>) -> Option<String> {
+    let mut sets: Vec<_> = variants.iter().map(names).collect();
+    sets.dedup();
+    let is_telling = sets.len() > 1 && sets.iter().all(|set| !set.is_empty());
+    let sets: Vec<_> = sets.iter().map(|set| format!("(`{}`)", set.join("`, `"))).collect();
+    is_telling.then(|| sets.join(" or "))
 }

@@ -143,6 +143,14 @@ fn what_is_misspelt_or_of_the_wrong_type_is_reported() {
             json!({ "parameters": [{ "name": "a", "in": "query", "schema": { "type": "Date" } }] }),
             "no such type",
         ),
+        (
+            json!({ "parameters": [{ "name": "a", "in": "query", "schema": { "maxlength": 1 } }] }),
+            "did you mean `maxLength`?",
+        ),
+        (
+            json!({ "requestBody": { "content": { "text/plain;charset=latin1; v=2": {} } } }),
+            "is sent as `text/plain; charset=utf-8; v=2`",
+        ),
         (json!({ "responses": { "200": { "$ref": "#/gone" } } }), "its response 200 is ignored"),
     ] {
         let code =
@@ -180,5 +188,33 @@ fn what_cannot_be_served_as_declared_is_left_out_with_the_reason() {
         let paths = json!({ "/": { "get": {} }, path: { "put": operation } });
         let code = expansion(&json!({ "openapi": "3.2.0", "paths": paths }));
         assert!(code.contains(reason) && !code.contains("\"PUT\""), "{code}");
+    }
+}
+
+#[test]
+fn a_keyword_of_the_authors_own_is_not_reported() {
+    let own = json!({ "name": "a", "in": "query", "style": "form", "type": "string" });
+    let schema = json!({ "id": "b", "definitions": {}, "unit": "kg" });
+    let parameters = json!([own, { "name": "b", "in": "query", "schema": schema }]);
+    let paths = json!({ "/": { "get": { "parameters": parameters } } });
+    let code = expansion(&json!({ "openapi": "3.0.3", "paths": paths }));
+    assert!(!code.contains("is ignored") && code.contains("__api :: define"), "{code}");
+}
+
+#[test]
+fn no_operation_and_no_body_is_passed_over_in_silence() {
+    let operation = json!({ "responses": {} });
+    let bodies = ["a", "b"].map(|name| json!({ "name": name, "in": "body" }));
+    let code = expansion(&json!({
+        "swagger": "2.0",
+        "paths": { "/": { "get": {}, "put": { "parameters": bodies } }, "/a": { "POST": operation } },
+        "x-ms-paths": { "/?b": { "get": operation } },
+    }));
+    for warning in [
+        "`PUT /` is left out: both `a` and `b` are `in: body`",
+        "`POST /a` is left out: `POST` is none of OpenAPI's methods",
+        "`x-ms-paths` is left out",
+    ] {
+        assert!(code.contains(warning), "{warning}: {code}");
     }
 }

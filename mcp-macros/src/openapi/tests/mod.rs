@@ -211,6 +211,25 @@ fn parts_are_merged_and_variants_get_what_they_share() {
 }
 
 #[test]
+fn a_parent_that_is_listed_beside_its_subtype_is_a_variant_and_the_tag_comes_first() {
+    let schemas = json!({
+        "Note": { "properties": { "$id": {}, "kind": { "type": "string" } }, "discriminator": { "propertyName": "kind", "mapping": { "memo": "#/x/Memo" } } },
+        "Memo": { "allOf": [{ "$ref": "#/x/Note" }, { "properties": { "due": {} } }] },
+    });
+    let both = json!({ "oneOf": [{ "$ref": "#/x/Note" }, { "$ref": "#/x/Memo" }] });
+    let variants = field("3.0.3", &both, &schemas)["anyOf"].take();
+    let tags: Vec<_> =
+        variants.as_array().unwrap().iter().map(|it| &it["properties"]["kind"]).collect();
+    assert!(tags.contains(&&json!({ "type": "string" })), "{variants}");
+    assert!(tags.contains(&&json!({ "type": "string", "enum": ["memo"] })), "{variants}");
+
+    let mut schemas = schemas;
+    schemas["Note"]["required"] = json!(["$id"]);
+    let memo = field("3.0.3", &json!({ "$ref": "#/x/Memo" }), &schemas);
+    assert_eq!(memo["required"], json!(["kind", "$id"]));
+}
+
+#[test]
 fn what_cannot_be_enforced_as_it_is_meant_admits_more() {
     for (written, expected) in [
         (
@@ -232,6 +251,14 @@ fn what_cannot_be_enforced_as_it_is_meant_admits_more() {
         (
             json!({ "type": "array", "enum": ["a"], "default": "a" }),
             json!({ "type": "array", "description": "Values: [\"a\"]." }),
+        ),
+        (
+            json!({ "type": "integer", "enum": [1, 2], "x-enumFlags": true }),
+            json!({ "type": "integer", "description": "A sum of any of [1,2]." }),
+        ),
+        (
+            json!({ "properties": { "a": {}, "b": {} }, "oneOf": [{ "required": ["a"] }, { "required": ["b"] }] }),
+            json!({ "type": "object", "properties": { "a": {}, "b": {} }, "description": "Requires (`a`) or (`b`)." }),
         ),
         (json!({ "type": "object", "properties": {} }), json!({ "type": "object" })),
         (json!({ "oneOf": [{ "type": "string" }, { "not": {} }] }), json!({})),

@@ -40,18 +40,30 @@ fn own_pairs<'a>(
     kept
 }
 
+/// What stands before the path of an operation that has these `servers` of its own.
+fn base_path(base: &Url, servers: &[Server]) -> Result<String> {
+    let path = base.path().trim_end_matches('/');
+    let is_here = |server: &Server| {
+        Url::parse(server.origin).is_ok_and(|origin| origin.origin() == base.origin())
+    };
+    let matched = |end: &str| path.ends_with(end).then_some(end.len());
+    // Behind a gateway or a mock, only the path tells which of them the `Upstream` is.
+    let possible = servers.iter().filter(|it| it.own.is_some() || is_here(it));
+    let likeliest = possible.rev().max_by_key(|it| (is_here(it), matched(it.common)));
+    let Some(Server { origin, common, own }) = likeliest else { return Ok(path.to_owned()) };
+    let absent = || Error::fault(format!("the API does not have this operation at {origin}"));
+    let own = own.ok_or_else(absent)?;
+    if own == *common || !own.is_empty() && matched(own) > matched(common) {
+        return Ok(path.to_owned());
+    }
+    // What stands before the document's own base, as a gateway's prefix does, stays.
+    Ok(format!("{}{own}", path.strip_suffix(common).unwrap_or_default()))
+}
+
 pub(super) fn url(base: &Url, request: &mut Request) -> Result<Url> {
     let operation = request.operation;
     let mut url = base.clone();
-    let base_path = base.path().trim_end_matches('/');
-    let base_path = match operation.server {
-        // What stands before the document's own base, as a gateway's prefix does, stays.
-        Some(Server { common, own }) if own.is_empty() || !base_path.ends_with(own) => {
-            format!("{}{own}", base_path.strip_suffix(common).unwrap_or_default())
-        }
-        _ => base_path.to_owned(),
-    };
-    url.set_path(&format!("{base_path}{}", request.path));
+    url.set_path(&format!("{}{}", base_path(base, operation.servers)?, request.path));
     let own = base.query().unwrap_or_default().split('&');
     let own = own_pairs(own, &mut request.query, operation, Place::Query);
     let given = joined(&request.query, "&");
@@ -104,4 +116,24 @@ pub(super) fn check_presets(operation: &Operation, sent: &reqwest::Request) -> R
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Server, Url, base_path};
+
+    #[test]
+    fn an_operation_is_not_sent_to_a_server_of_the_document_that_lacks_it() {
+        let servers = [
+            Server { origin: "https://live.invalid", common: "/v1", own: None },
+            Server { origin: "https://test.invalid", common: "/v1", own: Some("/v1/helpers") },
+        ];
+        let at = |url| base_path(&Url::parse(url).unwrap(), &servers);
+        assert_eq!(at("https://test.invalid/v1").unwrap(), "/v1/helpers");
+        assert_eq!(at("https://gate.invalid/shop/v1").unwrap(), "/shop/v1/helpers");
+        assert_eq!(
+            at("https://live.invalid:443/v1").unwrap_err().message(),
+            "the API does not have this operation at https://live.invalid"
+        );
+    }
 }

@@ -37,6 +37,10 @@ impl Field<'_> {
         matches!(self.argument.style, Style::File | Style::TextFile)
     }
 
+    fn holds_file(&self) -> bool {
+        self.is_file() && self.json != "null" && !Value::of(self.json).is_ok_and(|it| it.is_empty())
+    }
+
     fn name(&self) -> &str {
         if self.argument.place == Place::Field { self.argument.name } else { &self.key }
     }
@@ -67,6 +71,11 @@ pub(super) fn write(body: &Body, call: &Call<'_>) -> Result<Option<Payload>> {
     if fields.is_empty() && !body.is_required {
         return Ok(None);
     }
+    if let Some(media_type) = body.json_type
+        && !fields.iter().any(Field::holds_file)
+    {
+        return Ok(Some(Payload { media_type: media_type.into(), bytes: as_json(&fields) }));
+    }
     // Escaping can make three bytes of one.
     let limit = call.limit.saturating_mul(3);
     let listed = call.operation.arguments.iter().filter(|it| it.place == Place::Field);
@@ -82,7 +91,9 @@ pub(super) fn write(body: &Body, call: &Call<'_>) -> Result<Option<Payload>> {
         BodyFormat::Multipart => {
             let mut form = Multipart::new(limit);
             for field in &fields {
-                if field.is_file() {
+                // Where JSON would clear a file by `null`, an empty part does.
+                let is_cleared = body.json_type.is_some() && field.json == "null";
+                if field.is_file() && !is_cleared {
                     add_files(&mut form, field, call)?;
                 } else {
                     let pairs = Pairs::new(Escape::NONE, limit, call.empty);
@@ -92,14 +103,16 @@ pub(super) fn write(body: &Body, call: &Call<'_>) -> Result<Option<Payload>> {
             let (media_type, bytes) = form.finish();
             Ok(Some(Payload { media_type, bytes }))
         }
-        BodyFormat::Json | BodyFormat::Text | BodyFormat::Bytes => {
-            whole(json::object(fields.iter().map(|field| (&*field.key, field.json))).into())
-        }
+        BodyFormat::Json | BodyFormat::Text | BodyFormat::Bytes => whole(as_json(&fields)),
     }
 }
 
+fn as_json(fields: &[Field<'_>]) -> Vec<u8> {
+    json::object(fields.iter().map(|field| (&*field.key, field.json))).into()
+}
+
 fn check_needs(body: &Body, fields: &[Field<'_>], call: &Call<'_>) -> Result<()> {
-    let is_file = |field: &Field<'_>, key| field.key == key && field.is_file();
+    let is_file = |field: &Field<'_>, key| field.key == key && field.holds_file();
     for (name, _) in call.given_in(Place::FileName) {
         if !fields.iter().any(|field| is_file(field, name.key)) {
             return Err(blame(name.name)(refusal("names a file that is not given")));

@@ -47,13 +47,14 @@ impl Effect {
 pub(super) async fn run(
     client: &Client,
     request: Request,
+    given_query: &str,
     mut reader: Reader,
     timeout: Duration,
 ) -> Result<Answer> {
     let only_reads = reader.operation.is_read_only;
     let mut effect = Effect::None;
-    let outcome = tokio::time::timeout(timeout, send(client, request, &mut reader, &mut effect));
-    let outcome = outcome.await.unwrap_or_else(|_| {
+    let sending = send(client, request, given_query, &mut reader, &mut effect);
+    let outcome = tokio::time::timeout(timeout, sending).await.unwrap_or_else(|_| {
         let time = duration::display(timeout);
         Err(Error::unavailable(format!("the API did not answer within {time}")))
     });
@@ -76,10 +77,12 @@ fn noted(error: &Error, note: &str) -> Error {
 async fn send(
     client: &Client,
     mut request: Request,
+    given_query: &str,
     reader: &mut Reader,
     effect: &mut Effect,
 ) -> Result<Answer> {
     let slot = client.slot(request.url()).await?;
+    let added = redirect::added_pairs(request.url(), given_query);
     for _ in 0..=MOST_REDIRECTS {
         let copy = request.try_clone().ok_or_else(|| Error::fault("the body is not in memory"))?;
         effect.update(Effect::Unknown);
@@ -95,7 +98,7 @@ async fn send(
             }
         };
         effect.update(Effect::of(response.status()));
-        if !redirect::follow(&mut request, &response) {
+        if !redirect::follow(&mut request, &response, &added) {
             return reader.answer(response).await;
         }
     }

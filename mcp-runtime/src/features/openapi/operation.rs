@@ -20,19 +20,22 @@ pub struct Operation {
     pub secret_keys: &'static [&'static str],
     /// The required parameters that are no arguments, because `Upstream` sets them.
     pub presets: &'static [(Place, &'static str)],
-    pub server: Option<Server>,
+    /// Empty unless it has `servers` of its own.
+    pub servers: &'static [Server],
     /// The headers that its responses declare.
     pub answer_headers: &'static [&'static str],
     /// The statuses of the redirects that are its result.
     pub redirects: &'static [u16],
 }
 
-/// The base path of an operation that has `servers` of its own. Neither ends in a slash.
-#[derive(Clone, Copy)]
+/// One of the servers that the `Upstream` may be. No part ends in a slash.
 pub struct Server {
-    /// That of the set's other operations.
+    /// Empty if the document gives only a path.
+    pub origin: &'static str,
+    /// The base path of the set's other operations.
     pub common: &'static str,
-    pub own: &'static str,
+    /// That of this operation. `None` if it is not at this origin.
+    pub own: Option<&'static str>,
 }
 
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the document")]
@@ -59,6 +62,8 @@ pub struct Argument {
 pub struct Body {
     pub format: BodyFormat,
     pub media_type: &'static str,
+    /// The type of JSON in which a multipart body goes if it has no file.
+    pub json_type: Option<&'static str>,
     /// Whether it is sent even if no field is given.
     pub is_required: bool,
     /// The arguments that an optional body must have if it has any.

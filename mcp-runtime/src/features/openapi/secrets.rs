@@ -196,6 +196,6 @@ fn hide<'a>(text: String, secrets: impl Iterator<Item = &'a Secret>) -> String {
     shown + &text[done..]
 }
 
-fn decoded(escaped: &str) -> String {
+pub(super) fn decoded(escaped: &str) -> String {
     percent_decode_str(escaped).decode_utf8_lossy().into_owned()
 }

@@ -217,7 +217,7 @@ impl Api {
         let given = Given { path: &given.path, query: &query, headers: &given.headers };
         let secrets = Secrets::of(&request, &given, operation.secret_keys);
         let reader = Reader { operation, secrets, limit, permit: context.exchange().permit() };
-        exchange::run(&self.client, request, reader, self.timeout).await
+        exchange::run(&self.client, request, &query, reader, self.timeout).await
     }
 }
 

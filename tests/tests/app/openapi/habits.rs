@@ -18,6 +18,7 @@ mcp_runtime::openapi!(
 );
 mcp_runtime::openapi!(Uploads = "documents/habits.yaml", only = ["elsewhere"]);
 mcp_runtime::openapi!(Ferries = "documents/swagger.yaml");
+mcp_runtime::openapi!(Choir = "documents/frameworks.yaml");
 
 const PNG: &str = "iVBORw0KGgo=";
 
@@ -35,6 +36,13 @@ impl Session {
         let server = server![Sky, Uploads, Ferries].state(sky(&api));
         let server = server.state(api.upstream::<Uploads>()).state(api.upstream::<Ferries>());
         Self { client: Client::new(server.build().unwrap()), api }
+    }
+
+    /// `base` follows the origin in the URL of the `Upstream`.
+    async fn choir(base: &str) -> Self {
+        let api = Api::start().await;
+        let upstream = Upstream::<Choir>::new(format!("{}{base}", api.url)).unwrap();
+        Self { client: Client::new(server![Choir].state(upstream).build().unwrap()), api }
     }
 
     async fn sent(&self, tool: &str, arguments: Value) -> (Parts, Bytes) {
@@ -266,6 +274,50 @@ async fn the_server_of_an_operation_replaces_the_base_path_and_never_the_origin(
         assert_eq!(sky.uri("nearby", json!({})).await, expected);
         assert_eq!(sky.uri("elsewhere", json!({})).await, "/seeing");
     }
+}
+
+#[tokio::test]
+async fn the_server_of_an_operation_holds_whichever_of_the_documents_the_upstream_is() {
+    for (base, tool, expected) in [
+        ("/api/v1", "onlyNew", "/api/v2/songs"),
+        ("/gate/api/v2", "onlyNew", "/gate/api/v2/songs"),
+        ("/api/v1", "outside", "/v1/songs"),
+        ("/gate/api/v2", "outside", "/gate/v1/songs"),
+        ("/gate/v1", "outside", "/gate/v1/songs"),
+    ] {
+        assert_eq!(Session::choir(base).await.uri(tool, json!({})).await, expected, "{base}");
+    }
+}
+
+#[tokio::test]
+async fn an_operation_without_security_uses_no_key_where_the_others_state_theirs() {
+    let choir = Session::choir("?key=ours").await;
+    assert_eq!(choir.uri("dropSongs", json!({ "key": "minor" })).await, "/songs?key=minor");
+    assert_eq!(choir.uri("editSinger", json!({})).await, "/singers?key=ours");
+}
+
+#[tokio::test]
+async fn a_body_that_may_be_json_is_multipart_only_for_a_file() {
+    let choir = Session::choir("").await;
+    let fields = json!({
+        "login": "José", "portrait": null, "voice": null, "home": { "city": "Lund" }, "parts": [], "extra": [1],
+    });
+    let (request, body) = choir.sent("editSinger", fields.clone()).await;
+    assert_eq!(request.headers["content-type"], "application/json");
+    assert_eq!(serde_json::from_slice::<Value>(&body).unwrap(), fields);
+    assert_eq!(
+        choir.parts("editSinger", json!({ "portrait": null, "demo": "bGE=" })).await,
+        ["portrait||", "demo; filename=demo|application/octet-stream||la"]
+    );
+}
+
+#[tokio::test]
+async fn a_parameter_can_fix_the_media_types_and_a_nullable_body_is_optional() {
+    let choir = Session::choir("").await;
+    let (request, _) = choir.sent("audition", json!({ "piece": "Ave" })).await;
+    assert_eq!(request.headers["accept"], "application/vnd.choir.v3+json, */*;q=0.8");
+    assert_eq!(request.headers["content-type"], "application/vnd.choir.v3+json");
+    assert_eq!(choir.sent("audition", json!({})).await.1, "");
 }
 
 #[tokio::test]

@@ -220,6 +220,25 @@ async fn only_a_get_is_repeated_at_a_301_or_a_302() {
     }
 }
 
+#[tokio::test]
+async fn the_query_of_the_upstream_goes_with_a_redirect_once() {
+    for (location, expected) in [
+        ("/there", "/there?v=2&key=ours"),
+        ("/there?page=2&v=3", "/there?page=2&v=3&key=ours"),
+        ("/there?v=2&k%65y=ours", "/there?v=2&k%65y=ours"),
+    ] {
+        let api = Api::answering(move |request| {
+            let status = if request.uri.path() == "/there" { 200 } else { 303 };
+            let response = Response::builder().status(status).header("location", location);
+            response.body(Body::empty()).unwrap()
+        })
+        .await;
+        let client = client(Upstream::new(format!("{}?v=2&key=ours", api.url)).unwrap());
+        client.call("deleteItem", json!({ "id": "1" })).await.unwrap();
+        assert_eq!(api.last().0.uri, expected);
+    }
+}
+
 /// What the client reads after a `tool`'s whole request has got these bytes, and then no more.
 async fn after(tool: &str, bytes: Vec<u8>) -> ToolResult {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
