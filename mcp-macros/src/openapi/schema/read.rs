@@ -172,6 +172,9 @@ impl<'a, 'r> Reader<'a, 'r> {
             // Their union is any value, and would say nothing.
             if variants.iter().all(Schema::is_any) {
                 schema.note_requirements(&variants);
+                if schema.is_any() && node.json.find("properties").is_some() {
+                    schema.types = Types::OBJECT;
+                }
             }
             let union = Schema::union(variants);
             if by.is_some() {
@@ -180,6 +183,9 @@ impl<'a, 'r> Reader<'a, 'r> {
                 schema = schema.and(union, &mut self.budget)?;
             } else {
                 schema.note_requirements(&union.branches);
+                if schema.is_any() {
+                    schema.types = union.types;
+                }
             }
         }
         Ok(schema)

@@ -257,7 +257,7 @@ fn what_cannot_be_enforced_as_it_is_meant_admits_more() {
             json!({ "type": "integer", "description": "A sum of any of [1,2]." }),
         ),
         (
-            json!({ "properties": { "a": {}, "b": {} }, "oneOf": [{ "required": ["a"] }, { "required": ["b"] }] }),
+            json!({ "properties": { "a": {}, "b": {} }, "anyOf": [{ "type": "object", "required": ["a"] }, { "type": "object", "required": ["b"] }] }),
             json!({ "type": "object", "properties": { "a": {}, "b": {} }, "description": "Requires (`a`) or (`b`)." }),
         ),
         (json!({ "type": "object", "properties": {} }), json!({ "type": "object" })),
