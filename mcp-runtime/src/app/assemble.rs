@@ -68,6 +68,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         registry.offers().add(Offer::Logging);
     }
     add_items(&registry, items, definitions)?;
+    registry.add_toolsets_of(&settings.sources);
     registry.choose(settings.choice)?;
     variables::choose(&registry)?;
 

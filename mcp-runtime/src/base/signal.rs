@@ -1,4 +1,6 @@
 //! A flag that is raised once, and can be waited for.
+//!
+//! tokio-util's `CancellationToken` would do, but its three crates would take a stdio server past 60.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    BoxedSource, Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule,
-    selection::is_chosen,
+    Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule, selection::is_chosen,
+    source::Sources,
 };
 use crate::{
     base::{Error, Result, SharedLock, States},
@@ -34,7 +34,7 @@ pub(crate) struct Registry {
     offers: Offers,
     hooks: Vec<ItemHook>,
     /// Set once the protocol extensions have added theirs.
-    pub(super) sources: OnceLock<Vec<Box<dyn BoxedSource>>>,
+    pub(super) sources: OnceLock<Sources>,
     /// The author's state, which items may need.
     state: Arc<States>,
 }
@@ -112,7 +112,9 @@ impl Registry {
         let is_member = |item: &Arc<Item>| {
             item.toolset.as_deref() == Some(name) && is_chosen(item, &items.selection().choice)
         };
-        let has_member = |list: &List| items.of_list(*list).items.values().any(is_member);
+        let has_member = |list: &List| {
+            self.is_sourced(list.kind()) || items.of_list(*list).items.values().any(is_member)
+        };
         Ok(List::ALL.into_iter().filter(has_member).collect())
     }
 

@@ -1,16 +1,20 @@
 //! Items that are listed and found anew for each request.
 
 use std::{
+    collections::HashSet,
     fmt,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
+
+use mcp_runtime_core::rules::Address;
 
 use super::{
     Definition, DynamicPrompt, DynamicResource, DynamicTool, Item, Offer, Registry,
     index::ItemIndex,
 };
 use crate::{
-    base::{BoxFuture, Lock, Result},
+    base::{BoxFuture, Lock, Result, clock},
     protocol::ItemKind,
     request::RequestContext,
 };
@@ -48,7 +52,13 @@ pub trait ItemSource: Send + Sync + 'static {
         &[ItemKind::Tool]
     }
 
-    /// Its items of one of those kinds. An `Err` fails the request.
+    /// The toolsets that its items may have, so that `--toolsets` and its like can name them.
+    fn toolsets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Its items of one of those kinds. An `Err` fails the request, as does the server's
+    /// [`timeout`](crate::ServerBuilder::timeout).
     fn list(
         &self,
         kind: ItemKind,
@@ -76,6 +86,8 @@ type Found<'a> = BoxFuture<'a, Result<Vec<SourcedItem>>>;
 pub(crate) trait BoxedSource: Send + Sync {
     fn listed_kinds(&self) -> &[ItemKind];
 
+    fn declared_toolsets(&self) -> Vec<String>;
+
     fn items<'a>(
         &'a self,
         kind: ItemKind,
@@ -87,6 +99,10 @@ pub(crate) trait BoxedSource: Send + Sync {
 impl<S: ItemSource> BoxedSource for S {
     fn listed_kinds(&self) -> &[ItemKind] {
         self.kinds()
+    }
+
+    fn declared_toolsets(&self) -> Vec<String> {
+        self.toolsets()
     }
 
     fn items<'a>(
@@ -146,8 +162,40 @@ impl fmt::Debug for SourcedItem {
 #[derive(Default)]
 struct Sourced(Option<Arc<ItemIndex>>);
 
+pub(super) struct Sources {
+    all: Vec<Box<dyn BoxedSource>>,
+    timeout: Option<Duration>,
+    /// Why items were left out. A source gives the same ones to every request.
+    logged: Lock<HashSet<String>>,
+}
+
+impl Sources {
+    fn log_once(&self, reason: &dyn fmt::Display) {
+        const MOST_REMEMBERED: usize = 1024;
+        let mut logged = self.logged.lock();
+        if logged.len() == MOST_REMEMBERED {
+            logged.clear();
+        }
+        if logged.insert(reason.to_string()) {
+            tracing::warn!(error = %reason, "a source's item is left out");
+        }
+    }
+}
+
 impl Registry {
-    pub(crate) fn set_sources(&self, sources: Vec<Box<dyn BoxedSource>>) {
+    /// Makes the toolsets of `sources` known, so that they can be chosen.
+    pub(crate) fn add_toolsets_of(&self, sources: &[Box<dyn BoxedSource>]) {
+        for name in sources.iter().flat_map(|source| source.declared_toolsets()) {
+            self.items.write().change_selection().toolsets.entry(name).or_insert(true);
+        }
+    }
+
+    pub(crate) fn set_sources(
+        &self,
+        sources: Vec<Box<dyn BoxedSource>>,
+        timeout: Option<Duration>,
+    ) {
+        self.add_toolsets_of(&sources);
         for kind in sources.iter().flat_map(|source| source.listed_kinds()) {
             self.offers().add_kind(*kind);
             self.offers().add(Offer::Logging);
@@ -155,11 +203,11 @@ impl Registry {
                 self.offers().add(Offer::Completions);
             }
         }
-        self.sources.get_or_init(|| sources);
+        self.sources.get_or_init(|| Sources { all: sources, timeout, logged: Lock::default() });
     }
 
     fn sources(&self) -> &[Box<dyn BoxedSource>] {
-        self.sources.get().map_or(&[], Vec::as_slice)
+        self.sources.get().map_or(&[], |sources| &sources.all)
     }
 
     pub(crate) fn has_sources(&self) -> bool {
@@ -183,14 +231,13 @@ impl Registry {
             Some(subject) => self.has_sources() && !self.has_own(kind, subject),
             None => self.is_sourced(kind),
         };
-        if !is_needed {
-            return Ok(());
-        }
+        let Some(sources) = self.sources.get().filter(|_| is_needed) else { return Ok(()) };
         let mut index = ItemIndex::default();
-        for source in self.sources() {
+        for source in &sources.all {
             if subject.is_some() || source.listed_kinds().contains(&kind) {
-                for item in source.items(kind, subject, context).await? {
-                    self.take_in(item, subject, &mut index);
+                let items = source.items(kind, subject, context);
+                for item in clock::within(sources.timeout, "a source of items", items).await? {
+                    self.take_in(sources, item, subject, &mut index);
                 }
             }
         }
@@ -206,9 +253,13 @@ impl Registry {
         }
     }
 
-    fn take_in(&self, item: SourcedItem, subject: Option<&str>, index: &mut ItemIndex) {
-        let left_out =
-            |error: &dyn fmt::Display| tracing::warn!(%error, "a source's item is left out");
+    fn take_in(
+        &self,
+        sources: &Sources,
+        item: SourcedItem,
+        subject: Option<&str>,
+        index: &mut ItemIndex,
+    ) {
         let new = match item.0 {
             Provenance::New(new) => new,
             Provenance::Alias(resource) => {
@@ -218,14 +269,23 @@ impl Registry {
         let (definition, checked) = &*new;
         let check = || {
             let definition = definition.lock().take()?;
-            self.check(definition, &mut self.schemas()).inspect_err(|error| left_out(error)).ok()
+            self.check(definition, &mut self.schemas())
+                .inspect_err(|error| sources.log_once(error))
+                .ok()
         };
         let Some(item) = checked.get_or_init(check) else { return };
         let (list, key) = item.list_and_key();
-        if self.items.read().get(list, &key).is_some() {
-            left_out(&format_args!("the server has its own {item}"));
+        let own = match item.address() {
+            // One of the server's templates may answer to it.
+            Some(Address::Fixed(uri)) => {
+                self.items.read().resolve(uri.as_str()).map(|(own, _)| own)
+            }
+            _ => self.items.read().get(list, &key).cloned(),
+        };
+        if let Some(own) = own {
+            sources.log_once(&format_args!("the server's own {own} answers in place of {item}"));
         } else if let Err(error) = index.insert(Arc::clone(item)) {
-            left_out(&error);
+            sources.log_once(&error);
         }
     }
 

@@ -101,6 +101,11 @@ impl Registry {
         View { registry: self, items, sourced: None, principal, can_confirm: true, request: None }
     }
 
+    /// [`Self::local_view`], with what the sources have given `request`.
+    pub(crate) fn local_view_for(&self, request: &RequestContext) -> View<'_> {
+        View { sourced: self.sourced(request), ..self.local_view() }
+    }
+
     /// How an answer may be cached that is the same for every request.
     pub(crate) fn caching(&self) -> Caching {
         let ttl = if self.offers().has(Offer::Catalog) { Duration::ZERO } else { FIXED_TTL };

@@ -1,6 +1,7 @@
 //! The seam for protocol extensions: an author's, and the framework's own.
 
 use std::{
+    any::TypeId,
     fmt,
     sync::{Arc, Weak},
 };
@@ -10,9 +11,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Call, Engine, Era, Items, MethodTable, Pipeline};
 use crate::{
-    base::{BoxFuture, Error, Result, TypeMap},
+    base::{BoxFuture, Error, Result, TypeMap, clock},
     catalog::{BoxedSource, DynamicTool, ItemSource, NewItem},
-    protocol::{Payload, RpcRequest, ToolResult, writer},
+    protocol::{Payload, RpcRequest, ToolResult, json, writer},
     request::{Exchange, RequestContext},
 };
 
@@ -95,26 +96,34 @@ pub(super) type Starter = Box<dyn FnOnce(Weak<Engine>) + Send>;
 
 impl Setup {
     /// Adds a method, for clients of every revision. `serve` takes its parameters, and gives a result
-    /// that is a JSON object. Fails if the name is taken.
+    /// that is a JSON object. Either may be `()`, for none. Fails if the name is taken, or is not that
+    /// of a request.
     ///
-    /// A verifier stands before it, and middleware does not: that runs around items.
+    /// A verifier stands before it, and the server's [`timeout`](crate::ServerBuilder::timeout) binds
+    /// it. Middleware does not run: that is for items.
     pub fn method<P, R, F>(
         &mut self,
         name: &'static str,
         serve: impl Fn(P, RequestContext) -> F + Send + Sync + 'static,
     ) -> Result<()>
     where
-        P: DeserializeOwned,
+        P: DeserializeOwned + 'static,
         R: Serialize,
         F: Future<Output = Result<R>> + Send + 'static,
     {
+        if name.is_empty() || name.starts_with("notifications/") || name.starts_with("rpc.") {
+            return Err(Error::fault(format!("`{name}` cannot be the method of a request")));
+        }
+        let limit = self.pipeline.runner.timeout;
         self.methods.add(name, Era::Both, &Arc::new(serve), move |serve, context| async move {
-            let answer = serve(context.exchange().request.params()?, context.clone());
-            let json = writer::to_json(&answer.await?)?;
-            if !json.starts_with('{') {
-                return Err(Error::fault(format!("the result of `{name}` is not a JSON object")));
-            }
-            Ok(Payload::Json(json.into(), None))
+            let exchange = context.exchange();
+            let takes_none = TypeId::of::<P>() == TypeId::of::<()>();
+            let answer = serve(
+                if takes_none { json::parse("null")? } else { exchange.request.params()? },
+                context.clone(),
+            );
+            let json = writer::to_json(&clock::within(limit, name, answer).await?)?;
+            payload(name, &json, exchange)
         });
         self.methods.check()
     }
@@ -134,6 +143,28 @@ impl Setup {
     pub fn items(&self) -> Items {
         Items(Arc::downgrade(&self.pipeline))
     }
+}
+
+/// What the method `name` gave, without the members that the encoder writes too.
+fn payload(name: &str, result: &str, exchange: &Exchange) -> Result<Payload> {
+    let refuse = |why| Error::fault(format!("the result of `{name}` {why}"));
+    let members = if result == "null" { Some(Vec::new()) } else { json::members(result) };
+    let members = members.ok_or_else(|| refuse("is not a JSON object"))?;
+    let mut kept = Vec::new();
+    for (key, value) in &members {
+        match &**key {
+            "resultType" => {
+                return Err(refuse("has a `resultType`, which is the server's to write"));
+            }
+            "_meta" => {
+                for (key, value) in json::parse::<Option<Object>>(value)?.unwrap_or_default() {
+                    exchange.add_result_meta(key, value);
+                }
+            }
+            key => kept.push((key, *value)),
+        }
+    }
+    Ok(Payload::Json(json::object(kept).into(), None))
 }
 
 impl fmt::Debug for Setup {

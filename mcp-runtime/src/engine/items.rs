@@ -5,20 +5,29 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use mcp_runtime_core::wire::Object;
 use serde::Serialize;
 
-use super::{Pipeline, Running, invoke::invoke};
+use super::{Engine, Pipeline, Running, invoke::invoke};
 use crate::{
-    base::{Error, Masking, Result},
+    base::{Cause, Error, Masking, Result},
     catalog::ItemInfo,
     protocol::{ItemKind, List, Payload, RpcRequest, ToolResult, json, writer},
-    request::{Exchange, RequestContext},
+    request::{Exchange, Origin, Principal, RequestContext},
 };
 
 /// Lists and calls a server's items on behalf of a request. It comes from
 /// [`Setup::items`](crate::extend::Setup::items), and is cheap to clone.
 #[derive(Clone)]
 pub struct Items(pub(super) Weak<Pipeline>);
+
+/// How many calls by [`Items::call_tool`] a request lies within. Each takes its caller's stack.
+#[derive(Default)]
+struct CallDepth(u8);
+
+impl CallDepth {
+    const MOST: u8 = 8;
+}
 
 impl Items {
     /// Weak, because the pipeline holds the extensions that hold this.
@@ -36,21 +45,34 @@ impl Items {
     }
 
     /// Calls a tool as the request's caller, through its scopes and the middleware. The tool cannot
-    /// ask the client, so one with `confirm` is refused.
+    /// ask the client, so one with `confirm` is refused. Such calls may nest eight deep.
     pub async fn call_tool(
         &self,
         name: &str,
         arguments: impl Serialize,
         ctx: &RequestContext,
     ) -> Result<ToolResult> {
+        let depth = ctx.exchange().slot::<CallDepth>().lock().0 + 1;
+        if depth > CallDepth::MOST {
+            let most = CallDepth::MOST;
+            return Err(Error::fault(format!(
+                "calls of one tool by another nest over {most} deep"
+            )));
+        }
         let call = RpcRequest::call(&json::text(name), &writer::to_json(&arguments)?)?;
         let mut request = own_request(ctx.exchange(), "tools/call", None)?;
         request.redirect(&call);
         let mut exchange = ctx.exchange().beside(request);
         exchange.capabilities = <_>::default();
-        match self.pipeline()?.invoke_alone(ItemKind::Tool, exchange).await? {
-            Payload::Tool(result) => Ok(result),
-            _ => Err(Error::fault(format!("tool `{name}` gave no result"))),
+        exchange.slot::<CallDepth>().lock().0 = depth;
+        match self.pipeline()?.invoke_alone(ItemKind::Tool, exchange).await {
+            Ok(Payload::Tool(result)) => Ok(result),
+            Ok(_) => Err(Error::fault(format!("tool `{name}` gave no result"))),
+            // The client may well have declared it, and could not mend this.
+            Err(error) if *error.cause() == Cause::MissingCapability => Err(Error::fault(format!(
+                "tool `{name}` needs a client that calls it by name, so nothing was done"
+            ))),
+            Err(error) => Err(error),
         }
     }
 }
@@ -71,6 +93,21 @@ pub(super) fn own_request(
     let uri = uri.map(json::text);
     let members = uri.as_deref().map(|uri| ("uri", uri)).into_iter().chain([("_meta", &*meta)]);
     RpcRequest::new(method, &json::object(members))
+}
+
+impl Engine {
+    /// The tool that the user who started the process means by `name`, which a source may have.
+    pub(crate) async fn local_tool(&self, name: &str, meta: &Object) -> Result<ItemInfo> {
+        let registry = &self.pipeline.registry;
+        let request =
+            RpcRequest::new("tools/call", &json::object([("_meta", &*json::text(meta))]))?;
+        let context = self.context(request, Origin::new(Principal::Local, None));
+        if registry.is_sourced(ItemKind::Tool) {
+            self.states().make().await?;
+            registry.consult(ItemKind::Tool, Some(name), &context).await?;
+        }
+        Ok(ItemInfo(registry.local_view_for(&context).find(ItemKind::Tool, name)?.0))
+    }
 }
 
 impl Pipeline {

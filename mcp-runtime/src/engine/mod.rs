@@ -61,7 +61,7 @@ impl Engine {
     ) -> Self {
         let Setup { pipeline, methods, services: features, hooks, sources, starters, .. } = setup;
         pipeline.hooks.get_or_init(|| hooks);
-        pipeline.registry.set_sources(sources);
+        pipeline.registry.set_sources(sources, pipeline.runner.timeout);
         let services = Arc::new(Services { state, features, memory });
         Self { services, methods, pipeline, limits, starters: Lock::new(starters) }
     }

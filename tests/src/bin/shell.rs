@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use mcp_runtime::{
-    LogLevel, Result, Sampling,
+    DynamicTool, ItemKind, LogLevel, Result, Sampling,
+    extend::{ItemSource, SourcedItem},
     prelude::*,
     serde_json::{Value, json},
 };
@@ -183,6 +184,21 @@ fn agent(code: &str, words: Option<u32>) -> Vec<Message> {
     vec![Message::user(format!("Who is {code}, in {words:?} words?")), Message::assistant("Well,")]
 }
 
+/// A tool that is found by its name, and is in no list.
+struct Attic;
+
+impl ItemSource for Attic {
+    async fn list(&self, _: ItemKind, _: &RequestContext) -> Result<Vec<SourcedItem>> {
+        Ok(Vec::new())
+    }
+
+    async fn find(&self, _: ItemKind, _: &str, _: &RequestContext) -> Result<Vec<SourcedItem>> {
+        let show = |given: BTreeMap<String, Value>, _| async move { json!(given).to_string() };
+        let tool = DynamicTool::new("rummage", show).argument::<u8>("boxes", "How many.");
+        Ok(vec![tool.confirm("Rummage?").into()])
+    }
+}
+
 #[mcp_runtime::main]
 async fn main() -> Result<()> {
     server![
@@ -192,6 +208,7 @@ async fn main() -> Result<()> {
     .name("My shell")
     .version("1.2.3")
     .strict_arguments()
+    .source(Attic)
     .run()
     .await
 }

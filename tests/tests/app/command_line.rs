@@ -52,6 +52,12 @@ fn parse(json: &str) -> Value {
 }
 
 #[test]
+fn a_sources_tool_is_called_like_any_other() {
+    assert_eq!(succeed(&["call", "rummage", "boxes=3", "--yes"]), "{\"boxes\":3}\n");
+    fail(&["call", "rummage", "boxes=3"], "add `--yes` to confirm");
+}
+
+#[test]
 fn no_arguments_serve_stdio() {
     let output = run_with_input(&[], "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n");
     assert_eq!(parse(&text(&output.stdout)), json!({ "jsonrpc": "2.0", "id": 1, "result": {} }));

@@ -1,6 +1,10 @@
 //! An extension and a source, with the public API alone.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    future::pending,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use mcp_runtime::{
     Call, Caller, DynamicPrompt, DynamicResource, DynamicTool, Error, ItemKind, Next, Outcome,
@@ -124,10 +128,9 @@ fn an_extension_calls_a_tool_through_the_middleware_and_never_unconfirmed() {
         });
     let mut wire = Wire::declaring(&server.build().unwrap(), STATELESS, declared());
     assert_eq!(text(&wire.result("prices/buy", json!({ "tool": "tea" }))), "tea");
-    assert_says(
-        &wire.error("prices/buy", json!({ "tool": "discard" }))["message"],
-        "nothing was done",
-    );
+    let refusal = wire.error("prices/buy", json!({ "tool": "discard" }));
+    assert_says(&refusal["message"], "nothing was done");
+    assert_eq!(refusal["code"], -32603, "the client has declared all that it could");
     assert_eq!(*calls.lock().unwrap(), ["tea", "discard"]);
 }
 
@@ -147,8 +150,15 @@ impl ItemSource for Desk {
         &[ItemKind::Tool, ItemKind::Resource, ItemKind::Prompt]
     }
 
+    fn toolsets(&self) -> Vec<String> {
+        vec!["chores".to_owned(), "reading".to_owned()]
+    }
+
     async fn list(&self, kind: ItemKind, ctx: &RequestContext) -> Result<Vec<SourcedItem>> {
         let owner = ctx.caller().ok_or_else(|| Error::invalid_params("whose desk?"))?.subject();
+        if owner == "sloth" {
+            pending::<()>().await;
+        }
         let tool = |name: &str| DynamicTool::new(name, |(), _| async { "from the desk" });
         let note = |variables: Map<String, Value>, _| async move { json!(variables).to_string() };
         let foreign = json!({ "name": "old", "inputSchema": { "type": "object" }, "x-rank": 3,
@@ -159,7 +169,7 @@ impl ItemSource for Desk {
                     .read_only(true)
                     .description("Look in a drawer.")
                     .into(),
-                tool("tidy").into(),
+                tool("tidy").toolset("chores").into(),
                 tool("audit").read_only(true).scopes(["audit"]).into(),
                 tool("relayed").described_by(foreign.as_object().unwrap().clone()).into(),
                 tool("tea").into(),
@@ -168,6 +178,7 @@ impl ItemSource for Desk {
             ItemKind::Resource => {
                 vec![
                     DynamicResource::new(&format!("desk://{owner}/{{page}}"), "notes", note).into(),
+                    DynamicResource::new("desk://shared/rules", "rules", note).into(),
                 ]
             }
             _ => vec![DynamicPrompt::new("hello", |(), _| async { "Hello." }).into()],
@@ -221,5 +232,92 @@ async fn a_sources_items_obey_read_only_mode_middleware_and_search() -> Result<(
     assert_says(&ada.call("search_tools", json!({ "query": "drawer" })).await?.text(), "look_ada");
     let relayed = ada.call("call_read_only_tool", json!({ "name": "look_ada" })).await?;
     assert_eq!(relayed.text(), "from the desk");
+    Ok(())
+}
+
+#[mcp_runtime::test]
+async fn a_sources_toolset_can_be_chosen() -> Result<()> {
+    let ada = at_desk(&server![tea].source(Desk).toolsets(["reading"]).build()?, "ada");
+    assert_eq!(tool_names(&ada).await, ["tea", "look_ada", "relayed"]);
+    Ok(())
+}
+
+#[mcp_runtime::test]
+async fn a_sources_resource_is_left_out_if_a_template_of_the_server_would_answer() -> Result<()> {
+    /// What all desks share.
+    #[resource(uri = "desk://shared/{page}")]
+    fn shared(page: String) -> String {
+        page
+    }
+
+    let alone = at_desk(&server![].source(Desk).build()?, "ada");
+    assert_eq!(alone.resources().await?[0].uri(), "desk://shared/rules");
+    let ada = at_desk(&server![shared].source(Desk).build()?, "ada");
+    assert_eq!(ada.resources().await?, []);
+    assert_eq!(ada.read("desk://shared/rules").await?.text(), "rules");
+    Ok(())
+}
+
+/// Has a method of this name that gives back its `result`, and others that go to extremes.
+struct Mirror(&'static str);
+
+impl ProtocolExtension for Mirror {
+    fn id(&self) -> &'static str {
+        "com.example/mirror"
+    }
+
+    fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
+        setup.method(self.0, |params: Value, _| async move { Ok(params["result"].clone()) })?;
+        setup.method("mirror/nothing", |(), _| async { Ok(()) })?;
+        setup.method("mirror/never", |(), _| pending::<Result<()>>())?;
+        let items = setup.items();
+        setup.tool(DynamicTool::new("again", move |(), ctx| {
+            let items = items.clone();
+            async move { items.call_tool("again", json!({}), &ctx).await }
+        }))
+    }
+}
+
+#[test]
+fn a_methods_result_keeps_its_meta_and_may_be_nothing() {
+    let server = server![].extension(Mirror("mirror/show")).build().unwrap();
+    for era in ERAS {
+        let mut wire = Wire::new(&server, era);
+        let shown =
+            wire.result("mirror/show", json!({ "result": { "a": 1, "_meta": { "b": 2 } } }));
+        assert_eq!((&shown["a"], &shown["_meta"]["b"]), (&json!(1), &json!(2)));
+        assert!(wire.result("mirror/nothing", json!({})).is_object());
+        for (result, reason) in
+            [(json!(3), "JSON object"), (json!({ "resultType": "x" }), "`resultType`")]
+        {
+            assert_says(&wire.error("mirror/show", json!({ "result": result }))["message"], reason);
+        }
+    }
+}
+
+#[test]
+fn a_method_that_no_request_could_have_stops_the_start() {
+    for name in ["", "notifications/shown", "rpc.show"] {
+        let refusal = server![].extension(Mirror(name)).build().unwrap_err();
+        assert_says(&refusal, "cannot be the method of a request");
+    }
+}
+
+#[mcp_runtime::test]
+async fn a_tool_that_calls_itself_fails_and_the_server_goes_on() -> Result<()> {
+    let client = Client::new(server![tea].extension(Mirror("mirror/show")).build()?);
+    assert_says(&client.call("again", ()).await?.text(), "nest over 8 deep");
+    assert_eq!(client.call("tea", ()).await?.text(), "tea");
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_servers_timeout_binds_a_source_and_a_method() -> Result<()> {
+    let server = server![].extension(Mirror("mirror/show")).source(Desk);
+    let server = server.timeout(Duration::from_secs(5)).build()?;
+    assert_says(&at_desk(&server, "sloth").tools().await.unwrap_err(), "timed out after 5s");
+    let mut client = DirectClient::connect(&server, STATELESS).await;
+    let reply = client.request("mirror/never", json!({})).await;
+    assert_says(&reply["error"]["message"], "mirror/never timed out after 5s");
     Ok(())
 }

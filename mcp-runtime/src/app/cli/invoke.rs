@@ -19,7 +19,7 @@ use crate::{
     base::{Error, Result},
     catalog::TaskMode,
     client::{ClientRequest, results},
-    protocol::{ItemKind, ToolResult},
+    protocol::ToolResult,
 };
 
 pub(super) async fn run(server: &Server, invocation: Invocation, options: &Options) -> Result<()> {
@@ -61,15 +61,15 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     let mut is_view = false;
     let mut request = match invocation {
         Invocation::Call { tool, words } => {
-            let (item, _) = server.registry().local_view().find(ItemKind::Tool, tool)?;
-            is_view = item.only_for == Some(Capability::Apps);
+            let item = server.transport().engine.local_tool(tool, &options.meta).await?;
+            is_view = item.0.only_for == Some(Capability::Apps);
             if let Some(details) = item.as_tool() {
                 takes_questions |= details.confirm.is_some();
                 // A task would end with this process, and has neither progress nor logs.
                 takes_task = details.task == Some(TaskMode::Required);
             }
             let arguments =
-                arguments::object(words, &serde_json::to_value(&item.descriptor)?["inputSchema"])?;
+                arguments::object(words, &Value::from(item.descriptor())["inputSchema"])?;
             ClientRequest::new("tools/call").with("name", tool).with_json("arguments", arguments)
         }
         Invocation::Read { uri } => ClientRequest::new("resources/read").with("uri", uri),
