@@ -57,6 +57,11 @@ impl ClientRequest {
         Self { method, members: Vec::new(), meta: Object::new() }
     }
 
+    pub(crate) fn with_meta(mut self, meta: &Object) -> Self {
+        self.meta.clone_from(meta);
+        self
+    }
+
     pub(crate) fn with(self, key: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
         self.with_json(key, json::text(value))
     }

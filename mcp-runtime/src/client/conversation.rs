@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use mcp_runtime_core::wire::Object;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::runtime::Handle;
 
 use super::{ClientRequest, Connection, Log, Progress, Received, RpcError, ServerMessage};
 use crate::{
     base::{Error, Result, crypto},
-    protocol::{List, json, meta_key},
+    protocol::{json, meta_key},
 };
 
 /// A question whose words change is asked again, and `--yes` would answer it for ever.
@@ -57,19 +57,12 @@ enum ReportedStatus {
 }
 
 impl Connection {
-    /// The entries of every page of a list.
-    pub(crate) async fn list(&self, list: List, meta: &Object) -> Result<Vec<Box<RawValue>>> {
-        let mut request = ClientRequest::new(list.method());
-        request.meta.clone_from(meta);
-        self.pages(request, list.member()).await
-    }
-
     /// The entries of `member` in every page of the result.
-    pub(crate) async fn pages(
+    pub(crate) async fn pages<T: DeserializeOwned>(
         &self,
         mut request: ClientRequest,
         member: &str,
-    ) -> Result<Vec<Box<RawValue>>> {
+    ) -> Result<Vec<T>> {
         const UNKNOWN_METHOD: i32 = -32601;
         let mut entries = Vec::new();
         loop {
@@ -80,7 +73,7 @@ impl Connection {
             };
             let page: BTreeMap<&str, &RawValue> = json::parse(page.get())?;
             let listed = page.get(member).map_or("null", |raw| raw.get());
-            entries.extend(json::parse::<Vec<Box<RawValue>>>(listed)?);
+            entries.extend(json::parse::<Vec<T>>(listed)?);
             let Some(cursor) = page.get("nextCursor") else { return Ok(entries) };
             request = request.with("cursor", cursor);
         }

@@ -27,7 +27,7 @@ pub(crate) fn completions(result: &str) -> Result<Vec<String>> {
     member(member::<&RawValue>(result, "completion")?.get(), "values")
 }
 
-fn member<'a, T: Deserialize<'a>>(object: &'a str, key: &str) -> Result<T> {
+pub(crate) fn member<'a, T: Deserialize<'a>>(object: &'a str, key: &str) -> Result<T> {
     let members: BTreeMap<String, &RawValue> = json::parse(object)?;
     Ok(json::parse(members.get(key).map_or("null", |raw| raw.get()))?)
 }

@@ -59,7 +59,7 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     let mut takes_questions = person.is_present || options.says_yes;
     let mut takes_task = false;
     let mut is_view = false;
-    let mut request = match invocation {
+    let request = match invocation {
         Invocation::Call { tool, words } => {
             let item = server.transport().engine.local_tool(tool, &options.meta).await?;
             is_view = item.0.only_for == Some(Capability::Apps);
@@ -79,7 +79,6 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
             ClientRequest::new("prompts/get").with("name", name).with("arguments", &arguments)
         }
     };
-    request.meta.clone_from(&options.meta);
 
     let mut capabilities = json!({ "roots": {} });
     if takes_questions {
@@ -91,8 +90,8 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     if is_view {
         declare_apps(&mut capabilities);
     }
-    let conclusion =
-        super::connect(server, capabilities).await?.converse(request, &mut person).await;
+    let connection = super::connect(server, capabilities).await?;
+    let conclusion = connection.converse(request.with_meta(&options.meta), &mut person).await;
     let conclusion = conclusion.map_err(|error| explained(server, invocation, error))?;
     Ok(conclusion.result.get().to_owned())
 }

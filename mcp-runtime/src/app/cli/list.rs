@@ -28,14 +28,15 @@ pub(super) async fn run(server: &Server, options: &Options) -> Result<()> {
     let mut capabilities = json!({ "elicitation": { "form": {} } });
     declare_apps(&mut capabilities);
     let connection = super::connect(server, capabilities).await?;
+    let request = |method| ClientRequest::new(method).with_meta(&options.meta);
     let mut lists = Vec::new();
     for list in List::ALL {
-        lists.push((list, connection.list(list, &options.meta).await?));
+        lists.push((list, connection.pages(request(list.method()), list.member()).await?));
     }
     lists.retain(|(list, entries)| List::CORE.contains(list) || !entries.is_empty());
-    let mut request = ClientRequest::new("skills/list");
-    request.meta.clone_from(&options.meta);
-    let skills = Some(connection.pages(request, "skills").await?).filter(|all| !all.is_empty());
+
+    let skills = Some(connection.pages(request("skills/list"), "skills").await?)
+        .filter(|all| !all.is_empty());
     if options.is_json {
         let mut texts: Vec<_> =
             lists.iter().map(|(list, all)| (list.member(), json::text(all))).collect();

@@ -25,10 +25,11 @@ pub(super) async fn run(
     let mut output = Stdout::take()?;
     let (item, _) = server.registry().local_view().find(ItemKind::Event, event)?;
     let schema = &serde_json::to_value(&item.descriptor)?["inputSchema"];
-    let mut request = ClientRequest::new("events/stream")
+    let request = ClientRequest::new("events/stream")
+        .with_meta(&options.meta)
         .with("name", event)
         .with_json("arguments", arguments::object(words, schema)?);
-    request.meta.clone_from(&options.meta);
+
     let connection = super::connect(server, json!({})).await?;
     let mut stream = EventStream::open(&connection, request, None)?;
     let reach = if server.transport().lifecycle.has_successors {

@@ -163,7 +163,7 @@ impl Client {
     /// If `arguments` has no JSON form.
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: impl Serialize) -> Request<ToolResult> {
-        let mut request = ClientRequest::new("tools/call").with("name", tool);
+        let mut request = self.request("tools/call").with("name", tool);
         if let Some(arguments) = written(&arguments) {
             request = request.with_json("arguments", arguments);
         }
@@ -177,7 +177,7 @@ impl Client {
     pub fn read(&self, uri: impl AsRef<str>) -> Request<Vec<ResourceContents>> {
         Request::new(
             self,
-            ClientRequest::new("resources/read").with("uri", uri.as_ref()),
+            self.request("resources/read").with("uri", uri.as_ref()),
             results::contents,
         )
     }
@@ -190,7 +190,7 @@ impl Client {
     /// If `arguments` is neither an object nor `()`.
     #[track_caller]
     pub fn prompt(&self, name: &str, arguments: impl Serialize) -> Request<Vec<Message>> {
-        let mut request = ClientRequest::new("prompts/get").with("name", name);
+        let mut request = self.request("prompts/get").with("name", name);
         if let Some(arguments) = written(&arguments) {
             let strings =
                 results::as_strings(&arguments).expect("a prompt's arguments must be an object");
@@ -209,9 +209,8 @@ impl Client {
             json!({ "type": "ref/prompt", "name": item })
         };
         let argument = json!({ "name": argument, "value": typed });
-        let request = ClientRequest::new("completion/complete")
-            .with("ref", &reference)
-            .with("argument", &argument);
+        let request =
+            self.request("completion/complete").with("ref", &reference).with("argument", &argument);
         Request::new(self, request, results::completions)
     }
 
@@ -236,8 +235,11 @@ impl Client {
     }
 
     pub(super) async fn list<T: DeserializeOwned>(&self, list: List) -> Result<Vec<T>> {
-        let entries = self.connection().await?.list(list, &self.meta).await?;
-        entries.iter().map(|entry| Ok(json::parse(entry.get())?)).collect()
+        self.connection().await?.pages(self.request(list.method()), list.member()).await
+    }
+
+    pub(super) fn request(&self, method: &'static str) -> ClientRequest {
+        ClientRequest::new(method).with_meta(&self.meta)
     }
 
     /// Listens from now on for changes to any list, and to the resources at `uris`, which may be

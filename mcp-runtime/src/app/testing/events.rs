@@ -70,7 +70,7 @@ impl Subscription {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Polled {
-            events: Vec<Box<RawValue>>,
+            events: Vec<Occurrence>,
             cursor: Option<String>,
             truncated: bool,
             has_more: bool,
@@ -83,9 +83,7 @@ impl Subscription {
             let polled: Polled = json::parse(self.connection.fetch(&poll).await?.get())?;
             self.cursor = polled.cursor;
             self.has_gap |= polled.truncated;
-            for event in &polled.events {
-                occurrences.push(Occurrence::parse(event)?);
-            }
+            occurrences.extend(polled.events);
             if !polled.has_more {
                 return Ok(occurrences);
             }
@@ -98,8 +96,7 @@ impl Subscription {
     }
 
     fn request(&self, method: &'static str) -> ClientRequest {
-        let mut request = ClientRequest::new(method).with("name", &self.event);
-        request.meta.clone_from(&self.meta);
+        let request = ClientRequest::new(method).with_meta(&self.meta).with("name", &self.event);
         request.with_json("arguments", self.arguments.clone())
     }
 
@@ -115,7 +112,7 @@ impl Subscription {
         let streamed = stream.next().await?;
         self.cursor.clone_from(&stream.cursor);
         match streamed {
-            Streamed::Occurrence(params) => Occurrence::parse(&params).map(Some),
+            Streamed::Occurrence(params) => Ok(Some(json::parse(params.get())?)),
             Streamed::Active { is_truncated } => {
                 self.has_gap |= is_truncated;
                 Ok(None)
@@ -132,25 +129,14 @@ impl fmt::Debug for Subscription {
 }
 
 /// Something that has happened.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Occurrence {
+    #[serde(rename = "eventId")]
     id: String,
     data: Box<RawValue>,
 }
 
 impl Occurrence {
-    fn parse(sent: &RawValue) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Sent {
-            event_id: String,
-            data: Box<RawValue>,
-        }
-
-        let Sent { event_id, data } = json::parse(sent.get())?;
-        Ok(Self { id: event_id, data })
-    }
-
     /// Its `eventId`.
     pub fn id(&self) -> &str {
         &self.id

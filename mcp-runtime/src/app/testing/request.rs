@@ -52,14 +52,13 @@ pub struct Request<T> {
 impl<T> Request<T> {
     pub(super) fn new(
         client: &Client,
-        mut request: ClientRequest,
+        message: ClientRequest,
         read: fn(&str) -> Result<T>,
     ) -> Self {
-        request.meta.clone_from(&client.meta);
         let script = Script { lines: Vec::new(), heard: client.heard.clone() };
         Self {
             client: client.clone(),
-            message: request,
+            message,
             script,
             context: json!({}),
             is_wrapped: false,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Client;
-use crate::{base::Result, client::ClientRequest, protocol::json};
+use crate::{base::Result, client::results};
 
 /// The entry of a skill. [`Client::read`] reads its files.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -48,32 +48,19 @@ impl Skill {
 impl Client {
     /// The skills, from every page.
     pub async fn skills(&self) -> Result<Vec<Skill>> {
-        let entries = self.connection().await?.pages(self.request("skills/list"), "skills").await?;
-        entries.iter().map(|entry| Ok(json::parse(entry.get())?)).collect()
+        self.connection().await?.pages(self.request("skills/list"), "skills").await
     }
 
     /// The skill whose `SKILL.md` is at `uri`.
     pub async fn skill(&self, uri: &str) -> Result<Skill> {
-        #[derive(Deserialize)]
-        struct Found {
-            skill: Skill,
-        }
-
         let result =
             self.connection().await?.fetch(&self.request("skills/get").with("uri", uri)).await?;
-        Ok(json::parse::<Found>(result.get())?.skill)
+        results::member(result.get(), "skill")
     }
 
     /// The files and directories that lie directly in a skill's directory, from every page.
     pub async fn read_directory(&self, uri: &str) -> Result<Vec<Resource>> {
         let request = self.request("resources/directory/read").with("uri", uri);
-        let entries = self.connection().await?.pages(request, "resources").await?;
-        entries.iter().map(|entry| Ok(json::parse(entry.get())?)).collect()
-    }
-
-    fn request(&self, method: &'static str) -> ClientRequest {
-        let mut request = ClientRequest::new(method);
-        request.meta.clone_from(&self.meta);
-        request
+        self.connection().await?.pages(request, "resources").await
     }
 }
