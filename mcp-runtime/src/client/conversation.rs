@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 
 use super::{ClientRequest, Connection, Log, Progress, Received, RpcError, ServerMessage};
 use crate::{
-    base::{Error, Result, crypto},
+    base::{Error, OnDrop, Result, crypto},
     protocol::{json, meta_key},
 };
 
@@ -90,8 +90,7 @@ impl Connection {
             let result = self.round(&request, handler).await?;
             let step: NextStep = json::parse(result.get())?;
             if let Some(id) = step.task_id {
-                let task = FollowedTask { connection: Arc::clone(self), id, is_over: false };
-                return Ok(Conclusion { result: task.follow(handler).await?, was_task: true });
+                return Ok(Conclusion { result: self.follow(&id, handler).await?, was_task: true });
             }
             let Some(state) = step.request_state else {
                 return Ok(Conclusion { result, was_task: false });
@@ -123,39 +122,27 @@ impl Connection {
             }
         }
     }
-}
 
-async fn answers(
-    questions: BTreeMap<String, ServerMessage>,
-    handler: &mut impl ClientHandler,
-) -> Result<Object> {
-    let mut answers = Object::new();
-    for (key, question) in questions {
-        answers.insert(key, handler.answer(&question).await?);
-    }
-    Ok(answers)
-}
-
-/// A task that is cancelled if nobody waits for it any more, as a request would be.
-struct FollowedTask {
-    connection: Arc<Connection>,
-    id: String,
-    is_over: bool,
-}
-
-impl FollowedTask {
-    fn request(&self, method: &'static str) -> ClientRequest {
-        ClientRequest::new(method).with("taskId", &self.id)
-    }
-
-    async fn follow(mut self, handler: &mut impl ClientHandler) -> Result<Box<RawValue>> {
-        let wanted = json!({ "taskIds": [self.id] });
-        let mut changes = self
-            .connection
-            .send(&ClientRequest::new("subscriptions/listen").with("notifications", &wanted))?;
+    /// Follows a task to its result. It is cancelled if nobody waits any more, as a request would be.
+    async fn follow(
+        self: &Arc<Self>,
+        id: &str,
+        handler: &mut impl ClientHandler,
+    ) -> Result<Box<RawValue>> {
+        let request = |method| ClientRequest::new(method).with("taskId", id);
+        let cancellation = OnDrop::new(|| {
+            if let Ok(runtime) = Handle::try_current() {
+                let connection = Arc::clone(self);
+                let cancel = request("tasks/cancel");
+                runtime.spawn(async move { connection.fetch(&cancel).await });
+            }
+        });
+        let wanted = json!({ "taskIds": [id] });
+        let mut changes =
+            self.send(&ClientRequest::new("subscriptions/listen").with("notifications", &wanted))?;
         // The first message is the acknowledgement, so no change after the first look is missed.
         while let Received::Message(_) = changes.next().await? {
-            let task = self.connection.fetch(&self.request("tasks/get")).await?;
+            let task = self.fetch(&request("tasks/get")).await?;
             let step: NextStep = json::parse(task.get())?;
             match step.status {
                 Some(ReportedStatus::Working) => {
@@ -165,14 +152,14 @@ impl FollowedTask {
                 }
                 Some(ReportedStatus::InputRequired) => {
                     let answers = answers(step.input_requests, handler).await?;
-                    let update = self.request("tasks/update").with("inputResponses", &answers);
-                    self.connection.fetch(&update).await?;
+                    let update = request("tasks/update").with("inputResponses", &answers);
+                    self.fetch(&update).await?;
                 }
                 Some(
                     ReportedStatus::Completed | ReportedStatus::Failed | ReportedStatus::Cancelled,
                 )
                 | None => {
-                    self.is_over = true;
+                    cancellation.disarm();
                     let cancelled = || Error::fault("the task was cancelled");
                     return step
                         .result
@@ -184,12 +171,13 @@ impl FollowedTask {
     }
 }
 
-impl Drop for FollowedTask {
-    fn drop(&mut self) {
-        if let (false, Ok(runtime)) = (self.is_over, Handle::try_current()) {
-            let connection = Arc::clone(&self.connection);
-            let cancel = self.request("tasks/cancel");
-            runtime.spawn(async move { connection.fetch(&cancel).await });
-        }
+async fn answers(
+    questions: BTreeMap<String, ServerMessage>,
+    handler: &mut impl ClientHandler,
+) -> Result<Object> {
+    let mut answers = Object::new();
+    for (key, question) in questions {
+        answers.insert(key, handler.answer(&question).await?);
     }
+    Ok(answers)
 }

@@ -11,6 +11,8 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::OnDrop;
+
 pub(crate) const KEYWORD: &str = "x-mcp-runtime";
 
 thread_local! {
@@ -153,15 +155,8 @@ pub(crate) fn lifted(mut union: Value) -> Value {
 
 /// Runs `describe` with notes on or off.
 pub(super) fn with_notes<T>(are_wanted: bool, describe: impl FnOnce() -> T) -> T {
-    struct Restore(Option<u64>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            FIELDS_NOTED.set(self.0);
-        }
-    }
-
-    let _restore = Restore(FIELDS_NOTED.replace(are_wanted.then_some(0)));
+    let before = FIELDS_NOTED.replace(are_wanted.then_some(0));
+    let _restore = OnDrop::new(|| FIELDS_NOTED.set(before));
     describe()
 }
 

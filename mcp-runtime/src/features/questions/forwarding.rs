@@ -4,7 +4,7 @@
 //! address of the round's own. A replica that does not answer may be dead, or only slow. So before
 //! either of the two acts on the round it takes a claim in the store, which only one can get.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use mcp_runtime_core::wire::internal;
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,9 @@ use tokio::time::timeout;
 
 use super::{Questions, claim::claim, rounds::Answers, waiting::Handler};
 use crate::{
-    base::{Error, Result, SentError, crypto},
+    base::{Error, OnDrop, Result, SentError, crypto},
     protocol::{Payload, RpcReply, RpcRequest, json},
-    request::{Exchange, Hub, Mailslot, OutboxReader, RequestContext},
+    request::{Exchange, Mailslot, OutboxReader, RequestContext},
 };
 
 /// How long the handler's replica has to say that it is there.
@@ -51,20 +51,6 @@ fn cancel_address(round: &str) -> String {
     format!("{round}/cancel")
 }
 
-/// Stops the handler, unless it is disarmed.
-struct CancelOnDrop<'a> {
-    hub: &'a Arc<Hub>,
-    round: Option<&'a str>,
-}
-
-impl Drop for CancelOnDrop<'_> {
-    fn drop(&mut self) {
-        if let Some(round) = self.round {
-            self.hub.send_soon(&cancel_address(round), &Cancel {});
-        }
-    }
-}
-
 /// Has the replica that keeps the handler `id` serve this round. `None` if no replica does.
 pub(super) async fn forward(
     questions: &Questions,
@@ -83,11 +69,11 @@ pub(super) async fn forward(
         capabilities: internal::bits(exchange.capabilities),
         answers: answers.clone(),
     };
-    let mut cancel = CancelOnDrop { hub: &questions.hub, round: Some(&address) };
+    let cancel = OnDrop::new(|| questions.hub.send_soon(&cancel_address(&address), &Cancel {}));
     questions.hub.send(id, &round).await?;
     let mut next = timeout(FIRST_WORD, mailslot.next()).await.ok();
     if next.is_none() && claim(questions, &address).await? {
-        cancel.round = None;
+        cancel.disarm();
         return Ok(None);
     }
     let outcome = loop {
@@ -102,7 +88,7 @@ pub(super) async fn forward(
         next =
             Some(timeout(LONGEST_SILENCE, mailslot.next()).await.map_err(|_| Error::fault(lost))?);
     };
-    cancel.round = None;
+    cancel.disarm();
     outcome
 }
 

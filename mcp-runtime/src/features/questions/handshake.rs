@@ -4,25 +4,10 @@ use serde_json::{json, value::RawValue};
 
 use super::{ClientRequest, Questions};
 use crate::{
-    base::{Error, Result, crypto, excerpt},
+    base::{Error, OnDrop, Result, crypto, excerpt},
     protocol::encode,
     request::Exchange,
 };
-
-/// Tells the client, unless the question was answered, that it can take the question down.
-struct Withdrawal<'a> {
-    exchange: &'a Exchange,
-    id: Option<&'a str>,
-}
-
-impl Drop for Withdrawal<'_> {
-    fn drop(&mut self) {
-        if let Some(id) = self.id {
-            let params = json!({ "requestId": id });
-            self.exchange.outbox().push(encode::message(None, "notifications/cancelled", &params));
-        }
-    }
-}
 
 pub(super) async fn ask(
     questions: &Questions,
@@ -33,7 +18,11 @@ pub(super) async fn ask(
     // Random, because the answer may reach any replica.
     let id = crypto::random_id();
     let mut expected = questions.hub.expect_answer(session.key(), &id);
-    let mut withdrawal = Withdrawal { exchange, id: Some(&id) };
+    // Tells the client, unless the question was answered, that it can take the question down.
+    let withdrawal = OnDrop::new(|| {
+        let params = json!({ "requestId": id });
+        exchange.outbox().push(encode::message(None, "notifications/cancelled", &params));
+    });
     // This does not wait for room, so a withdrawal never comes before its question.
     exchange.outbox().push(encode::message(Some(&id), &question.method, &question.params));
     let answer = questions.wait(exchange, async {
@@ -44,6 +33,6 @@ pub(super) async fn ask(
         }
     });
     let answer = answer.await?;
-    withdrawal.id = None;
+    withdrawal.disarm();
     answer.map_err(|why| Error::fault(format!("the client could not answer: {}", excerpt(&why))))
 }

@@ -16,7 +16,7 @@ use super::{
     waiting::Handler,
 };
 use crate::{
-    base::{Error, Result, crypto},
+    base::{Error, OnDrop, Result, crypto},
     engine::Call,
     protocol::{ItemKind, Method, Payload, ToolResult, json},
     request::{Exchange, Remainder, RequestContext},
@@ -109,21 +109,6 @@ impl Conversation {
     }
 }
 
-/// A question that the client is to be sent, until it is answered or this is dropped.
-struct Asking<'a> {
-    exchange: &'a Exchange,
-    key: &'a str,
-}
-
-impl Drop for Asking<'_> {
-    fn drop(&mut self) {
-        let slot = self.exchange.slot::<Conversation>();
-        let mut conversation = slot.lock();
-        conversation.open.remove(self.key);
-        conversation.suspend_while_open(self.exchange);
-    }
-}
-
 /// What `read` makes of the answer, which this round or a later one brings. `None` means that the
 /// handler was detached instead, or that this is work which it had spawned and has left behind.
 /// `may_come_unasked` admits an answer from a request without state.
@@ -142,7 +127,12 @@ pub(super) async fn ask<T>(
         let unasked = may_be_unasked.then(|| conversation.unasked.remove(key)).flatten();
         unasked.or_else(|| conversation.transcript.answer(key, &digest).map(RawValue::to_owned))
     };
-    let _asking = Asking { exchange, key };
+    // The client is to be sent the question until it is answered, or this is dropped.
+    let _asking = OnDrop::new(|| {
+        let mut conversation = slot.lock();
+        conversation.open.remove(key);
+        conversation.suspend_while_open(exchange);
+    });
     loop {
         let objection = match brought.take().map(|answer| (read(&answer), answer)) {
             None => None,
