@@ -231,6 +231,11 @@ impl Error {
         Self::new(Cause::Text, message)
     }
 
+    /// The same code and data in other words, and without the causes.
+    pub(crate) fn reworded(&self, message: String) -> Self {
+        Self(Box::new(ErrorParts { message, source: None, context: None, ..*self.0.clone() }))
+    }
+
     pub(crate) fn is_unavailable(&self) -> bool {
         self.0.cause == Cause::Unavailable
     }

@@ -28,12 +28,7 @@ impl Masking {
         if hides_message {
             return Error::fault(format!("internal error: see {id} in the server's log"));
         }
-        let message = format!("{} (see {id} in the server's log)", error.message());
-        let shown = Error::new(error.cause().clone(), message);
-        match error.data() {
-            Some(data) => shown.with_data(data.clone()),
-            None => shown,
-        }
+        error.reworded(format!("{} (see {id} in the server's log)", error.message()))
     }
 
     fn log(self, id: &str, error: &Error) {

@@ -94,7 +94,7 @@ impl Catalog {
     }
 
     fn remove(&self, list: List, key: &str) -> bool {
-        let was_there = self.registry.remove(list, key);
+        let was_there = self.registry.items.write().remove(list, key);
         if was_there {
             self.hub.announce(Topic::from(list));
         }

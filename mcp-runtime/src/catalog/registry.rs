@@ -89,11 +89,6 @@ impl Registry {
         Ok(Arc::new(item))
     }
 
-    /// Returns whether there was such an item.
-    pub(super) fn remove(&self, list: List, key: &str) -> bool {
-        self.items.write().remove(list, key)
-    }
-
     /// Narrows the items of the whole process.
     pub(crate) fn choose(&self, choice: Choice) -> Result<()> {
         let mut items = self.items.write();

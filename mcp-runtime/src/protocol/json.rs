@@ -97,6 +97,11 @@ pub(crate) fn string(raw: &str) -> Option<Cow<'_, str>> {
     }
 }
 
+/// A string's contents, or the JSON of any other value.
+pub(crate) fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
 /// The members of an object, in their order and with any that is repeated. `None` if the text is
 /// anything else.
 pub(crate) fn members(object: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {

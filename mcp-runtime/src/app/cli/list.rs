@@ -188,11 +188,13 @@ pub(super) fn form(schema: &Conjunction<'_>, shows_items: bool) -> String {
     if JsonKind::ANY.iter().all(|kind| variants.iter().any(|variant| variant.kind == *kind)) {
         return "JSON".to_owned();
     }
-    let word = |value: &&Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+
     let shown = |variant: &Variant<'_>| {
         let [low, high] = ["minimum", "maximum"].map(|end| variant.schema.all(end).next());
         match (&variant.choices, variant.kind, low.zip(high)) {
-            (Some(choices), ..) => choices.iter().map(word).collect::<Vec<_>>().join("|"),
+            (Some(choices), ..) => {
+                choices.iter().copied().map(json::plain).collect::<Vec<_>>().join("|")
+            }
             (_, JsonKind::String, _) => "text".to_owned(),
             (_, JsonKind::Array, _) if shows_items => {
                 format!("list of {}", form(&variant.item(0), false))

@@ -87,10 +87,7 @@ pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
     };
     // Other replicas are to hear of what the command has changed.
     server.transport().hub.flush().await;
-    outcome.map_err(|error| {
-        let safe = Error::new(error.cause().clone(), printable(error.message()));
-        error.data().cloned().into_iter().fold(safe, Error::with_data)
-    })
+    outcome.map_err(|error| error.reworded(printable(error.message())))
 }
 
 async fn execute(server: &Server, Plan { program, command, options }: Plan) -> Result<()> {

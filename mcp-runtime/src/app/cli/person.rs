@@ -14,6 +14,7 @@ use crate::{
     app::testing::{Log, Progress, Question},
     base::{Error, Result},
     client::{ClientHandler, ServerMessage},
+    protocol::json,
 };
 
 /// The bar counts in these, because progress need not be in whole numbers.
@@ -61,8 +62,7 @@ impl ClientHandler for Person {
 
     fn log(&mut self, Log { level, data, .. }: Log) {
         let level = format!("{level:?}").to_lowercase();
-        let line =
-            format!("{level}: {}\n", data.as_str().map_or_else(|| data.to_string(), String::from));
+        let line = format!("{level}: {}\n", json::plain(&data));
         match &self.bar {
             Some(bar) => bar.suspend(|| remark(&line)),
             None => remark(&line),

@@ -68,7 +68,7 @@ impl CoreMethods {
             Some(completer) => {
                 let filled = filled.and_then(|filled| filled.arguments).unwrap_or_default();
                 let arguments =
-                    filled.into_iter().map(|(key, value)| (key, plain(&value))).collect();
+                    filled.into_iter().map(|(key, value)| (key, json::plain(&value))).collect();
                 gate.run(completer, Completion { typed, arguments }).await?
             }
             None => {
@@ -99,8 +99,4 @@ fn find(view: &View<'_>, reference: &Reference) -> Result<(Arc<Item>, Access)> {
             "`ref` must be a `ref/prompt` with a `name`, or a `ref/resource` with a `uri`",
         )),
     }
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

@@ -23,7 +23,5 @@ pub(super) async fn cannot_confirm_relayed(context: &RequestContext) -> Result<(
 async fn refuse(context: &RequestContext, advice: &str) -> Result<()> {
     let missing = Error::missing_capability(Capability::Forms);
     let message = format!("{}, so nothing was done. {advice}", missing.message());
-    let error = Error::new(missing.cause().clone(), message);
-    let error = missing.data().cloned().into_iter().fold(error, Error::with_data);
-    Err(context.exchange().refuse(error).await)
+    Err(context.exchange().refuse(missing.reworded(message)).await)
 }

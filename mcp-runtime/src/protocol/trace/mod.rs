@@ -5,7 +5,6 @@ mod pipe;
 mod secrets;
 
 use std::{
-    fmt,
     fs::{File, OpenOptions},
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
@@ -93,7 +92,7 @@ impl TraceFile {
     #[cold]
     fn append(&self, direction: Direction, message: &[u8]) {
         let text = String::from_utf8_lossy(message);
-        let content = Content::of(text.trim_start_matches('\u{feff}'));
+        let content = content(text.trim_start_matches('\u{feff}'));
         let direction = match direction {
             Direction::In => "in",
             Direction::Out => "out",
@@ -115,29 +114,12 @@ fn report_stop(path: &Path, error: &io::Error) {
     stderr::write_soon(format!("the trace in `{path}` has stopped: {error}\n").as_bytes());
 }
 
-/// The last member of a line.
-enum Content<'a> {
-    Message(String),
-    /// The start of something that is not JSON.
-    Text(&'a str),
-}
-
-impl<'a> Content<'a> {
-    fn of(text: &'a str) -> Self {
-        match json::parse::<&RawValue>(text).and_then(|message| secrets::blanked(message.get())) {
-            // JSON has line breaks only as white space.
-            Ok(message) => Self::Message(message.replace(['\n', '\r'], " ")),
-            Err(_) => Self::Text(secrets::before_any(text)),
-        }
-    }
-}
-
-impl fmt::Display for Content<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Message(message) => write!(f, "\"message\":{message}"),
-            Self::Text(text) => write!(f, "\"text\":{}", json::text(text)),
-        }
+/// The last member of a line: a message, or the start of something that is not JSON.
+fn content(text: &str) -> String {
+    match json::parse::<&RawValue>(text).and_then(|message| secrets::blanked(message.get())) {
+        // JSON has line breaks only as white space.
+        Ok(message) => format!("\"message\":{}", message.replace(['\n', '\r'], " ")),
+        Err(_) => format!("\"text\":{}", json::text(secrets::before_any(text))),
     }
 }
 
