@@ -1,6 +1,6 @@
 //! Adding and removing items while a server runs.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use mcp_runtime_core::rules::Address;
 
@@ -8,7 +8,7 @@ use super::{
     Definition, DynamicPrompt, DynamicResource, DynamicTool, Offer, Registry, list_and_key,
 };
 use crate::{
-    base::Result,
+    base::{Result, opaque_debug},
     protocol::List,
     request::{FromContext, Hub, RequestContext, Requirement, Topic},
 };
@@ -112,8 +112,4 @@ impl FromContext for Catalog {
     }
 }
 
-impl fmt::Debug for Catalog {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Catalog").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Catalog);

@@ -14,7 +14,7 @@ use super::{
     index::ItemIndex,
 };
 use crate::{
-    base::{BoxFuture, Lock, Result, clock},
+    base::{BoxFuture, Lock, Result, clock, opaque_debug},
     protocol::ItemKind,
     request::RequestContext,
 };
@@ -152,11 +152,7 @@ macro_rules! sourced {
 
 sourced!(DynamicTool DynamicResource DynamicPrompt);
 
-impl fmt::Debug for SourcedItem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SourcedItem").finish_non_exhaustive()
-    }
-}
+opaque_debug!(SourcedItem);
 
 /// What the sources have given a request. It is this module's slot.
 #[derive(Default)]

@@ -2,7 +2,6 @@
 
 use std::{
     any::TypeId,
-    fmt,
     sync::{Arc, Weak},
 };
 
@@ -11,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Call, Engine, Era, Items, MethodTable, Pipeline};
 use crate::{
-    base::{BoxFuture, Error, Result, TypeMap, clock},
+    base::{BoxFuture, Error, Result, TypeMap, clock, opaque_debug},
     catalog::{BoxedSource, DynamicTool, ItemSource, NewItem},
     protocol::{Payload, RpcRequest, ToolResult, json, writer},
     request::{Exchange, RequestContext},
@@ -167,11 +166,7 @@ fn payload(name: &str, result: &str, exchange: &Exchange) -> Result<Payload> {
     Ok(Payload::Json(json::object(kept).into(), None))
 }
 
-impl fmt::Debug for Setup {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Setup").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Setup);
 
 /// A feature's part in a call, a read or a prompt. Each step runs for every hook before the next
 /// step runs for any.

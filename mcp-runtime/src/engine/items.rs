@@ -1,16 +1,13 @@
 //! The server's items, for an extension that lists or calls them.
 
-use std::{
-    fmt,
-    sync::{Arc, Weak},
-};
+use std::sync::{Arc, Weak};
 
 use mcp_runtime_core::wire::Object;
 use serde::Serialize;
 
 use super::{Engine, Pipeline, Running, invoke::invoke};
 use crate::{
-    base::{Cause, Error, Masking, Result},
+    base::{Cause, Error, Masking, Result, opaque_debug},
     catalog::ItemInfo,
     protocol::{ItemKind, List, Payload, RpcRequest, ToolResult, json, writer},
     request::{Exchange, Origin, Principal, RequestContext},
@@ -77,11 +74,7 @@ impl Items {
     }
 }
 
-impl fmt::Debug for Items {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Items").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Items);
 
 /// A request with the `_meta` of `exchange`.
 pub(super) fn own_request(

@@ -1,7 +1,6 @@
 //! Change notifications, by `subscriptions/listen` or by the subscriptions of a session.
 
 use std::{
-    fmt,
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -10,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, opaque_debug},
     client::{ClientRequest, Connection, Received, ResponseStream},
     protocol::json,
 };
@@ -99,8 +98,4 @@ impl Changes {
     }
 }
 
-impl fmt::Debug for Changes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Changes").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Changes);

@@ -1,9 +1,9 @@
 //! How an author tells of a change.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use crate::{
-    base::Result,
+    base::{Result, opaque_debug},
     catalog::{Offer, Registry},
     request::{FromContext, Hub, RequestContext, Requirement, Topic},
 };
@@ -69,8 +69,4 @@ impl FromContext for Notifier {
     }
 }
 
-impl fmt::Debug for Notifier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Notifier").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Notifier);
