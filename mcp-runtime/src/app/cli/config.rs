@@ -32,31 +32,21 @@ pub(super) enum ClientApp {
 }
 
 impl ClientApp {
-    pub(super) const ALL: [Self; 7] = [
-        Self::ClaudeDesktop,
-        Self::ClaudeCode,
-        Self::Cursor,
-        Self::VsCode,
-        Self::Codex,
-        Self::Gemini,
-        Self::Opencode,
+    /// Each client, and its name on the command line.
+    pub(super) const ALL: [(Self, &str); 7] = [
+        (Self::ClaudeDesktop, "claude-desktop"),
+        (Self::ClaudeCode, "claude-code"),
+        (Self::Cursor, "cursor"),
+        (Self::VsCode, "vscode"),
+        (Self::Codex, "codex"),
+        (Self::Gemini, "gemini"),
+        (Self::Opencode, "opencode"),
     ];
 
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::ClaudeDesktop => "claude-desktop",
-            Self::ClaudeCode => "claude-code",
-            Self::Cursor => "cursor",
-            Self::VsCode => "vscode",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Opencode => "opencode",
-        }
-    }
-
     pub(super) fn named(name: &str) -> Result<Self, String> {
-        let names = Self::ALL.map(Self::name);
-        Self::ALL.into_iter().find(|client| client.name() == name).ok_or_else(|| {
+        let names = Self::ALL.map(|(_, name)| name);
+        let found = Self::ALL.into_iter().find(|(_, known)| *known == name);
+        found.map(|(client, _)| client).ok_or_else(|| {
             let all = quoted_list(names);
             let hint = suggestion(name, names);
             format!("`{name}` is not one of the clients {all}{hint}")
@@ -293,11 +283,11 @@ pub(super) fn run(server: &Server, client: Option<ClientApp>, options: &Options)
             entry.text(client)
         }
         (None, true) => {
-            let all = ClientApp::ALL.map(|client| (client.name().to_owned(), entry.json(client)));
+            let all = ClientApp::ALL.map(|(client, name)| (name.to_owned(), entry.json(client)));
             format!("{:#}", Value::Object(Object::from_iter(all)))
         }
         (None, false) => ClientApp::ALL
-            .map(|client| format!("# {}\n{}", client.place(&entry.target), entry.text(client)))
+            .map(|(client, _)| format!("# {}\n{}", client.place(&entry.target), entry.text(client)))
             .join("\n\n"),
     })
 }

@@ -56,7 +56,7 @@ fn flag(server: &Server, setting: &Setting) -> Option<Arg> {
 }
 
 fn commands(server: &Server) -> Vec<Command> {
-    let clients = ClientApp::ALL.map(ClientApp::name).join(", ");
+    let clients = ClientApp::ALL.map(|(_, name)| name).join(", ");
     let config = format!("Print the entry that adds this server to a client:\n{clients}");
     let has_events =
         server.registry().all_items().iter().any(|item| item.kind() == ItemKind::Event);
