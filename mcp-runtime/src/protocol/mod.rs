@@ -3,20 +3,16 @@
 mod completion;
 pub(crate) mod decode;
 pub(crate) mod encode;
-mod envelope;
 pub(crate) mod json;
 mod kind;
-mod page;
 mod pager;
 mod quirks;
-mod redirect;
 mod request;
 mod salvage;
 pub(crate) mod scanner;
 mod server_info;
 mod state_keys;
 mod strings;
-mod structured;
 mod tool_result;
 pub(crate) mod trace;
 pub(crate) mod writer;
@@ -26,13 +22,13 @@ pub(crate) use decode::{Batch, ClientAnswer, Incoming};
 pub(crate) use encode::{Caching, Payload, RpcReply, RpcResponse};
 pub use kind::ItemKind;
 pub(crate) use kind::List;
-pub use page::Page;
+pub use pager::Page;
 pub(crate) use pager::{PageStart, Pager};
 pub(crate) use quirks::Quirk;
 pub(crate) use request::{Method, RequestId, RpcRequest};
 pub(crate) use server_info::ServerInfo;
 pub(crate) use state_keys::StateKeys;
-pub use structured::Structured;
+pub use tool_result::Structured;
 pub use tool_result::ToolResult;
 
 /// The keys of `_meta` that the protocol reserves.

@@ -1,22 +1,19 @@
 //! The file of every message, both ways. A transport records each message as it passes, which does
 //! nothing until the file is open.
 
-mod pipe;
-mod secrets;
-
 use std::{
     fs::{File, OpenOptions},
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Arc, OnceLock, mpsc},
+    thread,
+    time::Duration,
 };
 
 use serde_json::value::RawValue;
 
-use crate::{
-    base::{Error, Lock, Result, clock, stderr},
-    protocol::json,
-};
+use super::json;
+use crate::base::{Error, Holder, Lock, Permit, Quota, Result, clock, stderr};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Direction {
@@ -63,7 +60,7 @@ impl Trace {
             Box::new(file)
         } else {
             let path = path.clone();
-            Box::new(pipe::QueuedPipe::new(file, move |error| report_stop(&path, error))?)
+            Box::new(QueuedPipe::new(file, move |error| report_stop(&path, error))?)
         };
         self.output.get_or_init(|| TraceFile { path, file: Lock::new(Some(file)) });
         *wanted = None;
@@ -116,10 +113,10 @@ fn report_stop(path: &Path, error: &io::Error) {
 
 /// The last member of a line: a message, or the start of something that is not JSON.
 fn content(text: &str) -> String {
-    match json::parse::<&RawValue>(text).and_then(|message| secrets::blanked(message.get())) {
+    match json::parse::<&RawValue>(text).and_then(|message| blanked(message.get())) {
         // JSON has line breaks only as white space.
         Ok(message) => format!("\"message\":{}", message.replace(['\n', '\r'], " ")),
-        Err(_) => format!("\"text\":{}", json::text(secrets::before_any(text))),
+        Err(_) => format!("\"text\":{}", json::text(before_any(text))),
     }
 }
 
@@ -165,4 +162,87 @@ fn open_privately(path: &Path) -> io::Result<File> {
 #[cfg(not(unix))]
 fn open_privately(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
+}
+
+/// How far the reader may fall behind.
+const CAPACITY: usize = 32 << 20;
+
+/// A trace that goes to a pipe or a terminal, whose reader can stall. It is written on a thread of its
+/// own, so that no request waits for the reader.
+struct QueuedPipe {
+    lines: mpsc::Sender<(Vec<u8>, Permit)>,
+    unwritten: Arc<Quota>,
+}
+
+impl QueuedPipe {
+    fn new(mut pipe: File, report: impl FnOnce(&io::Error) + Send + 'static) -> io::Result<Self> {
+        let (lines, queue) = mpsc::channel::<(Vec<u8>, Permit)>();
+        thread::Builder::new().name("mcp-trace".into()).spawn(move || {
+            if let Err(error) = queue.iter().try_for_each(|(line, _permit)| pipe.write_all(&line)) {
+                report(&error);
+            }
+        })?;
+        Ok(Self { lines, unwritten: Quota::new(CAPACITY) })
+    }
+}
+
+impl Write for QueuedPipe {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.unwritten.used() > CAPACITY {
+            return Err(io::Error::other("its reader is too far behind"));
+        }
+        // If the thread has ended, it has reported why.
+        let _ =
+            self.lines.send((line.to_vec(), self.unwritten.charge(line.len(), &Holder::NOBODY)));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        for _ in (0..100).take_while(|_| self.unwritten.used() > 0) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+}
+
+/// The members that are blanked, by the keys that lead to them.
+const SECRETS: [&[&str]; 3] =
+    [&["params", "requestState"], &["result", "requestState"], &["params", "delivery", "secret"]];
+
+/// A message or a batch with `""` for each secret, and every other byte as it was.
+fn blanked(text: &str) -> serde_json::Result<String> {
+    let messages: Vec<&RawValue> =
+        if text.starts_with('[') { json::parse(text)? } else { vec![json::parse(text)?] };
+    let mut found = Vec::new();
+    for message in messages {
+        find(message.get(), &SECRETS, &mut found)?;
+    }
+    let mut blanked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for secret in found {
+        let start = secret.as_ptr().addr() - text.as_ptr().addr();
+        blanked.extend([&text[copied..start], "\"\""]);
+        copied = start + secret.len();
+    }
+    Ok(blanked + &text[copied..])
+}
+
+/// Adds the values at `paths`, in the order of the text.
+fn find<'a>(value: &'a str, paths: &[&[&str]], found: &mut Vec<&'a str>) -> serde_json::Result<()> {
+    if paths.iter().any(|path| path.is_empty()) {
+        found.push(value);
+    } else if !paths.is_empty() && value.starts_with('{') {
+        let unreadable = || serde::de::Error::custom("a key has half a character");
+        for (key, member) in json::members(value).ok_or_else::<serde_json::Error, _>(unreadable)? {
+            let onward = paths.iter().filter(|path| path[0] == key).map(|path| &path[1..]);
+            find(member, &onward.collect::<Vec<_>>(), found)?;
+        }
+    }
+    Ok(())
+}
+
+/// Nothing says where a secret ends in text that is not JSON, so all from its key on is left out.
+fn before_any(text: &str) -> &str {
+    let keys = SECRETS.iter().filter_map(|path| text.find(path.last()?));
+    &text[..keys.min().unwrap_or(text.len())]
 }
