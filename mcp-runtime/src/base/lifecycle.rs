@@ -1,8 +1,8 @@
 //! A server's shutdown, and the work that a shutdown waits for.
 
-use tokio::sync::watch;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::Signal;
+use tokio::sync::{Notify, watch};
 
 pub(crate) struct Lifecycle {
     /// Whether clients can still reach this process's work once it has stopped taking requests,
@@ -51,6 +51,32 @@ impl Lifecycle {
         self.work.closed().await;
         if self.stopping.is_raised() {
             self.standing.closed().await;
+        }
+    }
+}
+
+/// A flag that is raised once, and can be waited for. tokio-util's `CancellationToken` would do, but
+/// its three crates would take a stdio server past 60.
+#[derive(Default)]
+pub(crate) struct Signal {
+    is_raised: AtomicBool,
+    waiters: Notify,
+}
+
+impl Signal {
+    pub(crate) fn raise(&self) {
+        self.is_raised.store(true, SeqCst);
+        self.waiters.notify_waiters();
+    }
+
+    pub(crate) fn is_raised(&self) -> bool {
+        self.is_raised.load(SeqCst)
+    }
+
+    pub(crate) async fn raised(&self) {
+        let raised = self.waiters.notified();
+        if !self.is_raised() {
+            raised.await;
         }
     }
 }

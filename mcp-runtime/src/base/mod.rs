@@ -11,10 +11,8 @@ mod masking;
 pub(crate) mod pool;
 mod quota;
 pub(crate) mod setting;
-mod signal;
 mod states;
 pub(crate) mod stderr;
-mod ticker;
 mod type_map;
 pub(crate) mod workers;
 
@@ -22,14 +20,14 @@ pub(crate) use clock::milliseconds;
 pub(crate) use error::{Cause, SentError, excerpt};
 pub use error::{Error, Result};
 pub(crate) use lifecycle::Lifecycle;
+pub(crate) use lifecycle::Signal;
 pub use limits::Limits;
 pub(crate) use lock::{Lock, SharedLock};
 pub(crate) use masking::Masking;
 pub(crate) use quota::{Allowance, Holder, Ledger, Permit, Quota, SMALL_MESSAGE};
-pub(crate) use signal::Signal;
 pub(crate) use states::{AnyState, Maker, States};
-pub(crate) use ticker::Ticker;
 pub(crate) use type_map::TypeMap;
+pub(crate) use workers::Ticker;
 pub(crate) use workers::{AbortOnDrop, Workers};
 
 pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -4,9 +4,14 @@ use std::{
     future::poll_fn,
     pin::Pin,
     sync::{
-        Arc, LazyLock,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        Arc, LazyLock, OnceLock,
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
+    thread::{self, Thread},
+    time::Duration,
 };
 
 use tokio::{
@@ -14,7 +19,7 @@ use tokio::{
     task::AbortHandle,
 };
 
-use super::{Error, Result, Ticker, stderr};
+use super::{Error, Result, stderr};
 
 /// What a main thread has. A handler must get the same on whichever of our threads it runs.
 pub(crate) const STACK: usize = 8 << 20;
@@ -97,4 +102,63 @@ pub fn block_on<T>(main: impl Future<Output = T>) -> T {
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
     stderr::flush();
     result
+}
+
+const TICK: Duration = Duration::from_millis(5);
+const IDLE_TICKS: u32 = 20;
+
+#[derive(Default)]
+struct TickerFlags {
+    was_woken: AtomicBool,
+    is_dropped: AtomicBool,
+}
+
+/// A thread that looks at something every few milliseconds, and sleeps while nothing goes on.
+#[derive(Default)]
+pub(crate) struct Ticker {
+    flags: Arc<TickerFlags>,
+    thread: OnceLock<Option<Thread>>,
+}
+
+impl Ticker {
+    /// Keeps the ticks coming for a while. The first call starts the thread with the check that
+    /// `start` makes, which returns whether it wants to go on.
+    pub(crate) fn wake<F: FnMut() -> bool + Send + 'static>(&self, start: impl FnOnce() -> F) {
+        if self.flags.was_woken.load(SeqCst) {
+            return;
+        }
+        self.flags.was_woken.store(true, SeqCst);
+        let spawn = || {
+            let (flags, check) = (Arc::clone(&self.flags), start());
+            let builder = thread::Builder::new().name("mcp-watchdog".into());
+            let spawned = builder.spawn(move || tick(&flags, check));
+            let spawned = spawned.inspect_err(|error| tracing::warn!(%error, "no watchdog thread"));
+            spawned.ok().map(|handle| handle.thread().clone())
+        };
+        if let Some(thread) = self.thread.get_or_init(spawn) {
+            thread.unpark();
+        }
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        self.flags.is_dropped.store(true, SeqCst);
+        if let Some(Some(thread)) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+}
+
+fn tick(flags: &TickerFlags, mut check: impl FnMut() -> bool) {
+    while !flags.is_dropped.load(SeqCst) {
+        flags.was_woken.store(false, SeqCst);
+        let mut idle = 0;
+        while idle < IDLE_TICKS {
+            thread::sleep(TICK);
+            idle = if check() { 0 } else { idle + 1 };
+        }
+        // If `wake` was called during the ticks, it has unparked this thread, and this returns at once.
+        thread::park();
+    }
 }
