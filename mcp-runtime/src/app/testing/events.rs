@@ -6,7 +6,7 @@ use mcp_runtime_core::wire::Object;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use super::{Client, Listed, client::written};
+use super::{Client, Listed, written};
 use crate::{
     app::event_stream::{EventStream, Streamed},
     base::{Error, Result},

@@ -23,17 +23,36 @@
 //! ```
 
 mod changes;
-mod client;
 #[cfg(feature = "events")]
 mod events;
 mod reply;
 mod request;
-mod script;
 #[cfg(feature = "skills")]
 mod skills;
 
+use std::{borrow::Borrow, fmt, mem::take, sync::Arc};
+
+use mcp_runtime_core::{
+    revision::Revision,
+    wire::{Message, Object, Resource, ResourceContents},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use self::request::Heard;
+use super::Server;
+use crate::{
+    base::{Lock, Result},
+    client::{ClientRequest, Connection, Profile, results},
+    protocol::{List, ToolResult, json},
+    request::{Caller, Origin, Principal},
+    transport::in_process::InProcess,
+};
+
+pub use super::manifest::ManifestCheck;
+pub use crate::client::{Log, Progress, Question};
 pub use changes::{Change, Changes};
-pub use client::Client;
 #[cfg(feature = "events")]
 pub use events::{Occurrence, Subscription};
 pub use reply::{Listed, Reply};
@@ -41,5 +60,263 @@ pub use request::Request;
 #[cfg(feature = "skills")]
 pub use skills::Skill;
 
-pub use super::manifest::ManifestCheck;
-pub use crate::client::{Log, Progress, Question};
+/// A client of a server in the same process.
+///
+/// A test reads the same for every revision: the client does the handshake, the `input_required`
+/// rounds and the following of tasks by itself. A JSON-RPC error is an `Err` whose
+/// [`code`](crate::Error::code) is the one on the wire. A tool that fails is an `Ok` whose
+/// [`is_error`](ToolResult::is_error) is true.
+///
+/// Clones share a connection, and what was heard on it. Each `with_…` method starts afresh.
+///
+/// ```
+/// use mcp_runtime::{Caller, Revision, prelude::*, Client};
+///
+/// /// The caller's own page.
+/// #[resource(uri = "site://me")]
+/// fn me(ctx: RequestContext) -> Option<String> {
+///     Some(format!("Hello, {}.", ctx.caller()?.subject()))
+/// }
+///
+/// # #[mcp_runtime::main] async fn main() -> mcp_runtime::Result<()> {
+/// let server = server![me].build()?;
+/// for revision in Revision::ALL {
+///     let client = Client::new(&server).with_revision(*revision).with_caller(Caller::new("ada"));
+///     assert_eq!(client.read("site://me").await?.text(), "Hello, ada.");
+/// }
+/// assert_eq!(Client::new(&server).read("site://me").await.unwrap_err().code(), -32602);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Client {
+    server: Server,
+    profile: Profile,
+    principal: Principal,
+    meta: Object,
+    #[cfg(feature = "http")]
+    headers: http::HeaderMap,
+    #[cfg(feature = "http")]
+    extensions: http::Extensions,
+    connection: Arc<OnceCell<Arc<Connection>>>,
+    heard: Arc<Lock<Heard>>,
+}
+
+impl Client {
+    /// A client of the newest revision. It declares elicitation, sampling, roots and tasks, asks for
+    /// progress and for logs of every level, and like a client on stdio holds every scope.
+    pub fn new(server: impl Borrow<Server>) -> Self {
+        Self {
+            server: server.borrow().clone(),
+            profile: Profile::new("mcp-runtime-test"),
+            principal: Principal::Local,
+            meta: Object::new(),
+            #[cfg(feature = "http")]
+            headers: http::HeaderMap::new(),
+            #[cfg(feature = "http")]
+            extensions: http::Extensions::new(),
+            connection: Arc::default(),
+            heard: Arc::default(),
+        }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        Self { connection: Arc::default(), heard: Arc::default(), ..self }
+    }
+
+    /// Speaks `revision`.
+    #[must_use]
+    pub fn with_revision(self, revision: Revision) -> Self {
+        self.with(|client| client.profile.revision = revision)
+    }
+
+    /// Calls as if a verifier had found `caller`, who holds no scopes but their own. `None` is
+    /// anyone who reaches an HTTP server that has no verifier.
+    #[must_use]
+    pub fn with_caller(self, caller: impl Into<Option<Caller>>) -> Self {
+        let principal = caller.into().map_or(Principal::Anonymous, Principal::verified);
+        self.with(|client| client.principal = principal)
+    }
+
+    /// Declares these capabilities and no others, as the protocol writes them: `json!({})` for
+    /// none, or `json!({ "sampling": {} })`.
+    #[must_use]
+    pub fn with_capabilities(self, capabilities: Value) -> Self {
+        self.with(|client| client.profile.capabilities = capabilities)
+    }
+
+    /// Sets a key of `_meta` in every call, read, prompt, completion and list. For one request
+    /// there is [`Request::meta`].
+    #[must_use]
+    pub fn with_meta(self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.with(|client| drop(client.meta.insert(key.into(), value.into())))
+    }
+
+    /// Sets a header of every request, as [`headers`](crate::RequestContext::headers) and the choice
+    /// of items see it. No verifier runs: use [`with_caller`](Self::with_caller) for that.
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[cfg(feature = "http")]
+    #[must_use]
+    #[track_caller]
+    pub fn with_header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        let name: http::HeaderName = name.as_ref().parse().expect("a header needs a valid name");
+        let value = value.as_ref().parse().expect("a header needs a valid value");
+        self.with(|client| drop(client.headers.insert(name, value)))
+    }
+
+    /// Puts a value on every request, as a tower layer would, for
+    /// [`Extension<T>`](crate::Extension).
+    #[cfg(feature = "http")]
+    #[must_use]
+    pub fn with_extension<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
+        self.with(|client| drop(client.extensions.insert(value)))
+    }
+
+    async fn connection(&self) -> Result<&Arc<Connection>> {
+        self.connection.get_or_try_init(|| self.connect()).await
+    }
+
+    async fn connect(&self) -> Result<Arc<Connection>> {
+        self.server.transport().start_in_process();
+        #[cfg(feature = "http")]
+        let carrier = crate::transport::http::simulated::carrier(
+            self.server.registry(),
+            &self.headers,
+            &self.extensions,
+        )?;
+        #[cfg(not(feature = "http"))]
+        let carrier = None;
+        // A test sees errors as a remote client does.
+        let origin =
+            Origin { carrier, is_local: false, ..Origin::new(self.principal.clone(), None) };
+        Connection::open(InProcess::open(self.server.transport(), origin)?, self.profile.clone())
+            .await
+    }
+
+    /// Calls a tool with a `json!` object, a struct, or `()` for no arguments.
+    ///
+    /// # Panics
+    ///
+    /// If `arguments` has no JSON form.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: impl Serialize) -> Request<ToolResult> {
+        let mut request = self.request("tools/call").with("name", tool);
+        if let Some(arguments) = written(&arguments) {
+            request = request.with_json("arguments", arguments);
+        }
+        let listed = self.server.registry().local_view().listed(List::Tools, tool);
+        let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
+        Request::new(self, request, results::tool_result)
+            .wrapped(details.is_some_and(|t| t.is_wrapped))
+    }
+
+    /// Reads a resource.
+    pub fn read(&self, uri: impl AsRef<str>) -> Request<Vec<ResourceContents>> {
+        Request::new(
+            self,
+            self.request("resources/read").with("uri", uri.as_ref()),
+            results::contents,
+        )
+    }
+
+    /// Gets a prompt. Its arguments are given like a tool's, and each is sent as a string, as the
+    /// protocol demands.
+    ///
+    /// # Panics
+    ///
+    /// If `arguments` is neither an object nor `()`.
+    #[track_caller]
+    pub fn prompt(&self, name: &str, arguments: impl Serialize) -> Request<Vec<Message>> {
+        let mut request = self.request("prompts/get").with("name", name);
+        if let Some(arguments) = written(&arguments) {
+            let strings =
+                results::as_strings(&arguments).expect("a prompt's arguments must be an object");
+            request = request.with("arguments", &strings);
+        }
+        Request::new(self, request, results::messages)
+    }
+
+    /// Asks what `typed` could become, as an argument of `item`: the name of a prompt, or a URI
+    /// template as it is listed.
+    pub fn complete(&self, item: &str, argument: &str, typed: &str) -> Request<Vec<String>> {
+        // No name has a colon, and every URI has.
+        let reference = if item.contains(':') {
+            json!({ "type": "ref/resource", "uri": item })
+        } else {
+            json!({ "type": "ref/prompt", "name": item })
+        };
+        let argument = json!({ "name": argument, "value": typed });
+        let request =
+            self.request("completion/complete").with("ref", &reference).with("argument", &argument);
+        Request::new(self, request, results::completions)
+    }
+
+    /// The tools, from every page.
+    pub async fn tools(&self) -> Result<Vec<Listed>> {
+        self.list(List::Tools).await
+    }
+
+    /// The resources, with the instances of templates, from every page.
+    pub async fn resources(&self) -> Result<Vec<Resource>> {
+        self.list(List::Resources).await
+    }
+
+    /// The resource templates, from every page.
+    pub async fn templates(&self) -> Result<Vec<Listed>> {
+        self.list(List::Templates).await
+    }
+
+    /// The prompts, from every page.
+    pub async fn prompts(&self) -> Result<Vec<Listed>> {
+        self.list(List::Prompts).await
+    }
+
+    async fn list<T: DeserializeOwned>(&self, list: List) -> Result<Vec<T>> {
+        self.connection().await?.pages(self.request(list.method()), list.member()).await
+    }
+
+    fn request(&self, method: &'static str) -> ClientRequest {
+        ClientRequest::new(method).with_meta(&self.meta)
+    }
+
+    /// Listens from now on for changes to any list, and to the resources at `uris`, which may be
+    /// `&[]`.
+    pub async fn listen(&self, uris: &[&str]) -> Result<Changes> {
+        // A session has one stream of notifications, so each listener gets a session of its own.
+        Changes::open(self.connect().await?, uris.iter().map(|uri| (*uri).to_owned()).collect())
+            .await
+    }
+
+    /// The progress reports since this was last called. A task sends none.
+    pub fn take_progress(&self) -> Vec<Progress> {
+        take(&mut self.heard.lock().progress)
+    }
+
+    /// The log messages since this was last called. A task sends none.
+    pub fn take_logs(&self) -> Vec<Log> {
+        take(&mut self.heard.lock().logs)
+    }
+
+    /// The questions that were answered since this was last called.
+    pub fn take_questions(&self) -> Vec<Question> {
+        take(&mut self.heard.lock().questions)
+    }
+}
+
+/// The JSON of arguments, unless there are none.
+#[track_caller]
+fn written(arguments: &impl Serialize) -> Option<String> {
+    Some(json::one_line(arguments).expect("arguments must have a JSON form"))
+        .filter(|json| json != "null")
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Client");
+        fields.field("server", &self.server).field("revision", &self.profile.revision);
+        fields.finish_non_exhaustive()
+    }
+}
