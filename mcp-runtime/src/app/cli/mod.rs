@@ -5,7 +5,6 @@ mod arguments;
 pub(super) mod author;
 mod command;
 mod config;
-mod form;
 mod help;
 mod invoke;
 mod list;

@@ -7,10 +7,7 @@ use std::{cmp::Ordering, collections::BTreeSet, fmt::Display};
 
 use serde_json::Value;
 
-use super::{
-    bounds::{self, Bound, End},
-    variants::{Conjunction, JsonKind, Variant},
-};
+use super::variants::{Bound, Conjunction, End, JsonKind, Variant, measure};
 
 use crate::schema::{authors_description, notes};
 
@@ -206,7 +203,7 @@ impl Comparison {
             let shown =
                 |bound: Option<Bound>| bound.map_or("none".into(), |bound| bound.to_string());
             let name = end.name();
-            let measure = bounds::measure(old.kind);
+            let measure = measure(old.kind);
             let (before, after) = (shown(before), shown(after));
             self.note(path, effect, format!("the {name}{measure} went from {before} to {after}"));
         }

@@ -1,6 +1,5 @@
 //! A server's whole surface as a file, and what has changed since such a file was saved.
 
-mod bounds;
 mod check;
 mod compare;
 pub(crate) mod variants;
@@ -222,7 +221,6 @@ impl Manifest {
     }
 }
 
-/// Those of an item's schemas that are not enforced as they are `listed`.
 /// The item's URI, if it is the `SKILL.md` of a skill.
 #[cfg_attr(not(feature = "skills"), expect(unused_variables))]
 fn skill_uri(item: &Item) -> Option<&'static str> {
@@ -233,6 +231,7 @@ fn skill_uri(item: &Item) -> Option<&'static str> {
     None
 }
 
+/// Those of an item's schemas that are not enforced as they are `listed`.
 fn enforced_schemas(item: &Item, listed: &Value) -> Object {
     let Some((input, output)) = item.descriptor.enforced_schemas() else { return Object::new() };
     let differing = |(member, schema): (&str, Option<&Value>)| {
