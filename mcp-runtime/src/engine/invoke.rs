@@ -150,8 +150,8 @@ fn prepare(call: &Call) -> Result<Work> {
 /// Like [`prepare`], where it delays no other request.
 async fn prepare_aside(call: &Call) -> Result<Work> {
     // An author's extractor may read a task-local that middleware has set, so it stays on this task.
-    if call.item.0.requirements.contains(&Requirement::Nothing) && super::unblock::is_possible() {
-        return super::unblock::run(|| prepare(call));
+    if call.item.0.requirements.contains(&Requirement::Nothing) && super::runner::can_unblock() {
+        return super::runner::unblock(|| prepare(call));
     }
     let Call { pipeline, context, item, captures, .. } = call;
     let call =

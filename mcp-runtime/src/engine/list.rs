@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use mcp_runtime_core::wire::{Annotations, Resource};
 
-use super::{Action, Pipeline, gate::Stopped};
+use super::{Action, Pipeline, middleware::Stopped};
 use crate::{
     base::Result,
     catalog::{Item, ListEntry, ListPart, ResourceDetails, callback::Dater},

@@ -3,13 +3,11 @@
 //! `router` turns a message into a `job`. `admit` finds each request's revision and its entry in
 //! the table of `methods`, `running` drives it, and `invoke` takes a call through `middleware` and
 //! the hooks of each protocol `extension` to the `runner`. Whatever else reaches an author's
-//! function passes the same middleware at the `gate`.
+//! function passes the same middleware at its gate.
 
 mod admit;
 mod extension;
-mod gate;
 mod invoke;
-mod items;
 mod job;
 mod list;
 mod methods;
@@ -19,7 +17,6 @@ mod router;
 mod runner;
 mod running;
 pub(crate) mod telemetry;
-mod unblock;
 
 use std::sync::Arc;
 
@@ -30,10 +27,10 @@ use crate::{
 };
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
+pub use extension::Items;
 pub(crate) use extension::{CallHook, TopicSource};
 pub use extension::{ProtocolExtension, Setup};
 pub(crate) use invoke::Pipeline;
-pub use items::Items;
 pub(crate) use job::Job;
 pub(crate) use methods::{Era, MethodEntry, MethodTable};
 pub(crate) use middleware::BoxedMiddleware;

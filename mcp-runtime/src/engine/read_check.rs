@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use mcp_runtime_core::wire::Object;
 use tokio::time::timeout;
 
-use super::{Engine, Pipeline, items::own_request};
+use super::{Engine, Pipeline, extension::own_request};
 use crate::{
     base::Cause,
     protocol::{ItemKind, RpcRequest},

@@ -4,6 +4,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use mcp_runtime_core::duration;
 use tokio::{
+    runtime::{Handle, RuntimeFlavor},
     task::block_in_place,
     time::{Instant, timeout},
 };
@@ -75,4 +76,15 @@ impl Runner {
         let caveat = if is_blocking { "; the work may still complete" } else { "" };
         Err(Error::fault(format!("{item} timed out after {}{caveat}", duration::display(limit))))
     }
+}
+
+/// Whether [`unblock`] can keep the runtime's other tasks going.
+pub(super) fn can_unblock() -> bool {
+    Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread)
+}
+
+/// Runs long work that must stay on its task, after handing the tasks that wait for this thread to
+/// another, if possible.
+pub(super) fn unblock<T>(work: impl FnOnce() -> T) -> T {
+    if can_unblock() { block_in_place(work) } else { work() }
 }
