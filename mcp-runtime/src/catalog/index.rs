@@ -11,7 +11,7 @@ use mcp_runtime_core::{
     uri::equivalence_key,
 };
 
-use super::{Item, rivals::Rivals, selection::Selection};
+use super::{Item, registry::Selection, rivals::Rivals};
 use crate::{
     base::{Error, Result},
     protocol::List,

@@ -13,13 +13,11 @@ mod dynamic;
 mod entry;
 #[doc(hidden)]
 pub(crate) mod failure;
-mod fallback;
 mod handle;
 mod index;
 mod info;
 mod input_schema;
 mod item;
-mod normal_uri;
 mod offers;
 #[doc(hidden)]
 pub(crate) mod parameter;
@@ -27,7 +25,6 @@ mod registry;
 #[doc(hidden)]
 pub(crate) mod returns;
 mod rivals;
-mod selection;
 mod signature;
 mod source;
 mod variables;
@@ -39,11 +36,11 @@ pub use definition::{Definition, Hint, TaskMode, Work};
 pub(crate) use descriptor::Descriptor;
 pub use dynamic::{DynamicPrompt, DynamicResource, DynamicTool};
 pub use entry::{Absent, Claim, Entry, EventClaim, Listable, Space, ToolLink, Unmarked};
-pub use fallback::Fallback;
 pub use handle::Catalog;
 pub use info::{ItemInfo, NewItem};
 pub(crate) use item::{Item, ItemDetails, ResourceDetails, list_and_key};
 pub(crate) use offers::{Offer, Offers};
+pub use registry::Fallback;
 pub(crate) use registry::{CatalogOptions, ItemHook, Registry};
 pub(crate) use returns::Output;
 pub(crate) use signature::{Argument, Signature};

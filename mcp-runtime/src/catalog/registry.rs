@@ -1,13 +1,15 @@
-//! The items that a server has now.
+//! The items that a server has now, and what the whole process has chosen of them.
 
-use std::sync::{Arc, OnceLock};
-
-use super::{
-    Definition, Fallback, Item, Offers, index::ItemIndex, info::Rule, selection::is_chosen,
-    source::Sources,
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
 };
+
+use mcp_runtime_core::invalid::{quoted_list, suggestion};
+
+use super::{Definition, Item, Offers, index::ItemIndex, info::Rule, source::Sources};
 use crate::{
-    base::{Error, Result, SharedLock, States},
+    base::{Error, Result, SharedLock, States, excerpt},
     protocol::List,
     request::{Choice, Requirement},
     schema::{SchemaStyle, Schemas},
@@ -145,4 +147,66 @@ impl Registry {
     pub(crate) fn all_items(&self) -> Vec<Arc<Item>> {
         self.items.read().items().cloned().collect()
     }
+}
+
+#[derive(Default)]
+pub(super) struct Selection {
+    /// From the builder, the variables and the flags.
+    pub(super) choice: Choice,
+    /// Each toolset that an item has had, and whether it is switched on.
+    pub(super) toolsets: BTreeMap<String, bool>,
+}
+
+impl Selection {
+    pub(super) fn note(&mut self, item: &Item) {
+        if let Some(name) = item.toolset.as_ref().filter(|name| !self.toolsets.contains_key(*name))
+        {
+            self.toolsets.insert(name.clone(), true);
+        }
+    }
+
+    pub(super) fn is_switched_on(&self, item: &Item) -> bool {
+        item.toolset.as_ref().is_none_or(|name| self.toolsets.get(name) != Some(&false))
+    }
+
+    /// Checks that each name is a toolset's. The error names only those that `may_name` allows.
+    pub(super) fn check(&self, names: &[String], may_name: impl Fn(&str) -> bool) -> Result<()> {
+        let Some(unknown) = names.iter().find(|name| !self.toolsets.contains_key(*name)) else {
+            return Ok(());
+        };
+        let known = || self.toolsets.keys().map(String::as_str).filter(|name| may_name(name));
+        let advice = match known().next() {
+            Some(_) => {
+                format!(
+                    ": the toolsets are {}{}",
+                    quoted_list(known()),
+                    suggestion(unknown, known())
+                )
+            }
+            None if self.toolsets.is_empty() => ": this server has no toolsets".to_owned(),
+            None => String::new(),
+        };
+        Err(Error::invalid_params(format!("unknown toolset `{}`{advice}", excerpt(unknown))))
+    }
+}
+
+pub(super) fn is_chosen(item: &Item, choice: &Choice) -> bool {
+    (!choice.read_only || item.is_read_only())
+        && item.toolset.as_ref().is_none_or(|name| choice.has_toolset(name))
+}
+
+/// What a tool with `confirm = "…"` does for a client that cannot ask its user.
+///
+/// Give it to [`when_cannot_confirm`](crate::ServerBuilder::when_cannot_confirm). A client that can
+/// ask is always asked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// The tool is listed, and a call fails with a message that says why.
+    #[default]
+    Refuse,
+    /// The tool is neither listed nor callable.
+    Hide,
+    /// The tool runs unconfirmed. Choose this only if the client has its user approve each call.
+    Proceed,
 }

@@ -15,7 +15,7 @@ use mcp_runtime_core::{
     uri::{equivalence_key, loosen},
 };
 
-use super::{Item, normal_uri::with_usual_forms};
+use super::{Item, variables::with_usual_forms};
 
 pub(super) struct Rivals {
     fixed: HashMap<String, Arc<Item>>,

@@ -1,9 +1,130 @@
-//! The variables of a URI as arguments.
+//! The variables of a URI as arguments, and the one spelling of that URI, whichever way a client
+//! wrote it.
 
-use mcp_runtime_core::template::{Captured, Target, UriTemplate};
+use std::net::IpAddr;
+
+use mcp_runtime_core::{
+    rules::Address,
+    template::{Captured, Captures, Target, UriTemplate},
+    wire::Object,
+};
 use serde_json::Value;
 
-use crate::schema::Mismatch;
+use super::{Argument, Item, Registry, parameter::ArgumentDefault};
+use crate::{
+    protocol::json,
+    schema::{Mismatch, Policy, Reading, Types},
+};
+
+impl Registry {
+    /// The normal form of `uri`, if a resource is there.
+    pub(crate) fn normal_uri(&self, uri: &str) -> Option<String> {
+        let (item, captures) = self.items.read().resolve(uri)?;
+        item.normal_uri(&captures)
+    }
+}
+
+impl Item {
+    pub(super) fn template(&self) -> Option<&UriTemplate> {
+        match self.address()? {
+            Address::Template(template) => Some(template),
+            Address::Fixed(_) => None,
+        }
+    }
+
+    /// A fixed URI as it was declared, or the template with the values that the handler gets.
+    pub(crate) fn normal_uri(&self, captures: &Captures) -> Option<String> {
+        let template = match self.address()? {
+            Address::Fixed(uri) => return Some(uri.to_string()),
+            Address::Template(template) => template,
+        };
+        let mut values = captures.values.clone();
+        let repaired = self.repaired_variables(template, captures);
+        for (variable, value) in template.variables().iter().zip(&mut values) {
+            let better = repaired.get(&variable.name).and_then(captured);
+            *value = better.or(value.take());
+        }
+        Some(template.expand(&values))
+    }
+
+    /// The variables as their parameters read them, such as 7 for `007`, or a constant default. Those
+    /// that do not fit are left out.
+    fn repaired_variables(&self, template: &UriTemplate, captures: &Captures) -> Object {
+        let mut reading = Reading::new(Policy { repairs: true, ..Policy::PLAIN });
+        let mut repaired = Object::new();
+        for (at, argument) in self.signature.arguments.iter().enumerate() {
+            let is_flattened = argument.members.is_some();
+            let mut sent = Object::new();
+            for (position, variable) in template.variables().iter().enumerate() {
+                let name = &variable.name;
+                if let Some(captured) = &captures.values[position]
+                    && self.signature.owner(name) == Some(at)
+                {
+                    let wants_list = argument.shape.wants_list(is_flattened.then_some(name));
+                    let as_list = || as_list(template, &captures.uri, position);
+                    sent.insert(name.clone(), value(captured, wants_list, as_list));
+                }
+            }
+            let mut read = |value: Value| reading.tree(&argument.shape, &value.to_string()).ok();
+            let is_blank =
+                |sent: &Value| sent == "" && !argument.shape.types().meets(Types::STRING);
+            if let Some(default) =
+                constant_default(argument).filter(|_| sent.values().all(is_blank))
+            {
+                repaired.insert(argument.name.clone(), default);
+            } else if !is_flattened {
+                repaired
+                    .extend(sent.into_iter().filter_map(|(name, sent)| Some((name, read(sent)?))));
+            } else if let Some(Value::Object(members)) = read(sent.into()) {
+                repaired.extend(members);
+            }
+        }
+        repaired
+    }
+}
+
+fn constant_default(argument: &Argument) -> Option<Value> {
+    match argument.default.as_ref()? {
+        ArgumentDefault::Literal(default) => json::parse(default).ok(),
+        ArgumentDefault::Constant(default) => json::parse(default.as_deref()?).ok(),
+        ArgumentDefault::Computed(_) => None,
+    }
+}
+
+/// The values, with each that reads as an IP address or a UUID in the form that those are written in.
+/// A parameter of such a type takes many spellings of one value.
+pub(super) fn with_usual_forms(captures: &Captures) -> Option<Captures> {
+    let usual = |text: &str| {
+        let bare = text.trim_start_matches("urn:uuid:").trim_matches(['{', '}']).replace('-', "");
+        let is_uuid = bare.len() == 32 && bare.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let groups = || [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &bare[group]);
+        let uuid = is_uuid.then(|| groups().join("-").to_ascii_lowercase());
+        uuid.or_else(|| Some(text.parse::<IpAddr>().ok()?.to_string()))
+    };
+    let mut changed = captures.clone();
+    for value in changed.values.iter_mut().flatten() {
+        if let Captured::One(text) = value
+            && let Some(form) = usual(text)
+        {
+            *text = form;
+        }
+    }
+    (changed.values != captures.values).then_some(changed)
+}
+
+/// A scalar, or a list of them, as text.
+fn captured(value: &Value) -> Option<Captured> {
+    let text = |value: &Value| match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string().trim_end_matches(".0").to_owned()),
+        Value::Bool(holds) => Some(holds.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    };
+    match value {
+        Value::Array(items) => items.iter().map(text).collect::<Option<_>>().map(Captured::Many),
+        scalar => text(scalar).map(Captured::One),
+    }
+}
 
 /// The text of a variable, or its items. `as_list` splits it where the URI has commas.
 pub(super) fn value(

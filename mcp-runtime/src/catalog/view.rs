@@ -15,8 +15,7 @@ use mcp_runtime_core::{
 use serde_json::json;
 
 use super::{
-    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, rivals::Rival,
-    selection::is_chosen,
+    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, registry::is_chosen, rivals::Rival,
 };
 use crate::{
     base::{Error, Result, excerpt},
