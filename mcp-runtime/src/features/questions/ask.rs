@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 
 use super::{
-    ClientRequest, Conversation, Questions, confirm::CONFIRM_KEY, form::Sealed, handshake, rounds,
+    ClientRequest, Conversation, Questions, ask_by_request, confirm::CONFIRM_KEY, form::Sealed,
+    rounds,
 };
 use crate::{
     base::{Error, Result, crypto},
@@ -318,7 +319,7 @@ impl RequestContext {
                 .map_err(mismatch)
         };
         if !exchange.revision.is_stateless() {
-            return read(&handshake::ask(&questions, exchange, question).await?);
+            return read(&ask_by_request(&questions, exchange, question).await?);
         }
         if let Some(answer) = rounds::ask(exchange, &key, question, key != CONFIRM_KEY, &read).await
         {

@@ -10,7 +10,7 @@ use mcp_runtime_core::wire::internal;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::{Questions, claim::claim, rounds::Answers, waiting::Handler};
+use super::{Questions, rerun::claim, rounds::Answers, waiting::Handler};
 use crate::{
     base::{Error, OnDrop, Result, SentError, crypto},
     protocol::{Payload, RpcReply, RpcRequest, json},

@@ -1,23 +1,18 @@
 //! Asking the client, in one way for every revision.
 //!
-//! A handshake client is sent a request (`handshake`). A stateless one is answered with
-//! `input_required` (`rounds`, `seal`), and the handler is `waiting` until a later request brings the
+//! A handshake client is sent a request ([`ask_by_request`]). A stateless one is answered with
+//! `input_required` (`rounds`), and the handler is `waiting` until a later request brings the
 //! answer, if need be from another replica (`forwarding`). A handler that has outlived its request
 //! asks through a [`Mailbox`].
 
 mod ask;
-mod claim;
 mod confirm;
 mod conversation;
 #[doc(hidden)]
 pub(crate) mod form;
 mod forwarding;
-mod handshake;
-mod once;
-mod refusal;
 mod rerun;
 mod rounds;
-mod seal;
 mod waiting;
 
 use std::{future::pending, sync::Arc};
@@ -26,13 +21,14 @@ use mcp_runtime_core::{
     duration,
     wire::{Capability, internal},
 };
+use serde_json::{json, value::RawValue};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    base::{BoxFuture, Error, Lifecycle, Limits, Result, Workers},
+    base::{BoxFuture, Error, Lifecycle, Limits, OnDrop, Result, Workers, crypto, excerpt},
     catalog::{Fallback, Registry},
     engine::{Call, CallHook},
-    protocol::{Method, Payload, ServerInfo, StateKeys},
+    protocol::{Method, Payload, ServerInfo, StateKeys, encode},
     request::{ClientWait, Exchange, Hub, RequestContext},
     store::Records,
 };
@@ -90,12 +86,12 @@ impl Questions {
         let template = call.item().as_tool()?.confirm.as_ref()?;
         if !internal::supports(call.context().client_capabilities(), Capability::Forms) {
             if call.context().exchange().request.is_redirected() {
-                return Some(Box::pin(refusal::cannot_confirm_relayed(call.context())));
+                return Some(Box::pin(confirm::cannot_confirm_relayed(call.context())));
             }
             return match self.confirm_fallback {
                 Fallback::Proceed => None,
                 Fallback::Refuse | Fallback::Hide => {
-                    Some(Box::pin(refusal::cannot_confirm(call.context())))
+                    Some(Box::pin(confirm::cannot_confirm(call.context())))
                 }
             };
         }
@@ -143,4 +139,32 @@ impl Questions {
 
 fn unanswered() -> Error {
     Error::fault("the request ended before the client answered")
+}
+
+async fn ask_by_request(
+    questions: &Questions,
+    exchange: &Exchange,
+    question: &ClientRequest,
+) -> Result<Box<RawValue>> {
+    let session = exchange.session().ok_or_else(|| Error::fault("there is no client to ask"))?;
+    // Random, because the answer may reach any replica.
+    let id = crypto::random_id();
+    let mut expected = questions.hub.expect_answer(session.key(), &id);
+    // Tells the client, unless the question was answered, that it can take the question down.
+    let withdrawal = OnDrop::new(|| {
+        let params = json!({ "requestId": id });
+        exchange.outbox().push(encode::message(None, "notifications/cancelled", &params));
+    });
+    // This does not wait for room, so a withdrawal never comes before its question.
+    exchange.outbox().push(encode::message(Some(&id), &question.method, &question.params));
+    let answer = questions.wait(exchange, async {
+        tokio::select! {
+            biased;
+            answer = expected.receive() => Ok(answer),
+            () = session.hung_up() => Err(Error::fault("the client left before it answered")),
+        }
+    });
+    let answer = answer.await?;
+    withdrawal.disarm();
+    answer.map_err(|why| Error::fault(format!("the client could not answer: {}", excerpt(&why))))
 }

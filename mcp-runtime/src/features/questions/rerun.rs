@@ -1,10 +1,15 @@
 //! Keeps a call that is run again from acting twice, or on other values.
 
-use super::{Conversation, Questions, claim::claim};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Conversation, Questions};
 use crate::{
-    base::{Error, Result},
+    base::{Error, Limits, Result},
     catalog::KeptDefaults,
     request::Exchange,
+    store::{Stored, Table, WhenFull},
 };
 
 /// The step that holds a call's computed defaults. They are sealed, since one may be a credential.
@@ -44,5 +49,39 @@ impl Questions {
             }
         }
         Ok(())
+    }
+}
+
+/// A mark in the store that only one request can set, whichever replicas the others reach.
+#[derive(Serialize, Deserialize)]
+struct RoundClaim {}
+
+impl Stored for RoundClaim {
+    const TABLE: Table = Table { name: "rounds", noun: "rounds", when_full: WhenFull::Evict };
+
+    fn capacity(limits: &Limits) -> usize {
+        limits.sessions
+    }
+
+    fn ttl(&self, limits: &Limits) -> Duration {
+        limits.state_ttl
+    }
+}
+
+/// Whether this is the first claim on `id`.
+pub(super) async fn claim(questions: &Questions, id: &str) -> Result<bool> {
+    let first = |taken: Option<RoundClaim>| Ok(taken.is_none().then_some(RoundClaim {}));
+    Ok(questions.store.update(id, first).await?.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RoundClaim;
+    use crate::store::{envelope, open_envelope};
+
+    #[test]
+    fn a_claim_of_format_1_is_read_and_written_alike() {
+        let sample = r#"{"format":1,"record":{}}"#;
+        assert_eq!(envelope(&open_envelope::<RoundClaim>(sample).unwrap()), sample);
     }
 }

@@ -1,5 +1,6 @@
 //! Questions for a stateless client. Each round is a request of its own. Between two, the handler is
-//! `waiting`; what it has learnt also travels in `requestState`, in case it is gone by the next.
+//! `waiting`. In case it is gone by the next, its transcript also travels in `requestState`: sealed,
+//! and bound to one caller's one request.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +10,15 @@ use serde_json::{Value, value::RawValue};
 use tokio::sync::oneshot;
 
 use super::{
-    ClientRequest, Conversation, Questions, RecordedAnswer,
-    conversation::OpenQuestion,
-    forwarding,
-    seal::{self, Kept},
-    waiting::Handler,
+    ClientRequest, Conversation, Questions, RecordedAnswer, Transcript, conversation::OpenQuestion,
+    forwarding, waiting::Handler,
 };
 use crate::{
-    base::{Error, OnDrop, Result, crypto},
+    base::{Error, OnDrop, Result, clock, crypto, milliseconds},
     engine::Call,
-    protocol::{ItemKind, Method, Payload, ToolResult, json},
+    protocol::{ItemKind, Method, Payload, RpcRequest, ToolResult, json},
     request::{Exchange, Remainder, RequestContext},
+    schema::{Policy, Reading, Shape},
 };
 
 /// A round's answers, by the keys of their questions.
@@ -44,14 +43,14 @@ pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<
         exchange.slot::<Conversation>().lock().unasked = responses;
         return Ok(None);
     };
-    let (mut transcript, kept) = seal::open(questions, exchange, &state)?;
+    let (mut transcript, kept) = open(questions, exchange, &state)?;
     let mut answers = Answers::new();
     for (key, question) in std::mem::take(&mut transcript.asked) {
         if let Some(answer) = responses.remove(&key) {
             answers.insert(key, RecordedAnswer { question, answer });
         }
     }
-    if let Some(Kept { id, .. }) = &kept {
+    if let Some(HandlerRef { id, .. }) = &kept {
         if let Some(handler) = questions.waiting.take(id).await {
             return handler.resume(round, answers).await.map(Some);
         }
@@ -195,8 +194,8 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
     let declared = context.client_capabilities();
     let can_rerun = !exchange.has_begun_body() || questions.is_rerunnable(context);
 
-    let kept = Kept { id: id.clone(), has_begun: exchange.has_begun_body() };
-    let request_state = seal::seal(&questions, exchange, &transcript, &kept)?;
+    let kept = HandlerRef { id: id.clone(), has_begun: exchange.has_begun_body() };
+    let request_state = seal(&questions, exchange, &transcript, &kept)?;
     let needed = next_round_bytes(exchange, &request_state);
     let limit = questions.limits.message_bytes;
     if needed > limit {
@@ -253,4 +252,71 @@ fn next_round_bytes(exchange: &Exchange, state: &str) -> usize {
     let Replaced { input_responses, request_state } = exchange.request.params().unwrap_or_default();
     let replaced = input_responses.into_iter().chain(request_state).map(|raw| raw.get().len());
     exchange.request.text().len() - replaced.sum::<usize>() + state.len() + SHORT_ANSWER.len()
+}
+
+/// Where the handler that made a state waits.
+#[derive(Serialize, Deserialize)]
+struct HandlerRef {
+    id: String,
+    /// Whether the item's own function had been started.
+    has_begun: bool,
+}
+
+/// An expiry in milliseconds, and the rest. A state of two members is always run again.
+#[derive(Deserialize)]
+struct OpenedState(u64, Transcript, #[serde(default)] Option<HandlerRef>);
+
+/// What a state belongs to. A client may write the same arguments in another order.
+fn binding(questions: &Questions, exchange: &Exchange) -> Result<String> {
+    let request = &exchange.request;
+    Ok(crypto::digest(&[
+        &questions.info.name,
+        &exchange.origin.principal.fingerprint(),
+        request.method_name(),
+        request.subject()?,
+        &in_one_order(request)?,
+    ]))
+}
+
+/// The arguments with their keys sorted. A tree takes tens of times its text, so in a large request
+/// only the outermost are.
+fn in_one_order(request: &RpcRequest) -> Result<String> {
+    const LARGEST_TREE: usize = 1 << 16;
+    let mut members: Vec<_> = request.arguments().collect();
+    members.sort_by_key(|(key, _)| *key);
+    let text = json::object(members);
+    if text.len() > LARGEST_TREE {
+        return Ok(text);
+    }
+    let tree = Reading::new(Policy::PLAIN).tree(Shape::any(), &text);
+    let mut tree = tree.map_err(|mismatch| Error::invalid_params(mismatch.describe("argument")))?;
+    tree.sort_all_objects();
+    Ok(tree.to_string())
+}
+
+fn seal(
+    questions: &Questions,
+    exchange: &Exchange,
+    transcript: &Transcript,
+    kept: &HandlerRef,
+) -> Result<String> {
+    let binding = binding(questions, exchange)?;
+    let expiry = clock::now() + milliseconds(questions.limits.state_ttl);
+    questions.keys.seal(&binding, &(expiry, transcript, kept))
+}
+
+fn open(
+    questions: &Questions,
+    exchange: &Exchange,
+    state: &str,
+) -> Result<(Transcript, Option<HandlerRef>)> {
+    let refuse =
+        |why| Error::invalid_params(format!("`requestState` {why}: call again without it"));
+    match questions.keys.open(&binding(questions, exchange)?, state) {
+        Some(OpenedState(expiry, transcript, kept)) if clock::now() <= expiry => {
+            Ok((transcript, kept))
+        }
+        Some(_) => Err(refuse("has expired")),
+        None => Err(refuse("was altered, or belongs to another request, caller or server key")),
+    }
 }
