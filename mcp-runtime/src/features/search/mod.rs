@@ -1,7 +1,6 @@
 //! Search, for a catalogue that is too large to list: `search_tools`, and the two tools that `relay`
 //! a call to what it has found.
 
-mod document;
 mod ranking;
 mod relay;
 
@@ -133,7 +132,7 @@ impl Index {
         tools.retain(|item| {
             item.as_tool().is_some() && Relay::reaches(item) && item.name() != SEARCH
         });
-        let documents: Vec<_> = tools.iter().map(|tool| document::of(tool)).collect();
+        let documents: Vec<_> = tools.iter().map(|tool| ranking::document(tool)).collect();
         Arc::new(Self { ranking: Ranking::new(&documents), tools })
     }
 }

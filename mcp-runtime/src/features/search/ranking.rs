@@ -1,5 +1,5 @@
-//! BM25 over two fields. Each term of each document is weighed once, when the index is
-//! made, so that a search only adds weights up.
+//! The words by which a tool is found, and BM25 over them, in two fields. Each term of each document is
+//! weighed once, when the index is made, so that a search only adds weights up.
 
 use std::{
     cmp::Reverse,
@@ -8,9 +8,10 @@ use std::{
 
 use heck::ToSnakeCase;
 use rust_stemmers::{Algorithm, Stemmer};
+use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::document::Document;
+use crate::catalog::Item;
 
 /// Many tools take a `repository`, and few of them are about repositories.
 const ARGUMENT_WEIGHT: f32 = 0.3;
@@ -159,4 +160,35 @@ impl Words {
         let words = plain.unicode_words().filter(|word| !self.stop_words.contains(word));
         words.map(|word| self.stemmer.stem(word).into_owned()).collect()
     }
+}
+
+pub(super) struct Document {
+    /// The name, and then the aliases.
+    names: Vec<String>,
+    /// The names, title, toolset and description.
+    purpose: String,
+    /// The names, descriptions and choices of the arguments, at any depth.
+    arguments: String,
+}
+
+pub(super) fn document(tool: &Item) -> Document {
+    let descriptor = &tool.descriptor;
+    let words = [&descriptor.title, &tool.toolset, &descriptor.description];
+    let names: Vec<_> = [&descriptor.name].into_iter().chain(&tool.aliases).cloned().collect();
+    let purpose: Vec<_> = names.iter().chain(words.into_iter().flatten()).cloned().collect();
+    let schema = descriptor.enforced_schemas().map(|(input, _)| input).unwrap_or_default();
+    let mut arguments = Vec::new();
+    gather(&schema, &mut arguments);
+    Document { names, purpose: purpose.join("\n"), arguments: arguments.join("\n") }
+}
+
+fn gather<'a>(schema: &'a Value, words: &mut Vec<&'a str>) {
+    let list = |key| schema[key].as_array().into_iter().flatten();
+    let members = |key| schema[key].as_object().into_iter().flatten();
+    words.extend(schema["description"].as_str());
+    words.extend(list("enum").chain(schema.get("const")).filter_map(Value::as_str));
+    words.extend(members("properties").map(|(name, _)| name.as_str()));
+    let named = ["properties", "$defs"].into_iter().flat_map(members).map(|(_, inner)| inner);
+    let branches = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(list);
+    named.chain(branches).chain(schema.get("items")).for_each(|inner| gather(inner, words));
 }
