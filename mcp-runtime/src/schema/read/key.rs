@@ -7,7 +7,7 @@ use serde::{
     de::{Error, IntoDeserializer, Unexpected, Visitor},
 };
 
-use super::{Result, object::Member};
+use super::{Result, containers::Member};
 use crate::schema::Mismatch;
 
 pub(super) struct KeyDeserializer<'r, 'a> {

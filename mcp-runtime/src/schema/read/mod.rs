@@ -5,28 +5,22 @@
 //! `Deserializer` (`deserialize`), a check that keeps nothing (`check`), and a copy in clean JSON
 //! (`rewrite`). Only a union makes the reader look ahead, and that is paid from a [`ReadBudget`].
 
-mod array;
-mod blank;
 mod budget;
-mod buffering;
 mod check;
-mod defaults;
+mod containers;
 mod deserialize;
 mod dropped;
 mod key;
 mod number;
-mod object;
 mod probe;
 mod repair;
 mod rewrite;
-mod survey;
 mod token;
 mod union;
 mod wording;
 
 use std::{cell::Cell, collections::BTreeMap};
 
-use blank::Blank;
 pub(super) use budget::ReadBudget;
 use dropped::DropCheck;
 pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
@@ -34,6 +28,7 @@ use repair::{KeptText, Unpacked};
 use rewrite::CopyPurpose;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use token::Blank;
 
 use super::{
     Mismatch, Shape, Types,

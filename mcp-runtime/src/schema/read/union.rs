@@ -3,7 +3,7 @@
 //! Serde takes the first variant that fits, so that is the one whose rules and keys must hold. Tags and
 //! keys usually settle which it is. Only where they do not is each candidate tried.
 
-use super::{Pass, Result, ValueReader, blank::Blank, object::ObjectReader, repair, wording};
+use super::{Pass, Result, ValueReader, containers::ObjectReader, repair, token::Blank, wording};
 use crate::{
     protocol::scanner::{Quoted, Scanner},
     schema::{

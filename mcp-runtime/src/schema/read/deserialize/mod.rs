@@ -1,11 +1,10 @@
 //! The reader as a serde `Deserializer`.
 //!
 //! This is compiled again for every type that is read, so all judging is left to code that is not.
-//! `items` and `members` hand serde the insides of arrays and objects, and `settle` ends each value.
+//! `access` hands serde the insides of arrays and objects. At the end of each value, `settle` holds it
+//! to the schema if its type gave up, and `explain` adds to the type's errors.
 
-mod items;
-mod members;
-mod settle;
+mod access;
 
 use std::{any::type_name, borrow::Cow, marker::PhantomData};
 
@@ -16,18 +15,18 @@ use serde::{
 
 use super::{
     Recipient, Result, ValueReader,
-    blank::Blank,
-    buffering::Handling,
+    budget::Handling,
     dropped,
     number::{Amount, Numeral},
     probe::is_path,
-    token::JsonToken,
+    token::{Blank, JsonToken},
     wording,
 };
 use crate::{
-    protocol::json,
+    protocol::{json, scanner::Scanner},
     schema::{
         Mismatch, Types,
+        mismatch::Objector,
         notes::NullMeaning,
         shape::{ANY, Branch, NodeId},
     },
@@ -362,4 +361,59 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
         deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
         => visit_next
     }
+}
+
+impl<'a> ValueReader<'a> {
+    fn finish(&mut self) -> Result<()> {
+        if self.depth > 0 || self.scanner.peek() != 0 {
+            return Err(wording::half_read());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn mark(&self) -> Mark<'a> {
+        Mark { scanner: self.scanner, depth: self.depth, is_checked: self.is_checked }
+    }
+
+    /// Ends a value that its type has accepted. A type may drop an error, as `.ok()` in a
+    /// `deserialize_with` does, which leaves the rest unread and must not overrule the schema.
+    #[inline]
+    fn settle(&mut self, id: NodeId, start: Mark<'a>) -> Result<()> {
+        if self.has_refused.get() || self.depth != start.depth {
+            return self.check_again(id, start);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn check_again(&mut self, id: NodeId, start: Mark<'a>) -> Result<()> {
+        self.rewind(start);
+        self.check(id)
+    }
+
+    pub(super) fn rewind(&mut self, start: Mark<'a>) {
+        self.scanner = start.scanner;
+        self.depth = start.depth;
+        self.is_checked = start.is_checked;
+        self.resume = None;
+        self.has_refused.set(false);
+    }
+
+    /// Adds to an error of the type's own what the schema knows of the value at `start`.
+    #[cold]
+    fn explain(&mut self, mismatch: Mismatch, id: NodeId, start: Scanner<'_>) -> Mismatch {
+        if mismatch.objector() != Objector::Type {
+            return mismatch;
+        }
+        wording::explain(mismatch, self.node(id), start, &self.buffered_formats)
+    }
+}
+
+/// Where the reader was before a value.
+#[derive(Clone, Copy)]
+pub(super) struct Mark<'a> {
+    scanner: Scanner<'a>,
+    depth: usize,
+    is_checked: bool,
 }
