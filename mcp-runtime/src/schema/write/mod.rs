@@ -6,12 +6,11 @@ mod described;
 mod ecma;
 pub(crate) mod form;
 mod portable;
-mod rules_in_words;
-mod shown;
 mod written;
 
 use std::{any::TypeId, collections::HashMap, sync::Arc};
 
+pub(crate) use advertise::authors_description;
 use advertise::everywhere;
 pub(crate) use advertise::{
     HEADER_KEYWORD, Nulls, OutputSchema, advertised_input, enforced_input, header_type,
@@ -20,10 +19,9 @@ use mcp_runtime_core::wire::Object;
 pub(super) use portable::ANY_VALUE;
 use portable::SchemaUse;
 pub(crate) use portable::{add_description, admit_null, choice_line, keep_choices};
-pub(crate) use rules_in_words::authors_description;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::Value;
-pub(crate) use shown::ShownSchema;
+pub(crate) use written::ShownSchema;
 pub(crate) use written::{Written, WrittenFields, in_declared_order};
 
 use super::{
