@@ -24,7 +24,6 @@ pub(crate) mod parameter;
 mod registry;
 #[doc(hidden)]
 pub(crate) mod returns;
-mod rivals;
 mod signature;
 mod source;
 mod variables;

@@ -15,7 +15,9 @@ use mcp_runtime_core::{
 use serde_json::json;
 
 use super::{
-    Fallback, Item, ItemInfo, Offer, Registry, index::ItemIndex, registry::is_chosen, rivals::Rival,
+    Fallback, Item, ItemInfo, Offer, Registry,
+    index::{ItemIndex, Rival},
+    registry::is_chosen,
 };
 use crate::{
     base::{Error, Result, excerpt},

@@ -1,13 +1,15 @@
-//! What a server says to a client beside its replies.
+//! What a server says to a client, read back from its JSON: its results, and what comes beside them.
 
-use mcp_runtime_core::wire::{Content, LogLevel, Sampling};
+use std::collections::BTreeMap;
+
+use mcp_runtime_core::wire::{Content, LogLevel, Message, ResourceContents, Sampling};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::ServerMessage;
 use crate::{
     base::{Error, Result},
-    protocol::json,
+    protocol::{ToolResult, json},
 };
 
 /// A report of how far a request has come.
@@ -115,4 +117,32 @@ impl Question {
 /// The text blocks, each on a line of its own.
 pub(crate) fn text_lines<'a>(blocks: impl Iterator<Item = &'a Content>) -> String {
     blocks.filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn read_tool_result(result: &str) -> Result<ToolResult> {
+    Ok(json::parse(result)?)
+}
+
+pub(crate) fn read_contents(result: &str) -> Result<Vec<ResourceContents>> {
+    read_member(result, "contents")
+}
+
+pub(crate) fn read_messages(result: &str) -> Result<Vec<Message>> {
+    read_member(result, "messages")
+}
+
+pub(crate) fn read_completions(result: &str) -> Result<Vec<String>> {
+    read_member(read_member::<&RawValue>(result, "completion")?.get(), "values")
+}
+
+pub(crate) fn read_member<'a, T: Deserialize<'a>>(object: &'a str, key: &str) -> Result<T> {
+    let members: BTreeMap<String, &RawValue> = json::parse(object)?;
+    Ok(json::parse(members.get(key).map_or("null", |raw| raw.get()))?)
+}
+
+/// The members of a JSON object as a prompt takes them: as strings, and without those that are null.
+pub(crate) fn as_strings(object: &str) -> Result<BTreeMap<String, String>> {
+    let members: BTreeMap<String, Option<&RawValue>> = json::parse(object)?;
+    let string = |raw: &RawValue| json::string(raw.get()).map_or(raw.get().into(), String::from);
+    Ok(members.into_iter().filter_map(|(key, raw)| Some((key, string(raw?)))).collect())
 }

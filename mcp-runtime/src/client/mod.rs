@@ -2,8 +2,7 @@
 //! pages, rounds of questions and tasks. The test client and the command line are built on it.
 
 mod conversation;
-mod messages;
-pub(crate) mod results;
+pub(crate) mod messages;
 
 use std::sync::{
     Arc,

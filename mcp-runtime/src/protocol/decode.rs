@@ -10,7 +10,6 @@ use super::{
     ItemKind, Method, RequestId, RpcRequest,
     json::{self, Span},
     request::MemberSpans,
-    salvage,
     scanner::{ScanError, Scanner},
 };
 use crate::base::{Cause, Error};
@@ -55,7 +54,7 @@ pub(crate) fn message(bytes: Vec<u8>, nesting: usize) -> Incoming {
         Ok(text) => text,
         Err(error) => {
             let at = error.utf8_error().valid_up_to();
-            let id = salvage::id(&String::from_utf8_lossy(error.as_bytes()));
+            let id = salvage_id(&String::from_utf8_lossy(error.as_bytes()));
             return invalid(id, Cause::Syntax, format!("the message is not UTF-8 at byte {at}"));
         }
     };
@@ -77,13 +76,13 @@ pub(crate) fn message(bytes: Vec<u8>, nesting: usize) -> Incoming {
 fn too_deep(text: &str, nesting: usize) -> Option<Incoming> {
     json::is_deeper_than(text, nesting).then(|| {
         let reason = format!("the message nests deeper than the limit of {nesting} levels");
-        invalid(salvage::id(text), Cause::InvalidRequest, reason)
+        invalid(salvage_id(text), Cause::InvalidRequest, reason)
     })
 }
 
 /// The refusal of a message over `limit` bytes, of which only the two ends were kept.
 pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Incoming {
-    let id = salvage::id_from_ends(&String::from_utf8_lossy(head), &String::from_utf8_lossy(tail));
+    let id = salvage_id_from_ends(&String::from_utf8_lossy(head), &String::from_utf8_lossy(tail));
     invalid(id, Cause::InvalidRequest, format!("the message is over the limit of {limit} bytes"))
 }
 
@@ -94,9 +93,9 @@ fn invalid(id: Option<RequestId>, cause: Cause, reason: impl Into<String>) -> In
 /// The refusal of `text`: for its syntax if that is bad, and else for `reason`.
 fn unreadable(text: &str, cause: Cause, reason: &str) -> Incoming {
     match json::parse::<IgnoredAny>(text) {
-        Ok(_) if salvage::is_notification(text) => Incoming::Ignored,
-        Ok(_) => invalid(salvage::id(text), cause, reason),
-        Err(error) => invalid(salvage::id(text), Cause::Syntax, format!("invalid JSON: {error}")),
+        Ok(_) if is_notification(text) => Incoming::Ignored,
+        Ok(_) => invalid(salvage_id(text), cause, reason),
+        Err(error) => invalid(salvage_id(text), Cause::Syntax, format!("invalid JSON: {error}")),
     }
 }
 
@@ -356,4 +355,53 @@ fn check_empty(raw: &str, expected: &str) -> Result<(), EnvelopeError> {
         _ => "number",
     };
     Err(EnvelopeError(format!("invalid type: {kind}, expected {expected}").into()))
+}
+
+/// The top-level members of a message that cannot be decoded, as far as its first fault. An error that
+/// carries the request's id ends the client's wait, and one without it does not.
+#[derive(Default)]
+struct Salvaged {
+    has_id: bool,
+    id: Option<RequestId>,
+    has_method: bool,
+    /// The id of a response belongs to the server, so it must not appear in an error.
+    is_response: bool,
+}
+
+fn salvage(text: &str) -> Salvaged {
+    let mut seen = Salvaged::default();
+    // A fault is expected, and what came before it is in `seen`.
+    let _ = Scanner::new(text).object(|scanner, key| {
+        seen.has_id |= key == "id";
+        seen.has_method |= key == "method";
+        seen.is_response |= key == "result" || key == "error";
+        let value = scanner.value()?;
+        if key == "id" {
+            seen.id = RequestId::parse(value);
+        }
+        Ok::<_, ScanError>(())
+    });
+    seen
+}
+
+fn salvage_id(text: &str) -> Option<RequestId> {
+    salvage_id_from_ends(text, text)
+}
+
+/// The id at the start of a message or, as the TypeScript SDK writes it, at its very end.
+fn salvage_id_from_ends(head: &str, tail: &str) -> Option<RequestId> {
+    let seen = salvage(head);
+    if seen.is_response {
+        return None;
+    }
+    seen.id.or_else(|| {
+        let (_, last) =
+            tail.trim_end().strip_suffix('}')?.rsplit_once(r#""jsonrpc":"2.0","id":"#)?;
+        RequestId::parse(serde_json::from_str::<&RawValue>(last).ok()?.get())
+    })
+}
+
+fn is_notification(text: &str) -> bool {
+    let seen = salvage(text);
+    seen.has_method && !seen.has_id
 }

@@ -8,7 +8,6 @@ mod kind;
 mod pager;
 mod quirks;
 mod request;
-mod salvage;
 pub(crate) mod scanner;
 mod server_info;
 mod state_keys;

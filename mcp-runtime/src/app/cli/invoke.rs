@@ -18,7 +18,7 @@ use crate::{
     app::Server,
     base::{Error, Result},
     catalog::TaskMode,
-    client::{ClientRequest, results},
+    client::{ClientRequest, messages},
     protocol::ToolResult,
 };
 
@@ -39,7 +39,7 @@ pub(super) async fn run(server: &Server, invocation: Invocation, options: &Optio
         output.text(&result)?;
     }
     match invocation {
-        Invocation::Call { .. } => match results::tool_result(&result)? {
+        Invocation::Call { .. } => match messages::read_tool_result(&result)? {
             failed if failed.is_error() => {
                 Err(Error::fault(failed.content().iter().map(shown).collect::<Vec<_>>().join("\n")))
             }
@@ -47,8 +47,10 @@ pub(super) async fn run(server: &Server, invocation: Invocation, options: &Optio
             result => print_result(&mut output, &result),
         },
         _ if options.is_json => Ok(()),
-        Invocation::Read { .. } => print_contents(&mut output, &results::contents(&result)?),
-        Invocation::Prompt { .. } => print_messages(&mut output, &results::messages(&result)?),
+        Invocation::Read { .. } => print_contents(&mut output, &messages::read_contents(&result)?),
+        Invocation::Prompt { .. } => {
+            print_messages(&mut output, &messages::read_messages(&result)?)
+        }
     }
 }
 
@@ -75,7 +77,7 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
         Invocation::Read { uri } => ClientRequest::new("resources/read").with("uri", uri),
         Invocation::Prompt { name, words } => {
             let texts = json!({ "additionalProperties": { "type": "string" } });
-            let arguments = results::as_strings(&arguments::object(words, &texts)?)?;
+            let arguments = messages::as_strings(&arguments::object(words, &texts)?)?;
             ClientRequest::new("prompts/get").with("name", name).with("arguments", &arguments)
         }
     };

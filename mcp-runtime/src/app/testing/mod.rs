@@ -44,7 +44,7 @@ use self::request::Heard;
 use super::Server;
 use crate::{
     base::{Lock, Result},
-    client::{ClientRequest, Connection, Profile, results},
+    client::{ClientRequest, Connection, Profile, messages},
     protocol::{List, ToolResult, json},
     request::{Caller, Origin, Principal},
     transport::in_process::InProcess,
@@ -209,7 +209,7 @@ impl Client {
         }
         let listed = self.server.registry().local_view().listed(List::Tools, tool);
         let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
-        Request::new(self, request, results::tool_result)
+        Request::new(self, request, messages::read_tool_result)
             .wrapped(details.is_some_and(|t| t.is_wrapped))
     }
 
@@ -218,7 +218,7 @@ impl Client {
         Request::new(
             self,
             self.request("resources/read").with("uri", uri.as_ref()),
-            results::contents,
+            messages::read_contents,
         )
     }
 
@@ -233,10 +233,10 @@ impl Client {
         let mut request = self.request("prompts/get").with("name", name);
         if let Some(arguments) = written(&arguments) {
             let strings =
-                results::as_strings(&arguments).expect("a prompt's arguments must be an object");
+                messages::as_strings(&arguments).expect("a prompt's arguments must be an object");
             request = request.with("arguments", &strings);
         }
-        Request::new(self, request, results::messages)
+        Request::new(self, request, messages::read_messages)
     }
 
     /// Asks what `typed` could become, as an argument of `item`: the name of a prompt, or a URI
@@ -251,7 +251,7 @@ impl Client {
         let argument = json!({ "name": argument, "value": typed });
         let request =
             self.request("completion/complete").with("ref", &reference).with("argument", &argument);
-        Request::new(self, request, results::completions)
+        Request::new(self, request, messages::read_completions)
     }
 
     /// The tools, from every page.

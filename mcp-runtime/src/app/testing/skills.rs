@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Client;
-use crate::{base::Result, client::results};
+use crate::{base::Result, client::messages};
 
 /// The entry of a skill. [`Client::read`] reads its files.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -55,7 +55,7 @@ impl Client {
     pub async fn skill(&self, uri: &str) -> Result<Skill> {
         let result =
             self.connection().await?.fetch(&self.request("skills/get").with("uri", uri)).await?;
-        results::member(result.get(), "skill")
+        messages::read_member(result.get(), "skill")
     }
 
     /// The files and directories that lie directly in a skill's directory, from every page.

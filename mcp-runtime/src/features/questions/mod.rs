@@ -2,7 +2,7 @@
 //!
 //! A handshake client is sent a request ([`ask_by_request`]). A stateless one is answered with
 //! `input_required` (`rounds`), and the handler is `waiting` until a later request brings the
-//! answer, if need be from another replica (`forwarding`). A handler that has outlived its request
+//! answer, if need be from another replica. A handler that has outlived its request
 //! asks through a [`Mailbox`].
 
 mod ask;
@@ -10,7 +10,6 @@ mod confirm;
 mod conversation;
 #[doc(hidden)]
 pub(crate) mod form;
-mod forwarding;
 mod rerun;
 mod rounds;
 mod waiting;

@@ -10,8 +10,9 @@ use serde_json::{Value, value::RawValue};
 use tokio::sync::oneshot;
 
 use super::{
-    ClientRequest, Conversation, Questions, RecordedAnswer, Transcript, conversation::OpenQuestion,
-    forwarding, waiting::Handler,
+    ClientRequest, Conversation, Questions, RecordedAnswer, Transcript,
+    conversation::OpenQuestion,
+    waiting::{self, Handler},
 };
 use crate::{
     base::{Error, OnDrop, Result, clock, crypto, milliseconds},
@@ -54,7 +55,7 @@ pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<
         if let Some(handler) = questions.waiting.take(id).await {
             return handler.resume(round, answers).await.map(Some);
         }
-        if let Some(payload) = forwarding::forward(questions, id, exchange, &answers).await? {
+        if let Some(payload) = waiting::forward(questions, id, exchange, &answers).await? {
             return Ok(Some(payload));
         }
     }

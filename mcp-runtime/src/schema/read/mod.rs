@@ -10,7 +10,6 @@ mod check;
 mod containers;
 mod deserialize;
 mod dropped;
-mod key;
 mod number;
 mod probe;
 mod repair;

@@ -1,10 +1,13 @@
 //! An array and an object, as serde's access to a sequence, a map, a struct or an enum's variant.
 
-use std::any::type_name;
+use std::{any::type_name, borrow::Cow, fmt::Display, str::FromStr};
 
 use serde::{
     Deserializer,
-    de::{DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor},
+    de::{
+        DeserializeSeed, EnumAccess, Error, IntoDeserializer, MapAccess, SeqAccess, Unexpected,
+        VariantAccess, Visitor,
+    },
 };
 
 use super::ValueDeserializer;
@@ -15,7 +18,6 @@ use crate::schema::{
         Result, ValueReader,
         budget::Handling,
         containers::{ArrayReader, Member, ObjectReader},
-        key::KeyDeserializer,
         wording,
     },
     shape::{Branch, Node},
@@ -215,5 +217,102 @@ impl<'a> SeqAccess<'a> for ArrayAccess<'_, 'a> {
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(item) = self.next()? else { return Ok(None) };
         item.read(seed).map(Some).map_err(|mismatch| self.items.locate(mismatch))
+    }
+}
+
+/// An object's key as serde sees it: a string, or the number or boolean that is written in one.
+struct KeyDeserializer<'r, 'a> {
+    member: &'r Member<'a>,
+    /// Set if the key is asked for as a struct asks, which may buffer the member until its end.
+    is_held: &'r mut bool,
+}
+
+impl KeyDeserializer<'_, '_> {
+    /// Only one spelling is taken, because a map would let `"07"` overwrite `"7"`.
+    fn parse<T: FromStr + Display>(&self) -> Option<T> {
+        self.member.key.parse().ok().filter(|parsed: &T| parsed.to_string() == self.member.key)
+    }
+
+    fn refuse(&self, expected: &str) -> Mismatch {
+        Mismatch::invalid_value(Unexpected::Str(&self.member.key), &expected)
+    }
+}
+
+impl<'a> KeyDeserializer<'_, 'a> {
+    fn visit_integer<V: Visitor<'a>>(&self, visitor: V) -> Result<V::Value> {
+        if let Some(unsigned) = self.parse() {
+            return visitor.visit_u64(unsigned);
+        }
+        match (self.parse::<i128>(), self.parse()) {
+            (Some(signed), _) if let Ok(small) = signed.try_into() => visitor.visit_i64(small),
+            (_, Some(wide)) => visitor.visit_u128(wide),
+            (Some(wide), _) => visitor.visit_i128(wide),
+            _ => Err(self.refuse("an integer in plain digits")),
+        }
+    }
+}
+
+macro_rules! forward {
+    ($($method:ident)* => $to:ident) => {
+        $(fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+            self.$to(visitor)
+        })*
+    };
+}
+
+impl<'a> Deserializer<'a> for KeyDeserializer<'_, 'a> {
+    type Error = Mismatch;
+
+    /// If serde is buffering, it will not take a number out of a string later.
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        *self.is_held = true;
+        if self.member.is_integer_key {
+            self.visit_integer(visitor)
+        } else {
+            self.deserialize_str(visitor)
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match &self.member.key {
+            Cow::Borrowed(key) => visitor.visit_borrowed_str(key),
+            Cow::Owned(key) => visitor.visit_str(key),
+        }
+    }
+
+    fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_bytes(self.member.key.as_bytes())
+    }
+
+    fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_bool(self.parse().ok_or_else(|| self.refuse("true or false"))?)
+    }
+
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        let float = self.member.key.parse().ok().filter(|float: &f64| float.is_finite());
+        visitor.visit_f64(float.ok_or_else(|| self.refuse("a number"))?)
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'a>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+        visitor.visit_enum((*self.member.key).into_deserializer())
+    }
+
+    forward!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 => visit_integer);
+    forward!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => visit_integer);
+    forward!(deserialize_char deserialize_string deserialize_ignored_any => deserialize_str);
+    forward!(deserialize_byte_buf => deserialize_bytes);
+    forward!(deserialize_f32 => deserialize_f64);
+
+    serde::forward_to_deserialize_any! {
+        <V: Visitor<'a>>
+        unit unit_struct seq tuple tuple_struct map struct identifier
     }
 }
