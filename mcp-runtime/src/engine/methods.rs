@@ -49,6 +49,10 @@ pub(crate) struct MethodEntry {
 }
 
 impl MethodEntry {
+    fn new(name: &'static str, era: Era, dispatch: Dispatch) -> Self {
+        Self { name, era, subject_key: None, is_urgent: false, is_stream: false, dispatch }
+    }
+
     pub(crate) fn with_subject(&mut self, key: &'static str) -> &mut Self {
         self.subject_key = Some(key);
         self
@@ -81,12 +85,8 @@ pub(crate) struct MethodTable(Vec<MethodEntry>);
 impl Default for MethodTable {
     fn default() -> Self {
         let invoke = |name, key, kind| MethodEntry {
-            name,
-            era: Era::Both,
             subject_key: Some(key),
-            is_urgent: false,
-            is_stream: false,
-            dispatch: Dispatch::Invoke(kind),
+            ..MethodEntry::new(name, Era::Both, Dispatch::Invoke(kind))
         };
         Self(vec![
             invoke("tools/call", "name", ItemKind::Tool),
@@ -112,14 +112,7 @@ impl MethodTable {
         let service = Arc::clone(service);
         let serve: Box<Serve> =
             Box::new(move |context| Box::pin(serve(Arc::clone(&service), context)));
-        self.0.push_mut(MethodEntry {
-            name,
-            era,
-            subject_key: None,
-            is_urgent: false,
-            is_stream: false,
-            dispatch: Dispatch::Dynamic(serve),
-        })
+        self.0.push_mut(MethodEntry::new(name, era, Dispatch::Dynamic(serve)))
     }
 
     /// Fails if two methods have one name.

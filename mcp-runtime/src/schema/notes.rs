@@ -74,13 +74,15 @@ impl Notes {
     }
 
     pub(super) fn edit(schema: &mut Value, change: impl FnOnce(&mut Self)) {
-        let mut notes = Self::of(schema);
-        change(&mut notes);
-        if let (Ok(schema), Ok(notes)) =
-            (<&mut Schema>::try_from(schema), serde_json::to_value(notes))
-        {
-            schema.insert(KEYWORD.to_owned(), notes);
+        if let Ok(schema) = <&mut Schema>::try_from(schema) {
+            Self::edit_object(schema.ensure_object(), change);
         }
+    }
+
+    pub(super) fn edit_object(schema: &mut Object, change: impl FnOnce(&mut Self)) {
+        let mut notes = Self::read(schema.get(KEYWORD));
+        change(&mut notes);
+        schema.insert(KEYWORD.to_owned(), serde_json::to_value(notes).unwrap_or_default());
     }
 }
 
@@ -134,9 +136,7 @@ pub(crate) fn is_choice_alias(schema: &Value, text: &str) -> bool {
 pub(crate) fn gather_choice_aliases(schema: &mut Object, branches: &[Value]) {
     let aliases: Vec<_> = branches.iter().flat_map(|it| Notes::of(it).choice_aliases).collect();
     if !aliases.is_empty() {
-        let mut notes = Notes::read(schema.get(KEYWORD));
-        notes.choice_aliases.extend(aliases);
-        schema.insert(KEYWORD.to_owned(), serde_json::to_value(notes).unwrap_or_default());
+        Notes::edit_object(schema, |notes| notes.choice_aliases.extend(aliases));
     }
 }
 

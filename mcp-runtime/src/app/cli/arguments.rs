@@ -56,7 +56,7 @@ fn value(texts: &[&str], variants: &[Variant<'_>]) -> Option<String> {
     let as_list = || {
         let list = variants.iter().find(|variant| variant.kind == JsonKind::Array)?;
         let item = |(index, text): (usize, &&str)| {
-            let variants = list.item(index).variants().unwrap_or_default();
+            let variants = list.schema.item(index).variants().unwrap_or_default();
             typed(text, &variants).unwrap_or_else(|| json::text(text))
         };
         Some(format!("[{}]", texts.iter().enumerate().map(item).collect::<Vec<_>>().join(",")))

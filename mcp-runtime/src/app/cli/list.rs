@@ -197,7 +197,7 @@ pub(super) fn form(schema: &Conjunction<'_>, shows_items: bool) -> String {
             }
             (_, JsonKind::String, _) => "text".to_owned(),
             (_, JsonKind::Array, _) if shows_items => {
-                format!("list of {}", form(&variant.item(0), false))
+                format!("list of {}", form(&variant.schema.item(0), false))
             }
             (_, JsonKind::Array, _) => "list".to_owned(),
             (_, kind, Some((low, high))) => format!("{} {low}..={high}", kind.name()),

@@ -214,7 +214,11 @@ impl Comparison {
                 let prefix = old.schema.prefix().max(new.schema.prefix());
                 for index in 0..=prefix {
                     let shown = if index < prefix { index.to_string() } else { String::new() };
-                    self.inner(&format!("{path}[{shown}]"), &old.item(index), &new.item(index));
+                    self.inner(
+                        &format!("{path}[{shown}]"),
+                        &old.schema.item(index),
+                        &new.schema.item(index),
+                    );
                 }
             }
             _ => {}

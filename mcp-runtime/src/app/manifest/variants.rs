@@ -189,10 +189,6 @@ impl<'a> Variant<'a> {
         let is_listed = others.parts.is_empty() && self.schema.all("properties").next().is_some();
         (!is_listed && others.parts.iter().all(|part| **part != false)).then_some(others)
     }
-
-    pub(crate) fn item(&self, index: usize) -> Conjunction<'a> {
-        self.schema.item(index)
-    }
 }
 
 /// One end of a range.

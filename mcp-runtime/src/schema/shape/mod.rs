@@ -17,6 +17,7 @@ use super::{
     Describe,
     notes::{DefaultKind, NullMeaning},
 };
+use crate::protocol::json;
 
 /// The position of a [`Node`] in its [`Shape`].
 pub(super) type NodeId = usize;
@@ -228,7 +229,7 @@ impl Shape {
             let is_boolean = node.types.is_within(Types::BOOLEAN);
             let booleans = is_boolean.then_some(vec![&Value::Bool(true), &Value::Bool(false)]);
             for choice in node.choices().or(booleans).unwrap_or_default() {
-                let text = choice.as_str().map_or_else(|| choice.to_string(), String::from);
+                let text = json::plain(choice);
                 if !all.contains(&text) {
                     all.push(text);
                 }

@@ -15,7 +15,7 @@ use crate::{
     protocol::json,
     schema::{
         Shape,
-        notes::{KEYWORD, Notes, NullMeaning},
+        notes::{Notes, NullMeaning},
     },
 };
 
@@ -37,7 +37,7 @@ impl Schemas {
                 let list =
                     |keyword| schema.get(keyword).and_then(Value::as_array).into_iter().flatten();
                 if list("type").chain(list("anyOf").map(|it| &it["type"])).any(|it| it == "null") {
-                    keep_null(schema);
+                    Notes::edit_object(schema, |notes| notes.null = NullMeaning::Clears);
                 }
             });
         }
@@ -60,9 +60,4 @@ impl Schemas {
         self.described.insert(key, Arc::clone(&schema));
         Ok(schema)
     }
-}
-
-fn keep_null(schema: &mut Object) {
-    let notes = Notes { null: NullMeaning::Clears, ..Notes::default() };
-    schema.insert(KEYWORD.to_owned(), serde_json::to_value(notes).unwrap_or_default());
 }

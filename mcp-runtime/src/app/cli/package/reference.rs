@@ -139,7 +139,7 @@ fn add_rows(
             add_rows(rows, &field, &[], &format!("{path}."), depth);
             let variants = field.variants().unwrap_or_default();
             if let Some(list) = variants.iter().find(|it| it.kind == JsonKind::Array) {
-                add_rows(rows, &list.item(0), &[], &format!("{path}[]."), depth);
+                add_rows(rows, &list.schema.item(0), &[], &format!("{path}[]."), depth);
             }
         }
     }
