@@ -168,7 +168,7 @@ impl Attribute {
             ItemKey::Priority => priority(entry, errors)?,
             ItemKey::LastModified => match entry.as_expr() {
                 Some(Expr::Path(function)) => {
-                    let callback = callback("Dater", function);
+                    let callback = callback("Timestamper", function);
                     return Some(quote_spanned!(function.span()=> last_modified_by(#callback)));
                 }
                 _ if matches!(entry.as_literal(), Some(Lit::Str(_))) => {

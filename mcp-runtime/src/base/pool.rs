@@ -46,18 +46,18 @@ static QUEUE: LazyLock<Lock<Queue>> = LazyLock::new(Lock::default);
 static WATCHDOG: LazyLock<Ticker> = LazyLock::new(Ticker::default);
 
 /// How a function's latest runs went.
-pub(crate) struct Pace {
+pub(crate) struct RunHistory {
     /// How many quick runs it must make before it may share a thread.
     probation: AtomicU32,
 }
 
-impl Default for Pace {
+impl Default for RunHistory {
     fn default() -> Self {
         Self { probation: AtomicU32::new(16) }
     }
 }
 
-impl Pace {
+impl RunHistory {
     const LONGEST_PROBATION: u32 = 1024;
 
     fn note(&self, took: Duration) {
@@ -73,27 +73,30 @@ impl Pace {
 /// Its request owns it, so one that is cancelled before it starts is freed, and never runs.
 struct Run {
     body: Lock<Option<Box<dyn FnOnce() + Send>>>,
-    pace: Arc<Pace>,
+    history: Arc<RunHistory>,
 }
 
 /// Runs a plain function on another thread. Its panic is resumed here.
 pub(crate) async fn offload<T: Send + 'static>(
     holder: &Holder,
-    pace: Arc<Pace>,
+    history: Arc<RunHistory>,
     body: Box<dyn FnOnce() -> Result<T> + Send>,
 ) -> Result<T> {
     let pool = POOL.as_ref().map_err(Error::internal)?;
     let held = take_thread(holder).await;
-    let (runtime, span) = (Handle::current(), tracing::Span::current());
-    let ((sender, outcome), noted) = (oneshot::channel(), Arc::clone(&pace));
+    let runtime = Handle::current();
+    let span = tracing::Span::current();
+    let (sender, outcome) = oneshot::channel();
+    let noted = Arc::clone(&history);
     let body = move || {
-        let (entered, start) = ((runtime.enter(), span.enter()), Instant::now());
+        let entered = (runtime.enter(), span.enter());
+        let start = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(body));
         noted.note(start.elapsed());
         drop((entered, held));
         drop(sender.send(outcome));
     };
-    let run = Arc::new(Run { body: Lock::new(Some(Box::new(body))), pace });
+    let run = Arc::new(Run { body: Lock::new(Some(Box::new(body))), history });
     submit(pool, &run);
     outcome.await.map_err(Error::internal)?.unwrap_or_else(|panic| resume_unwind(panic))
 }
@@ -110,7 +113,7 @@ async fn take_thread(holder: &Holder) -> impl Send + use<> {
 
 fn submit(pool: &'static Runtime, run: &Arc<Run>) {
     let mut queue = QUEUE.lock();
-    if run.pace.probation.load(Relaxed) > 0 || queue.waiting.len() >= LONGEST_QUEUE {
+    if run.history.probation.load(Relaxed) > 0 || queue.waiting.len() >= LONGEST_QUEUE {
         drop(queue);
         return start_alone(pool, Arc::downgrade(run));
     }
@@ -141,9 +144,9 @@ struct Queue {
     is_served: bool,
     /// Grows when that thread is given up.
     generation: u64,
-    /// How many runs were ever taken, and the pace of the latest.
+    /// How many runs were ever taken, and the history of the latest.
     taken: u64,
-    latest: Option<Arc<Pace>>,
+    latest: Option<Arc<RunHistory>>,
 }
 
 fn serve_queue(generation: u64) {
@@ -153,13 +156,14 @@ fn serve_queue(generation: u64) {
             return;
         }
         let Some(run) = queue.waiting.pop_front() else {
-            (queue.is_served, queue.latest) = (false, None);
+            queue.is_served = false;
+            queue.latest = None;
             return;
         };
         queue.taken += 1;
         // The last owner of a run drops the author's values, which must not happen under the lock.
         let owned = run.upgrade();
-        queue.latest = owned.as_ref().map(|run| Arc::clone(&run.pace));
+        queue.latest = owned.as_ref().map(|run| Arc::clone(&run.history));
         drop(queue);
         drop(owned);
         execute(&run);
@@ -168,7 +172,7 @@ fn serve_queue(generation: u64) {
 
 /// Where a queue that is served stood at the watchdog's last look.
 #[derive(Clone, Copy)]
-struct Seen {
+struct QueuePosition {
     taken: u64,
     /// What `taken` is once all that waited have started.
     cleared_at: u64,
@@ -177,16 +181,19 @@ struct Seen {
 impl Queue {
     /// Gives up the thread if it has not moved since the last look, or has yet to start a run that
     /// waited then. Gives the runs that now need threads of their own.
-    fn look(&mut self, seen: &mut Option<Seen>) -> VecDeque<Weak<Run>> {
-        let now = Seen { taken: self.taken, cleared_at: self.taken + self.waiting.len() as u64 };
+    fn look(&mut self, seen: &mut Option<QueuePosition>) -> VecDeque<Weak<Run>> {
+        let now =
+            QueuePosition { taken: self.taken, cleared_at: self.taken + self.waiting.len() as u64 };
         let before = std::mem::replace(seen, self.is_served.then_some(now));
         let Some(before) = before.filter(|_| self.is_served) else { return VecDeque::new() };
         if self.taken == before.taken {
-            self.latest.as_ref().inspect(|pace| pace.note(Duration::MAX));
+            self.latest.as_ref().inspect(|history| history.note(Duration::MAX));
         } else if self.taken >= before.cleared_at {
             return VecDeque::new();
         }
-        (self.is_served, self.latest, *seen) = (false, None, None);
+        self.is_served = false;
+        self.latest = None;
+        *seen = None;
         self.generation += 1;
         std::mem::take(&mut self.waiting)
     }
@@ -212,9 +219,10 @@ mod tests {
     /// A queue of five, at which the watchdog looks before and after `started` of them start and
     /// two more arrive. Gives how many get threads of their own, and the latest one's probation.
     fn look_after(started: usize) -> (usize, u32) {
-        let (pace, mut seen) = (Arc::new(Pace { probation: AtomicU32::new(0) }), None);
+        let history = Arc::new(RunHistory { probation: AtomicU32::new(0) });
+        let mut seen = None;
         let mut queue =
-            Queue { is_served: true, latest: Some(Arc::clone(&pace)), ..Queue::default() };
+            Queue { is_served: true, latest: Some(Arc::clone(&history)), ..Queue::default() };
         queue.waiting.resize(5, Weak::new());
         assert!(queue.look(&mut seen).is_empty());
         queue.waiting.resize(5 - started + 2, Weak::new());
@@ -224,12 +232,12 @@ mod tests {
             (queue.is_served, queue.generation == 0),
             (delayed.is_empty(), delayed.is_empty())
         );
-        (delayed.len(), pace.probation.load(Relaxed))
+        (delayed.len(), history.probation.load(Relaxed))
     }
 
     #[test]
     fn no_run_waits_through_two_looks() {
-        assert_eq!(look_after(0), (7, Pace::LONGEST_PROBATION));
+        assert_eq!(look_after(0), (7, RunHistory::LONGEST_PROBATION));
         assert_eq!([look_after(1), look_after(4)], [(6, 0), (3, 0)]);
         assert_eq!(look_after(5), (0, 0));
     }

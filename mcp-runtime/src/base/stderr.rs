@@ -36,7 +36,8 @@ pub(crate) fn write_soon(lines: &[u8]) {
     static WRITER: LazyLock<bool> =
         LazyLock::new(|| thread::Builder::new().name("mcp-log".into()).spawn(keep_writing).is_ok());
 
-    let (has_writer, mut queue) = (*WRITER, QUEUE.lock());
+    let has_writer = *WRITER;
+    let mut queue = QUEUE.lock();
     if has_writer && queue.pending.len() < CAPACITY {
         queue.pending.extend_from_slice(lines);
         QUEUED.notify_one();
@@ -65,13 +66,14 @@ fn keep_writing() {
     let mut queue = QUEUE.lock();
     loop {
         if queue.pending.is_empty() {
-            (queue.is_writing, queue.is_stalled) = (false, false);
+            queue.is_writing = false;
+            queue.is_stalled = false;
             EMPTIED.notify_all();
             queue = QUEUED.wait(queue).unwrap_or_else(PoisonError::into_inner);
             continue;
         }
-        let (mut lines, dropped) =
-            (std::mem::take(&mut queue.pending), std::mem::take(&mut queue.dropped));
+        let mut lines = std::mem::take(&mut queue.pending);
+        let dropped = std::mem::take(&mut queue.dropped);
         queue.is_writing = true;
         drop(queue);
         if dropped > 0 {
@@ -95,7 +97,8 @@ pub(crate) fn guard_panic_reports() {
             if !message.contains(char::is_control) && !QUEUE.lock().is_stalled && has_room() {
                 return report(panic);
             }
-            let (thread, trace) = (thread::current(), Backtrace::capture());
+            let thread = thread::current();
+            let trace = Backtrace::capture();
             let trace = (trace.status() == BacktraceStatus::Captured).then(|| format!("\n{trace}"));
             let name = thread.name().unwrap_or("<unnamed>");
             let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();

@@ -66,7 +66,8 @@ impl Workers {
     pub(crate) fn watch<T>(&self, poll: impl FnOnce() -> T) -> T {
         self.polling.fetch_add(1, Relaxed);
         self.watchdog.wake(|| {
-            let (polling, runtime) = (Arc::clone(&self.polling), Handle::current());
+            let polling = Arc::clone(&self.polling);
+            let runtime = Handle::current();
             move || {
                 let is_polling = polling.load(Relaxed) > 0;
                 if is_polling {
@@ -129,7 +130,8 @@ impl Ticker {
         }
         self.flags.was_woken.store(true, SeqCst);
         let spawn = || {
-            let (flags, check) = (Arc::clone(&self.flags), start());
+            let flags = Arc::clone(&self.flags);
+            let check = start();
             let builder = thread::Builder::new().name("mcp-watchdog".into());
             let spawned = builder.spawn(move || tick(&flags, check));
             let spawned = spawned.inspect_err(|error| tracing::warn!(%error, "no watchdog thread"));

@@ -40,7 +40,7 @@ impl<C, E> Unconverted<C, E> {
 pub type Completer = Callback<Completion, Vec<String>>;
 /// Is given the cursor.
 pub type Lister = Callback<Option<String>, Page>;
-pub type Dater = Callback<(), Option<Timestamp>>;
+pub type Timestamper = Callback<(), Option<Timestamp>>;
 
 /// Gives each kind of callback a constructor whose error says what the function must look like.
 macro_rules! shapes {
@@ -74,7 +74,7 @@ shapes! {
         "this function cannot list a template's resources",
         "write `fn f() -> Vec<Resource>` or `fn f(cursor: Option<String>) -> Page`; it may take \
          extractors such as `State<T>`, be `async`, and return a `Result`";
-    Dater Dates(()) -> Option<Timestamp>:
+    Timestamper Dates(()) -> Option<Timestamp>:
         "this function cannot tell when a resource was modified",
         "write `fn f() -> SystemTime`; it may take extractors such as `State<T>`, be `async`, and \
          return a `Timestamp`, an `Option` or a `Result`";

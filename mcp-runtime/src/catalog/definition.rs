@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Arguments, Entry, Output,
-    callback::{Dater, Lister},
+    callback::{Lister, Timestamper},
     descriptor::Hints,
     parameter::Declared,
     returns::Class,
@@ -61,7 +61,7 @@ pub enum TaskMode {
 
 pub(crate) enum Modified {
     At(String),
-    Ask(Dater),
+    Ask(Timestamper),
 }
 
 #[derive(Default)]
@@ -297,7 +297,7 @@ impl Definition {
         self.resource.last_modified = Some(Modified::At(time.to_owned()));
     }
 
-    pub fn last_modified_by(&mut self, function: Dater) {
+    pub fn last_modified_by(&mut self, function: Timestamper) {
         self.resource.last_modified = Some(Modified::Ask(function));
     }
 

@@ -293,10 +293,10 @@ impl DynamicResource {
         let keys = &mut self.0.resource;
         keys.audience = Some(annotations.audience().to_vec()).filter(|roles| !roles.is_empty());
         keys.priority = annotations.priority();
-        let time = annotations.last_modified();
-        self.with(|definition| {
-            time.into_iter().for_each(|time| definition.last_modified(time.as_str()));
-        })
+        if let Some(time) = annotations.last_modified() {
+            self.0.last_modified(time.as_str());
+        }
+        self
     }
 
     /// Sets how long a client may keep a read.

@@ -19,13 +19,13 @@ use mcp_runtime_core::{
 
 use super::{
     Definition, Descriptor, Signature, TaskMode,
-    callback::{Dater, Lister},
+    callback::{Lister, Timestamper},
     definition::{Modified, ResourceKeys, Shim},
     descriptor::{Hints, KindDescriptor},
     returns::Class,
 };
 use crate::{
-    base::{Error, Result, TypeMap, pool::Pace},
+    base::{Error, Result, TypeMap, pool::RunHistory},
     protocol::{Caching, ItemKind, List, json},
     request::Requirement,
     schema::{OutputSchema, Schemas, Types},
@@ -50,7 +50,7 @@ pub(crate) struct Item {
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) details: ItemDetails,
     pub(crate) shim: Shim,
-    pub(crate) pace: Arc<Pace>,
+    pub(crate) history: Arc<RunHistory>,
     /// The JSON of the descriptor, once a list has needed it.
     listing: OnceLock<Box<str>>,
 }
@@ -83,7 +83,7 @@ pub(crate) struct ResourceDetails {
     pub(crate) annotations: Annotations,
     pub(crate) caching: Caching,
     pub(crate) list: Option<Lister>,
-    pub(crate) last_modified: Option<Dater>,
+    pub(crate) last_modified: Option<Timestamper>,
     /// The key of a resource that hides this one wherever it is hidden itself.
     pub(super) parent: Option<String>,
 }
@@ -160,7 +160,7 @@ impl Item {
             requirements,
             details,
             shim: definition.shim.ok_or_else(|| Error::fault("it has no handler"))?,
-            pace: Arc::default(),
+            history: Arc::default(),
             listing: given
                 .map_or_else(OnceLock::new, |json| json::text(&json).into_boxed_str().into()),
         })

@@ -45,4 +45,4 @@ pub(crate) use returns::Output;
 pub(crate) use signature::{Argument, Signature};
 pub(crate) use source::BoxedSource;
 pub use source::{ItemSource, SourcedItem};
-pub(crate) use view::{Access, ListEntry, ListPart, Subscription, View, not_found};
+pub(crate) use view::{Access, ListEntry, ListPart, SubscriptionTarget, View, not_found};

@@ -53,9 +53,9 @@ impl Offers {
         self.0.fetch_or(1 << offer as u16, Relaxed);
         if let Offer::Catalog = offer {
             use Offer::{Completions, Logging, Prompts, Resources, Tools};
-            [Tools, Resources, Prompts, Completions, Logging]
-                .into_iter()
-                .for_each(|implied| self.add(implied));
+            for implied in [Tools, Resources, Prompts, Completions, Logging] {
+                self.add(implied);
+            }
         }
     }
 
@@ -96,7 +96,8 @@ impl Offers {
 
     /// The lists that a handshake client hears of without asking.
     pub(crate) fn changing_lists(&self, revision: Revision) -> impl Iterator<Item = Topic> {
-        let (all, resources) = (self.has(Offer::Catalog), self.resource_list_changes(revision));
+        let all = self.has(Offer::Catalog);
+        let resources = self.resource_list_changes(revision);
         let lists = [(Topic::Tools, all), (Topic::Prompts, all), (Topic::Resources, resources)];
         lists.into_iter().filter_map(|(topic, can_change)| can_change.then_some(topic))
     }

@@ -74,7 +74,8 @@ impl Registry {
         mut definition: Definition,
         schemas: &mut Schemas,
     ) -> Result<Arc<Item>> {
-        let (kind, name) = (definition.kind, definition.name.clone());
+        let kind = definition.kind;
+        let name = definition.name.clone();
         definition.tool.hides_output_schema = self.options.hides_output_schemas;
         let defined = self.hooks.iter().try_for_each(|hook| hook(&mut definition));
         let item = defined

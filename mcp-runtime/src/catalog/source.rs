@@ -80,7 +80,7 @@ pub trait ItemSource: Send + Sync + 'static {
     }
 }
 
-type Found<'a> = BoxFuture<'a, Result<Vec<SourcedItem>>>;
+type BoxedItems<'a> = BoxFuture<'a, Result<Vec<SourcedItem>>>;
 
 /// An [`ItemSource`] in a form that can be boxed.
 pub(crate) trait BoxedSource: Send + Sync {
@@ -93,7 +93,7 @@ pub(crate) trait BoxedSource: Send + Sync {
         kind: ItemKind,
         subject: Option<&'a str>,
         ctx: &'a RequestContext,
-    ) -> Found<'a>;
+    ) -> BoxedItems<'a>;
 }
 
 impl<S: ItemSource> BoxedSource for S {
@@ -110,7 +110,7 @@ impl<S: ItemSource> BoxedSource for S {
         kind: ItemKind,
         subject: Option<&'a str>,
         ctx: &'a RequestContext,
-    ) -> Found<'a> {
+    ) -> BoxedItems<'a> {
         match subject {
             Some(subject) => Box::pin(self.find(kind, subject, ctx)),
             None => Box::pin(self.list(kind, ctx)),

@@ -47,7 +47,7 @@ pub(crate) enum Access {
 }
 
 /// What comes of subscribing to a URI.
-pub(crate) enum Subscription {
+pub(crate) enum SubscriptionTarget {
     To(Arc<Item>, Captures),
     /// Nothing is there yet.
     Vacant,
@@ -98,7 +98,8 @@ impl Registry {
 
     /// The view of the user who started the process.
     pub(crate) fn local_view(&self) -> View<'_> {
-        let (items, principal) = (self.items.read(), &Principal::Local);
+        let items = self.items.read();
+        let principal = &Principal::Local;
         View { registry: self, items, sourced: None, principal, can_confirm: true, request: None }
     }
 
@@ -257,9 +258,9 @@ impl View<'_> {
 
     /// A toolset's switch can change while a subscription lasts, so that is left to
     /// [`Self::is_switched_off`] at each change.
-    pub(crate) fn subscription(&self, uri: &str) -> Result<Subscription> {
+    pub(crate) fn subscription(&self, uri: &str) -> Result<SubscriptionTarget> {
         let Some((item, captures)) = self.indexes().find_map(|index| index.resolve(uri)) else {
-            return Ok(Subscription::Vacant);
+            return Ok(SubscriptionTarget::Vacant);
         };
         if self.access(&item) != Access::Hidden {
             self.require_full_access(&item)?;
@@ -267,9 +268,9 @@ impl View<'_> {
         if self.access_when_on(&item) != Access::Full
             || self.check_rivals(&item, &captures, uri).is_err()
         {
-            return Ok(Subscription::Silent);
+            return Ok(SubscriptionTarget::Silent);
         }
-        Ok(Subscription::To(item, captures))
+        Ok(SubscriptionTarget::To(item, captures))
     }
 
     /// Whether the resource at `uri` is hidden by its toolset's switch.

@@ -28,7 +28,7 @@ pub use messages::{Log, Progress, Question};
 /// Carries the JSON of messages to one server, and back.
 pub(crate) trait Transport: Send + Sync {
     /// Sends a request. To drop what it gives cancels the request.
-    fn request(&self, id: u64, message: String) -> Result<Box<dyn Responses>>;
+    fn request(&self, id: u64, message: String) -> Result<Box<dyn ResponseMessages>>;
 
     /// Sends a notification, or the answer to a question.
     fn send(&self, message: String) -> BoxFuture<'_, Result<()>>;
@@ -38,7 +38,7 @@ pub(crate) trait Transport: Send + Sync {
 }
 
 /// What a server sends for one request: notifications and questions, and then the reply.
-pub(crate) trait Responses: Send {
+pub(crate) trait ResponseMessages: Send {
     /// No message is lost if the future is dropped.
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Vec<u8>>>>;
 }
@@ -206,13 +206,13 @@ impl Connection {
 }
 
 /// A request that is under way. To drop it cancels the request.
-pub(crate) struct ResponseStream(Box<dyn Responses>);
+pub(crate) struct ResponseStream(Box<dyn ResponseMessages>);
 
 impl ResponseStream {
     /// A JSON-RPC error is an `Err` with its code.
     pub(crate) async fn next(&mut self) -> Result<Received> {
         #[derive(Deserialize)]
-        struct Reply {
+        struct ReplyMembers {
             result: Option<Box<RawValue>>,
             error: Option<RpcError>,
         }
@@ -220,9 +220,9 @@ impl ResponseStream {
         let no_reply = || Error::fault("the request ended without a reply");
         let message = self.0.next().await?.ok_or_else(no_reply)?;
         match parse(&message)? {
-            Reply { result: Some(result), .. } => Ok(Received::Result(result)),
-            Reply { error: Some(error), .. } => Err(error.into()),
-            Reply { .. } => parse(&message).map(Received::Message),
+            ReplyMembers { result: Some(result), .. } => Ok(Received::Result(result)),
+            ReplyMembers { error: Some(error), .. } => Err(error.into()),
+            ReplyMembers { .. } => parse(&message).map(Received::Message),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use mcp_runtime_core::wire::{Annotations, Resource};
+use mcp_runtime_core::wire::Resource;
 
 use super::{Action, Pipeline, middleware::Stopped};
 use crate::{
     base::Result,
-    catalog::{Item, ListEntry, ListPart, ResourceDetails, callback::Dater},
+    catalog::{Item, ListEntry, ListPart, ResourceDetails, callback::Timestamper},
     protocol::{List, PageStart, Pager, Payload, json},
     request::RequestContext,
 };
@@ -38,8 +38,11 @@ impl Pipeline {
                 (ListPart::Instances, _) => {
                     self.instances(context, item, *position, &mut pager).await?;
                 }
-                (ListPart::DatedItem, Some(ResourceDetails { last_modified: Some(dater), .. })) => {
-                    pager.push(self.dated(context, item, dater).await);
+                (
+                    ListPart::DatedItem,
+                    Some(ResourceDetails { last_modified: Some(timestamper), .. }),
+                ) => {
+                    pager.push(self.dated(context, item, timestamper).await);
                 }
                 _ => pager.push(item.listing()),
             }
@@ -84,9 +87,9 @@ impl Pipeline {
         self: &Arc<Self>,
         context: &RequestContext,
         item: &'a Arc<Item>,
-        dater: &Dater,
+        timestamper: &Timestamper,
     ) -> Cow<'a, str> {
-        match self.gate(Action::List, item, context).run(dater, ()).await {
+        match self.gate(Action::List, item, context).run(timestamper, ()).await {
             Ok(Some(time)) => return json::text(&item.descriptor.dated(time)).into(),
             Ok(None) | Err(Stopped::Refused(_)) => {}
             // A hint is not worth the whole list.
@@ -102,8 +105,8 @@ fn inherit(mut resource: Resource, template: &ResourceDetails) -> Result<Resourc
         (None, None) if template.is_text => resource = resource.with_type_of_text(),
         _ => {}
     }
-    let (mut annotations, shared): (Annotations, _) =
-        (resource.annotations().clone(), &template.annotations);
+    let mut annotations = resource.annotations().clone();
+    let shared = &template.annotations;
     if annotations.audience().is_empty() && !shared.audience().is_empty() {
         annotations = annotations.with_audience(shared.audience().iter().copied())?;
     }

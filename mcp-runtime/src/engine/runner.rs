@@ -52,12 +52,13 @@ impl Runner {
             match work {
                 Work::Future(body) => body.await,
                 Work::Blocking(body) => {
-                    pool::offload(exchange.holder(), Arc::clone(&item.pace), body).await
+                    pool::offload(exchange.holder(), Arc::clone(&item.history), body).await
                 }
             }
         });
         let Some(limit) = limit else { return body.await };
-        let (started, waited_before) = (Instant::now(), exchange.time_waited());
+        let started = Instant::now();
+        let waited_before = exchange.time_waited();
         let mut left = limit;
         while !left.is_zero() {
             let wait = if left == limit { left } else { left.max(SHORTEST_WAIT) };

@@ -287,7 +287,9 @@ pub(crate) fn message(id: Option<&str>, method: &str, params: &impl Serialize) -
 fn escape_line_breaks(out: &mut Vec<u8>, start: usize) {
     const BREAKS: [(&str, &str); 3] =
         [("\u{85}", r"\u0085"), ("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")];
-    let (json, mut escaped, mut copied) = (&out[start..], Vec::new(), 0);
+    let json = &out[start..];
+    let mut escaped = Vec::new();
+    let mut copied = 0;
     // These are the first bytes of the three in UTF-8.
     for at in memchr::memchr2_iter(0xC2, 0xE2, json) {
         if let Some((raw, escape)) =

@@ -195,7 +195,8 @@ impl RpcRequest {
         serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
             let path = error.path().to_string();
             let place = if path == "." { String::new() } else { format!(" at `{path}`") };
-            let (method, reason) = (self.method_name(), json::reason(error.inner()));
+            let method = self.method_name();
+            let reason = json::reason(error.inner());
             Error::invalid_params(format!("invalid parameters for `{method}`{place}: {reason}"))
         })
     }

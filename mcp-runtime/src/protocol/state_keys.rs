@@ -51,7 +51,8 @@ impl StateKeys {
 
     /// Encrypts `value`, so that it opens only with the same `binding`.
     pub(crate) fn seal(&self, binding: &str, value: &impl Serialize) -> Result<String> {
-        let (salt, mut text) = (crypto::random::<SALT_LENGTH>(), serde_json::to_vec(value)?);
+        let salt = crypto::random::<SALT_LENGTH>();
+        let mut text = serde_json::to_vec(value)?;
         derive(&self.all()[0], &salt)
             .and_then(|key| key.seal_in_place_append_tag(nonce(), Aad::from(binding), &mut text))
             .map_err(|_| Error::fault("a value could not be sealed"))?;
@@ -62,7 +63,8 @@ impl StateKeys {
         let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
         let (salt, sealed) = bytes.strip_prefix(&[FORMAT])?.split_at_checked(SALT_LENGTH)?;
         self.all().iter().find_map(|key| {
-            let (key, mut text) = (derive(key, salt).ok()?, sealed.to_vec());
+            let key = derive(key, salt).ok()?;
+            let mut text = sealed.to_vec();
             let text = key.open_in_place(nonce(), Aad::from(binding), &mut text).ok()?;
             json::parse(str::from_utf8(text).ok()?).ok()
         })

@@ -112,7 +112,8 @@ impl Mismatch {
 
     /// The same fault in better words, which need no more explaining.
     pub(super) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
-        (self.0.problem, self.0.source) = (reword(&self.0.problem).into(), Objector::Schema);
+        self.0.problem = reword(&self.0.problem).into();
+        self.0.source = Objector::Schema;
         self
     }
 

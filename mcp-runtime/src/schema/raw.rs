@@ -167,12 +167,12 @@ impl<'a> Estimate<'a> {
     }
 
     fn follow(&mut self, reference: &'a Value, value: &Value, depth: u64) -> Result<(), Mismatch> {
-        let (Some(to), root) = (reference.as_str(), self.root) else { return Ok(()) };
+        let Some(to) = reference.as_str() else { return Ok(()) };
         let pair = (ptr::from_ref(reference), ptr::from_ref(value));
         if self.applying.iter().rev().take_while(|(_, it)| *it == pair.1).any(|it| *it == pair) {
             return Ok(());
         }
-        let targets = self.targets.entry(to).or_insert_with(|| targets(root, to)).clone();
+        let targets = self.targets.entry(to).or_insert_with(|| targets(self.root, to)).clone();
         // The only schemas outside this one that the validator knows are the meta-schemas.
         if targets.is_empty() {
             return self.budget.spend(size(value).saturating_mul(1000));

@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use super::TransportContext;
 use crate::{
     base::{BoxFuture, Result},
-    client::{Responses, Transport},
+    client::{ResponseMessages, Transport},
     engine::{Job, Routed, Unroutable},
     protocol::{RpcResponse, decode, trace::Direction},
     request::{Feed, Origin, OutboxReader, Session},
@@ -44,7 +44,7 @@ impl InProcess {
 }
 
 impl Transport for InProcess {
-    fn request(&self, _: u64, message: String) -> Result<Box<dyn Responses>> {
+    fn request(&self, _: u64, message: String) -> Result<Box<dyn ResponseMessages>> {
         let (job, response) = match self.route(message) {
             Ok(job) => (job, None),
             Err(refusal) => (None, Some(RpcResponse::One(refusal.into()))),
@@ -104,7 +104,7 @@ impl PolledJob {
     }
 }
 
-impl Responses for PolledJob {
+impl ResponseMessages for PolledJob {
     fn next(&mut self) -> BoxFuture<'_, Result<Option<Vec<u8>>>> {
         Box::pin(async {
             let message = self.next_message().await.or_else(|| self.take_reply());

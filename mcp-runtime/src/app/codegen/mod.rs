@@ -26,7 +26,7 @@ pub use crate::{
     catalog::{
         Absent, Arguments, Claim, Definition, Entry, EventClaim, Hint, Listable as Listed, Space,
         TaskMode, ToolLink, Unmarked, Work,
-        callback::{Callback, Completer, Dater, Lister},
+        callback::{Callback, Completer, Lister, Timestamper},
         failure::ErrorType,
         parameter::{Advertise, Declared, FromDefault, slot},
         returns::{

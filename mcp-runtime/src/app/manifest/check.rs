@@ -171,8 +171,9 @@ impl ItemCheck<'_> {
             ("scope", &old.scopes, &new.scopes),
             ("client capability", &old.capabilities, &new.capabilities),
         ] {
-            new.difference(old)
-                .for_each(|name| self.note(true, format!("now needs the {noun} `{name}`")));
+            for name in new.difference(old) {
+                self.note(true, format!("now needs the {noun} `{name}`"));
+            }
             for name in old.difference(new) {
                 self.note(false, format!("no longer needs the {noun} `{name}`"));
             }

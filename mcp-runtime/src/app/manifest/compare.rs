@@ -60,7 +60,7 @@ pub(super) struct Finding {
 
 /// What a change does to the values that a schema admits.
 #[derive(Clone, Copy)]
-enum Effect {
+enum Impact {
     Narrows,
     Widens,
     Breaks,
@@ -79,7 +79,7 @@ pub(super) fn schemas(old: &Value, new: &Value, flow: Flow) -> Vec<Finding> {
     walk.schema("", &Conjunction::new(old), &Conjunction::new(new));
     if walk.steps > MOST_STEPS {
         walk.findings.clear();
-        walk.note("", Effect::Breaks, "changed, and is too involved to be compared");
+        walk.note("", Impact::Breaks, "changed, and is too involved to be compared");
     }
     walk.findings
 }
@@ -106,12 +106,12 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn note(&mut self, path: &str, effect: Effect, change: impl Display) {
+    fn note(&mut self, path: &str, effect: Impact, change: impl Display) {
         let is_breaking = match effect {
-            Effect::Narrows => self.flow != Flow::Out,
-            Effect::Widens => self.flow != Flow::In,
-            Effect::Breaks => true,
-            Effect::None => false,
+            Impact::Narrows => self.flow != Flow::Out,
+            Impact::Widens => self.flow != Flow::In,
+            Impact::Breaks => true,
+            Impact::None => false,
         };
         self.findings.push(Finding { path: path.into(), change: change.to_string(), is_breaking });
     }
@@ -165,7 +165,8 @@ impl Comparison {
                 (findings.iter().filter(|finding| finding.is_breaking).count(), findings.len())
             });
             if let Some((a, b, findings)) = closest {
-                (is_old_kept[a], is_new_known[b]) = (true, true);
+                is_old_kept[a] = true;
+                is_new_known[b] = true;
                 // What is said of a whole union shows in each of its variants.
                 let fresh = findings.into_iter().filter(|it| !self.findings[known..].contains(it));
                 let fresh: Vec<_> = fresh.collect();
@@ -175,11 +176,11 @@ impl Comparison {
         match (unmatched(old, &is_old_kept), unmatched(new, &is_new_known)) {
             (None, None) => {}
             (Some(lost), None) => {
-                self.note(path, Effect::Narrows, format!("can no longer be {lost}"));
+                self.note(path, Impact::Narrows, format!("can no longer be {lost}"));
             }
-            (None, Some(gained)) => self.note(path, Effect::Widens, format!("can now be {gained}")),
+            (None, Some(gained)) => self.note(path, Impact::Widens, format!("can now be {gained}")),
             (Some(lost), Some(gained)) => {
-                self.note(path, Effect::Breaks, format!("the type went from {lost} to {gained}"));
+                self.note(path, Impact::Breaks, format!("the type went from {lost} to {gained}"));
             }
         }
     }
@@ -188,7 +189,7 @@ impl Comparison {
         let is_listed = old.choices.is_some() && new.choices.is_some();
         if old.kind != new.kind && !is_listed {
             let effect =
-                if new.kind == JsonKind::Integer { Effect::Narrows } else { Effect::Widens };
+                if new.kind == JsonKind::Integer { Impact::Narrows } else { Impact::Widens };
             let (old, new) = (old.kind.name(), new.kind.name());
             self.note(path, effect, format!("the type went from {old} to {new}"));
         }
@@ -196,8 +197,8 @@ impl Comparison {
         for end in [End::Lower, End::Upper] {
             let (before, after) = (end.of(old), end.of(new));
             let effect = match end.tightness(after.as_ref(), before.as_ref()) {
-                Ordering::Greater => Effect::Narrows,
-                Ordering::Less => Effect::Widens,
+                Ordering::Greater => Impact::Narrows,
+                Ordering::Less => Impact::Widens,
                 Ordering::Equal => continue,
             };
             let shown =
@@ -229,14 +230,14 @@ impl Comparison {
         match (old, variant.choices.as_deref()) {
             (None, None) => {}
             (None, Some(new)) => {
-                self.note(path, Effect::Narrows, format!("must now be {}", either(new)));
+                self.note(path, Impact::Narrows, format!("must now be {}", either(new)));
             }
             (Some(old), None) => {
-                self.note(path, Effect::Widens, format!("need no longer be {}", either(old)));
+                self.note(path, Impact::Widens, format!("need no longer be {}", either(old)));
             }
             (Some(old), Some(new)) => {
                 for (these, those, effect, words) in
-                    [(old, new, Effect::Narrows, "no longer"), (new, old, Effect::Widens, "now")]
+                    [(old, new, Impact::Narrows, "no longer"), (new, old, Impact::Widens, "now")]
                 {
                     let only: Vec<_> = these
                         .iter()
@@ -267,15 +268,15 @@ impl Comparison {
                 {
                     self.note(
                         path,
-                        Effect::Breaks,
+                        Impact::Breaks,
                         format!("what `{keyword}` refers to may have changed"),
                     );
                     continue;
                 }
                 (None, None) => continue,
-                (None, Some(_)) => Effect::Narrows,
-                (Some(_), None) => Effect::Widens,
-                (Some(_), Some(_)) => Effect::Breaks,
+                (None, Some(_)) => Impact::Narrows,
+                (Some(_), None) => Impact::Widens,
+                (Some(_), Some(_)) => Impact::Breaks,
             };
             let [lost, gained] = [lost, gained].map(Option::unwrap_or_default);
             self.note(path, effect, changed(keyword, lost, gained));
@@ -283,7 +284,7 @@ impl Comparison {
         for keyword in REMARKS {
             let [before, after] = [old, new].map(|variant| remark(variant, keyword));
             if before != after {
-                self.note(path, Effect::None, changed(keyword, &before, &after));
+                self.note(path, Impact::None, changed(keyword, &before, &after));
             }
         }
     }
@@ -298,25 +299,25 @@ impl Comparison {
             let heir = new.listed_name(name);
             let (before, after) = (old.keyed("properties", name), new.keyed("properties", heir));
             if heir != name {
-                self.note(&path, Effect::None, format!("now an alias of `{heir}`"));
+                self.note(&path, Impact::None, format!("now an alias of `{heir}`"));
             } else if before.is_none() && old_names.iter().any(|old| new.listed_name(old) == name) {
                 continue;
             }
             let was_sent = was_required.iter().any(|old| new.listed_name(old) == heir);
             match (&before, &after, was_sent, is_required.contains(heir)) {
-                (Some(_), None, ..) => self.note(&path, Effect::Breaks, "removed"),
+                (Some(_), None, ..) => self.note(&path, Impact::Breaks, "removed"),
                 // No client is hurt, and a subscriber who is behind is told what they missed.
                 (None, Some(field), false, true) if self.flow == Flow::Logged => {
                     let cost = ", with no default, so what earlier releases have logged is a gap";
                     let cost = if has_fallback(field) { "" } else { cost };
-                    self.note(&path, Effect::None, format!("added{cost}"));
+                    self.note(&path, Impact::None, format!("added{cost}"));
                 }
                 (None, Some(_), false, true) => {
-                    self.note(&path, Effect::Narrows, "added, and required");
+                    self.note(&path, Impact::Narrows, "added, and required");
                 }
-                (None, Some(_), false, false) => self.note(&path, Effect::None, "added"),
-                (.., false, true) => self.note(&path, Effect::Narrows, "now required"),
-                (.., true, false) => self.note(&path, Effect::Widens, "no longer required"),
+                (None, Some(_), false, false) => self.note(&path, Impact::None, "added"),
+                (.., false, true) => self.note(&path, Impact::Narrows, "now required"),
+                (.., true, false) => self.note(&path, Impact::Widens, "no longer required"),
                 _ => {}
             }
             if let (Some(before), Some(after)) = (before.or_else(|| old.others()), after) {
@@ -328,17 +329,17 @@ impl Comparison {
             let before = old.keyed("patternProperties", pattern).or_else(|| old.others());
             match (before, new.keyed("patternProperties", pattern)) {
                 (Some(before), Some(after)) => self.inner(&path, &before, &after),
-                (Some(_), None) => self.note(&path, Effect::Breaks, "removed"),
-                (None, _) => self.note(&path, Effect::None, "added"),
+                (Some(_), None) => self.note(&path, Impact::Breaks, "removed"),
+                (None, _) => self.note(&path, Impact::None, "added"),
             }
         }
         let is_sealed =
             |variant: &Variant<'_>| variant.schema.all("additionalProperties").any(|v| *v == false);
         match (old.others(), new.others()) {
             (Some(before), Some(after)) => self.inner(&format!("{path}.*"), &before, &after),
-            (None, Some(_)) => self.note(path, Effect::None, "can now have members of any name"),
+            (None, Some(_)) => self.note(path, Impact::None, "can now have members of any name"),
             (None, None) if is_sealed(old) || !is_sealed(new) => {}
-            (_, None) => self.note(path, Effect::Narrows, "can no longer have members of any name"),
+            (_, None) => self.note(path, Impact::Narrows, "can no longer have members of any name"),
         }
     }
 }

@@ -69,7 +69,7 @@ impl Subscription {
     pub async fn take(&mut self) -> Result<Vec<Occurrence>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Polled {
+        struct PollResult {
             events: Vec<Occurrence>,
             cursor: Option<String>,
             truncated: bool,
@@ -80,7 +80,7 @@ impl Subscription {
         let mut occurrences = Vec::new();
         loop {
             let poll = self.request("events/poll").with("cursor", &self.cursor);
-            let polled: Polled = json::parse(self.connection.fetch(&poll).await?.get())?;
+            let polled: PollResult = json::parse(self.connection.fetch(&poll).await?.get())?;
             self.cursor = polled.cursor;
             self.has_gap |= polled.truncated;
             occurrences.extend(polled.events);

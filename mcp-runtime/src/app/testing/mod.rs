@@ -40,7 +40,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use self::request::Heard;
+use self::request::Recording;
 use super::Server;
 use crate::{
     base::{Lock, Result},
@@ -98,7 +98,7 @@ pub struct Client {
     #[cfg(feature = "http")]
     extensions: http::Extensions,
     connection: Arc<OnceCell<Arc<Connection>>>,
-    heard: Arc<Lock<Heard>>,
+    recording: Arc<Lock<Recording>>,
 }
 
 impl Client {
@@ -115,13 +115,13 @@ impl Client {
             #[cfg(feature = "http")]
             extensions: http::Extensions::new(),
             connection: Arc::default(),
-            heard: Arc::default(),
+            recording: Arc::default(),
         }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
-        Self { connection: Arc::default(), heard: Arc::default(), ..self }
+        Self { connection: Arc::default(), recording: Arc::default(), ..self }
     }
 
     /// Speaks `revision`.
@@ -292,17 +292,17 @@ impl Client {
 
     /// The progress reports since this was last called. A task sends none.
     pub fn take_progress(&self) -> Vec<Progress> {
-        take(&mut self.heard.lock().progress)
+        take(&mut self.recording.lock().progress)
     }
 
     /// The log messages since this was last called. A task sends none.
     pub fn take_logs(&self) -> Vec<Log> {
-        take(&mut self.heard.lock().logs)
+        take(&mut self.recording.lock().logs)
     }
 
     /// The questions that were answered since this was last called.
     pub fn take_questions(&self) -> Vec<Question> {
-        take(&mut self.heard.lock().questions)
+        take(&mut self.recording.lock().questions)
     }
 }
 

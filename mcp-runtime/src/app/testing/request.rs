@@ -61,7 +61,7 @@ impl<T> Request<T> {
         message: ClientRequest,
         read: fn(&str) -> Result<T>,
     ) -> Self {
-        let script = Script { lines: Vec::new(), heard: client.heard.clone() };
+        let script = Script { lines: Vec::new(), recording: client.recording.clone() };
         Self {
             client: client.clone(),
             message,
@@ -174,7 +174,7 @@ impl<T> fmt::Debug for Request<T> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Heard {
+pub(super) struct Recording {
     pub(super) progress: Vec<Progress>,
     pub(super) logs: Vec<Log>,
     pub(super) questions: Vec<Question>,
@@ -215,7 +215,7 @@ impl ScriptedAnswer {
 #[derive(Debug)]
 struct Script {
     lines: Vec<ScriptedAnswer>,
-    heard: Arc<Lock<Heard>>,
+    recording: Arc<Lock<Recording>>,
 }
 
 impl Script {
@@ -236,7 +236,7 @@ impl Script {
         if let (Audience::Consent, Question::Confirmation { .. }) = (audience, &question) {
             result["content"]["confirm"] = true.into();
         }
-        self.heard.lock().questions.push(question);
+        self.recording.lock().questions.push(question);
         result
     }
 
@@ -248,11 +248,11 @@ impl Script {
 
 impl ClientHandler for Script {
     fn progress(&mut self, progress: Progress) {
-        self.heard.lock().progress.push(progress);
+        self.recording.lock().progress.push(progress);
     }
 
     fn log(&mut self, log: Log) {
-        self.heard.lock().logs.push(log);
+        self.recording.lock().logs.push(log);
     }
 
     fn answer(&mut self, question: &ServerMessage) -> impl Future<Output = Result<Value>> + Send {

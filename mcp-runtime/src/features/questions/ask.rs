@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 
 use super::{
-    ClientRequest, Conversation, Questions, ask_by_request, confirm::CONFIRM_KEY, form::Sealed,
+    Conversation, Questions, ServerRequest, ask_by_request, confirm::CONFIRM_KEY, form::Sealed,
     rounds,
 };
 use crate::{
@@ -66,13 +66,13 @@ struct FormParams<'a, S> {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with an `action`")]
 pub(super) struct Elicited {
-    action: Action,
+    action: UserAction,
     content: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Action {
+enum UserAction {
     Accept,
     Decline,
     Cancel,
@@ -84,11 +84,11 @@ impl Elicited {
         read: impl FnOnce(&str) -> Result<T, Mismatch>,
     ) -> Result<Answer<T>, Mismatch> {
         match self.action {
-            Action::Accept => {
+            UserAction::Accept => {
                 read(self.content.as_deref().map_or("{}", RawValue::get)).map(Answer::Accepted)
             }
-            Action::Decline => Ok(Answer::Declined),
-            Action::Cancel => Ok(Answer::Cancelled),
+            UserAction::Decline => Ok(Answer::Declined),
+            UserAction::Cancel => Ok(Answer::Cancelled),
         }
     }
 }
@@ -132,7 +132,8 @@ impl RequestContext {
         key: &str,
         message: impl AsRef<str>,
     ) -> Pin<Box<dyn Future<Output = Result<Answer<T>>> + Send + '_>> {
-        let (key, message) = (key.to_owned(), message.as_ref().to_owned());
+        let key = key.to_owned();
+        let message = message.as_ref().to_owned();
         Box::pin(async move {
             self.require(Capability::Forms).await?;
             let (schema, shape) = crate::schema::form::of::<T>(self.revision())?;
@@ -164,7 +165,8 @@ impl RequestContext {
         choices: impl IntoIterator<Item: AsRef<str>>,
     ) -> impl Future<Output = Result<Answer<String>>> + Send + '_ {
         // Owned before the first await, so that the future is `Send` whatever the iterator is.
-        let (key, message) = (key.to_owned(), message.as_ref().to_owned());
+        let key = key.to_owned();
+        let message = message.as_ref().to_owned();
         let mut seen = HashSet::new();
         let choices = choices.into_iter().map(|choice| choice.as_ref().to_owned());
         let choices: Vec<_> = choices.filter(|choice| seen.insert(choice.clone())).collect();
@@ -214,7 +216,7 @@ impl RequestContext {
             params["elicitationId"] = id.as_str().into();
             self.exchange().slot::<Visits>().lock().0.insert(key.to_owned(), id);
         }
-        let question = ClientRequest::new(Capability::Urls, "elicitation/create", &params)?;
+        let question = ServerRequest::new(Capability::Urls, "elicitation/create", &params)?;
         self.ask(key, &question, |elicited: Elicited| elicited.read(|_| Ok(()))).await
     }
 
@@ -254,7 +256,7 @@ impl RequestContext {
                 return Err(Error::text("this client can sample only from text and media"));
             }
         }
-        self.ask(key, &ClientRequest::new(needs, "sampling/createMessage", &request)?, Ok).await
+        self.ask(key, &ServerRequest::new(needs, "sampling/createMessage", &request)?, Ok).await
     }
 
     /// Asks for the directories that the client offers to work in.
@@ -267,7 +269,7 @@ impl RequestContext {
         self.require(Capability::Roots).await?;
         self.ask(
             key,
-            &ClientRequest::new(Capability::Roots, "roots/list", &json!({}))?,
+            &ServerRequest::new(Capability::Roots, "roots/list", &json!({}))?,
             |all: Roots| Ok(all.roots),
         )
         .await
@@ -291,9 +293,9 @@ impl RequestContext {
         &self,
         message: &str,
         requested_schema: impl Serialize,
-    ) -> Result<ClientRequest> {
+    ) -> Result<ServerRequest> {
         let mode = Feature::Urls.is_in(self.revision()).then_some("form");
-        ClientRequest::new(
+        ServerRequest::new(
             Capability::Forms,
             "elicitation/create",
             &FormParams { mode, message, requested_schema },
@@ -303,12 +305,12 @@ impl RequestContext {
     pub(super) async fn ask<A: DeserializeOwned, T>(
         &self,
         key: &str,
-        question: &ClientRequest,
+        question: &ServerRequest,
         read: impl Fn(A) -> Result<T, Mismatch>,
     ) -> Result<T> {
         let exchange = self.exchange();
-        let (questions, conversation) =
-            (exchange.service::<Questions>()?, exchange.slot::<Conversation>());
+        let questions = exchange.service::<Questions>()?;
+        let conversation = exchange.slot::<Conversation>();
         let key = conversation.lock().question_key(key);
         let read = |answer: &RawValue| {
             let mismatch =

@@ -22,7 +22,7 @@ use crate::{
 
 /// A request to the client.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ClientRequest {
+pub(crate) struct ServerRequest {
     pub(crate) method: String,
     pub(crate) params: Box<RawValue>,
     /// What a client must declare to be sent it.
@@ -30,7 +30,7 @@ pub(crate) struct ClientRequest {
     pub(super) needs: Option<Capability>,
 }
 
-impl ClientRequest {
+impl ServerRequest {
     pub(super) fn new(needs: Capability, method: &str, params: &impl Serialize) -> Result<Self> {
         let params = serde_json::value::to_raw_value(params)?;
         Ok(Self { method: method.to_owned(), params, needs: Some(needs) })
@@ -73,7 +73,7 @@ pub(crate) trait Mailbox: Send + Sync {
         &'a self,
         exchange: &'a Exchange,
         key: &'a str,
-        question: &'a ClientRequest,
+        question: &'a ServerRequest,
     ) -> BoxFuture<'a, Result<Box<RawValue>>>;
 
     /// Keeps the JSON of a `once` step, for whoever runs the handler again.
@@ -100,7 +100,7 @@ pub(crate) struct Conversation {
 }
 
 pub(super) struct OpenQuestion {
-    pub(super) request: ClientRequest,
+    pub(super) request: ServerRequest,
     pub(super) asker: oneshot::Sender<Box<RawValue>>,
 }
 
@@ -172,7 +172,8 @@ impl RequestContext {
             return Ok(serde_json::from_str(&kept).map_err(Error::from)?);
         }
         // The round must not end in mid-step, unless the step is itself waiting for an answer.
-        let (mut step, mut hold) = (pin!(step), Some(exchange.hold()));
+        let mut step = pin!(step);
+        let mut hold = Some(exchange.hold());
         let poll = |cx: &mut Context<'_>| {
             let open_before = conversation.lock().open.len();
             let poll = step.as_mut().poll(cx);

@@ -33,7 +33,7 @@ use crate::{
 };
 
 pub use ask::{Answer, Form};
-pub(crate) use conversation::{ClientRequest, Conversation, Mailbox, RecordedAnswer, Transcript};
+pub(crate) use conversation::{Conversation, Mailbox, RecordedAnswer, ServerRequest, Transcript};
 pub(crate) use waiting::Waiting;
 
 pub(crate) struct Questions {
@@ -112,7 +112,8 @@ impl Questions {
         exchange: &Exchange,
         answer: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (_wait, limit) = (ClientWait::begin(exchange), self.limits.answer_timeout);
+        let _wait = ClientWait::begin(exchange);
+        let limit = self.limits.answer_timeout;
         let late = || format!("the client did not answer within {}", duration::display(limit));
         tokio::select! {
             biased;
@@ -143,7 +144,7 @@ fn unanswered() -> Error {
 async fn ask_by_request(
     questions: &Questions,
     exchange: &Exchange,
-    question: &ClientRequest,
+    question: &ServerRequest,
 ) -> Result<Box<RawValue>> {
     let session = exchange.session().ok_or_else(|| Error::fault("there is no client to ask"))?;
     // Random, because the answer may reach any replica.

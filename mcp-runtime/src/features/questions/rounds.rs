@@ -10,9 +10,9 @@ use serde_json::{Value, value::RawValue};
 use tokio::sync::oneshot;
 
 use super::{
-    ClientRequest, Conversation, Questions, RecordedAnswer, Transcript,
+    Conversation, Questions, RecordedAnswer, ServerRequest, Transcript,
     conversation::OpenQuestion,
-    waiting::{self, Handler},
+    waiting::{self, SuspendedHandler},
 };
 use crate::{
     base::{Error, OnDrop, Result, clock, crypto, milliseconds},
@@ -115,7 +115,7 @@ impl Conversation {
 pub(super) async fn ask<T>(
     exchange: &Exchange,
     key: &str,
-    question: &ClientRequest,
+    question: &ServerRequest,
     may_come_unasked: bool,
     read: impl Fn(&RawValue) -> Result<T>,
 ) -> Option<Result<T>> {
@@ -174,7 +174,7 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct InputRequired {
-        input_requests: BTreeMap<String, ClientRequest>,
+        input_requests: BTreeMap<String, ServerRequest>,
         request_state: String,
     }
 
@@ -210,7 +210,7 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
     }
     match room {
         Some(room) => {
-            let handler = Handler { context: context.clone(), remainder };
+            let handler = SuspendedHandler { context: context.clone(), remainder };
             questions.keep(id, handler, room, can_rerun);
         }
         None if can_rerun => {}

@@ -35,12 +35,12 @@ use crate::{
 const OVERHEAD: usize = 16 * 1024;
 
 /// A suspended handler, inside its middleware.
-pub(super) struct Handler {
+pub(super) struct SuspendedHandler {
     pub(super) context: RequestContext,
     pub(super) remainder: Remainder,
 }
 
-impl Handler {
+impl SuspendedHandler {
     /// Runs the handler as a part of `round`, until it asks again or ends.
     pub(super) async fn resume(self, round: &RequestContext, answers: Answers) -> Result<Payload> {
         let exchange = self.context.exchange();
@@ -55,7 +55,7 @@ impl Handler {
     }
 }
 
-type Taker = oneshot::Sender<Handler>;
+type Taker = oneshot::Sender<SuspendedHandler>;
 
 pub(crate) struct Waiting {
     handlers: Lock<HashMap<String, oneshot::Sender<Taker>>>,
@@ -82,7 +82,7 @@ impl Waiting {
     }
 
     /// The handler with this id, if it waits in this process.
-    pub(super) async fn take(&self, id: &str) -> Option<Handler> {
+    pub(super) async fn take(&self, id: &str) -> Option<SuspendedHandler> {
         let (taker, handler) = oneshot::channel();
         self.handlers.lock().remove(id)?.send(taker).ok()?;
         handler.await.ok()
@@ -97,7 +97,13 @@ enum Arrival {
 
 impl Questions {
     /// Keeps a handler until a round takes it, its state expires, or the server stops.
-    pub(super) fn keep(self: Arc<Self>, id: String, handler: Handler, room: Room, can_rerun: bool) {
+    pub(super) fn keep(
+        self: Arc<Self>,
+        id: String,
+        handler: SuspendedHandler,
+        room: Room,
+        can_rerun: bool,
+    ) {
         handler.context.exchange().resume_in(None);
         // Both are open before the client can know the id.
         let (sender, taken) = oneshot::channel();
@@ -108,7 +114,7 @@ impl Questions {
         let lingers = has_replicas && !can_rerun && !handler.context.exchange().origin.is_local;
         let busy = lingers.then(|| self.lifecycle.busy_until_stopped());
         tokio::spawn(async move {
-            let Handler { context, mut remainder } = handler;
+            let SuspendedHandler { context, mut remainder } = handler;
             let arrival = tokio::select! {
                 biased;
                 arrival = self.arrival(taken, mailslot) => arrival,
@@ -118,7 +124,7 @@ impl Questions {
             };
             self.waiting.handlers.lock().remove(&id);
             drop(room);
-            let handler = Handler { context, remainder };
+            let handler = SuspendedHandler { context, remainder };
             match arrival {
                 Some(Arrival::Here(taker)) => drop(taker.send(handler)),
                 Some(Arrival::Forwarded(round)) => {
@@ -253,7 +259,7 @@ async fn next_round(questions: &Questions, mut mailslot: Mailslot) -> ForwardedR
 }
 
 /// Runs the handler for a round that another replica has with its client.
-async fn serve(questions: &Questions, handler: Handler, round: ForwardedRound) {
+async fn serve(questions: &Questions, handler: SuspendedHandler, round: ForwardedRound) {
     let ForwardedRound { reply_to, meta, capabilities, answers } = round;
     let _busy = questions.lifecycle.busy();
     let mut cancellation = questions.hub.open_mailslot(cancel_address(&reply_to));

@@ -42,7 +42,7 @@ fn default_limit() -> u8 {
 
 #[derive(Deserialize, JsonSchema)]
 #[expect(dead_code, reason = "only the schema is used")]
-struct Target {
+struct RelayArguments {
     /// The tool's name, as `search_tools` gave it.
     name: String,
     /// The tool's arguments, as its `inputSchema` describes them.
@@ -80,7 +80,7 @@ fn add_tools(setup: &mut Setup) -> Result<()> {
     let find = move |query, context| Arc::clone(&search).find(query, context);
     // A call that names a tool never gets here.
     let relay = |relay: Relay| {
-        DynamicTool::new(relay.name(), |_: Target, _| async {
+        DynamicTool::new(relay.name(), |_: RelayArguments, _| async {
             ToolResult::error("`name` must be a string, and `arguments` an object")
         })
     };
@@ -119,15 +119,15 @@ struct Search {
 
 struct Cached {
     version: (Option<u64>, usize),
-    index: Arc<Index>,
+    index: Arc<SearchIndex>,
 }
 
-struct Index {
+struct SearchIndex {
     tools: Vec<Arc<Item>>,
     ranking: Ranking,
 }
 
-impl Index {
+impl SearchIndex {
     fn of(mut tools: Vec<Arc<Item>>) -> Arc<Self> {
         tools.retain(|item| {
             item.as_tool().is_some() && Relay::reaches(item) && item.name() != SEARCH
@@ -142,12 +142,12 @@ impl Search {
         let registry = Arc::clone(&self.items.pipeline()?.registry);
         let index = if registry.is_sourced(ItemKind::Tool) {
             let tools = self.items.list(ItemKind::Tool, &context).await?;
-            spawn_blocking(|| Index::of(tools.into_iter().map(|tool| tool.0).collect()))
+            spawn_blocking(|| SearchIndex::of(tools.into_iter().map(|tool| tool.0).collect()))
         } else {
             let registry = Arc::clone(&registry);
             spawn_blocking(move || self.shared_index(&registry))
         };
-        let Index { tools, ranking } = &*index.await.map_err(Error::internal)?;
+        let SearchIndex { tools, ranking } = &*index.await.map_err(Error::internal)?;
 
         // Two names may differ only in their case or their marks.
         let named = tools.iter().position(|tool| tool.name() == query.query.trim());
@@ -160,11 +160,11 @@ impl Search {
     }
 
     /// Those who come while it is made wait for it, and it is kept even if they all leave.
-    fn shared_index(&self, registry: &Registry) -> Arc<Index> {
+    fn shared_index(&self, registry: &Registry) -> Arc<SearchIndex> {
         let mut current = self.current.lock();
         let version = registry.version(List::Tools);
         current.take_if(|cached| cached.version != version);
-        let make = || Cached { version, index: Index::of(registry.all_items()) };
+        let make = || Cached { version, index: SearchIndex::of(registry.all_items()) };
         Arc::clone(&current.get_or_insert_with(make).index)
     }
 }

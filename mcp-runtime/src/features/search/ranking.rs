@@ -44,7 +44,8 @@ impl Ranking {
             for name in names {
                 this.names.entry(letters(name)).or_default().push(at);
             }
-            let (mut stems, mut stop_words) = (Vec::new(), parts(&names[0]));
+            let mut stems = Vec::new();
+            let mut stop_words = parts(&names[0]);
             stop_words.retain(|word| {
                 let before = stems.len();
                 stems.extend(this.words.tokenize(word));

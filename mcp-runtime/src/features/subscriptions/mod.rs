@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::{
     base::{Error, Lifecycle, Result},
-    catalog::{Registry, Subscription},
+    catalog::{Registry, SubscriptionTarget},
     engine::{Action, Era, MethodTable, Pipeline, TopicSource},
     protocol::ItemKind,
     request::{Hub, RequestContext},
@@ -50,12 +50,12 @@ impl Subscriptions {
         self.registry.consult(ItemKind::Resource, Some(uri), context).await?;
         let subscription = self.registry.view(context).subscription(uri)?;
         match subscription {
-            Subscription::To(item, captures) => {
+            SubscriptionTarget::To(item, captures) => {
                 let gate = self.pipeline.gate(Action::Subscribe, &item, context).at(captures);
                 Ok(gate.pass(async { Ok(true) }).await?)
             }
-            Subscription::Vacant => Ok(true),
-            Subscription::Silent => Ok(false),
+            SubscriptionTarget::Vacant => Ok(true),
+            SubscriptionTarget::Silent => Ok(false),
         }
     }
 

@@ -6,7 +6,7 @@ use tokio::{runtime::Handle, time::timeout};
 use super::{TaskRecord, TaskStatus, attempt::Attempt, record::Attachment};
 use crate::{
     base::{BoxFuture, Error, Result},
-    features::questions::{ClientRequest, Conversation, Mailbox},
+    features::questions::{Conversation, Mailbox, ServerRequest},
     request::Exchange,
     store::LEASE,
 };
@@ -43,7 +43,7 @@ impl Mailbox for Attempt {
         &'a self,
         exchange: &'a Exchange,
         key: &'a str,
-        question: &'a ClientRequest,
+        question: &'a ServerRequest,
     ) -> BoxFuture<'a, Result<Box<RawValue>>> {
         let digest = question.digest();
         let slot = exchange.slot::<Conversation>();
@@ -68,7 +68,7 @@ impl Attempt {
     async fn pose(
         &self,
         key: &str,
-        question: &ClientRequest,
+        question: &ServerRequest,
         digest: &str,
     ) -> Result<Box<RawValue>> {
         let changes = self.tasks.watch(&self.id);

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     base::{Holder, Limits, Result, clock, crypto, milliseconds},
-    features::questions::{ClientRequest, Transcript},
+    features::questions::{ServerRequest, Transcript},
     protocol::{StateKeys, json},
     request::{Exchange, Principal, StoredCaller, StoredRequest},
     store::{Stored, Table, WhenFull},
@@ -62,7 +62,7 @@ pub(super) struct TaskRecord {
     pub(super) restart: Option<Restart>,
     #[serde(rename = "memory")]
     pub(super) transcript: Transcript,
-    pub(super) questions: BTreeMap<String, ClientRequest>,
+    pub(super) questions: BTreeMap<String, ServerRequest>,
     /// The result, or the JSON-RPC error.
     outcome: Option<Box<RawValue>>,
 }
@@ -240,7 +240,7 @@ impl TaskRecord {
             ttl_ms: u64,
             poll_interval_ms: u64,
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-            input_requests: &'a BTreeMap<String, ClientRequest>,
+            input_requests: &'a BTreeMap<String, ServerRequest>,
             #[serde(skip_serializing_if = "Option::is_none")]
             result: Option<&'a RawValue>,
             #[serde(skip_serializing_if = "Option::is_none")]

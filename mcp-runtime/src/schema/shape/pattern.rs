@@ -61,7 +61,8 @@ fn places(rest: &mut Chars<'_>, mut is_in_step: bool) -> u64 {
             }
             _ => 1,
         };
-        (total, last) = (total.saturating_add(added), added);
+        total = total.saturating_add(added);
+        last = added;
     }
     total
 }
