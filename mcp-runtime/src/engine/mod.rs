@@ -76,6 +76,7 @@ impl Engine {
     }
 
     /// What a feature keeps for the whole server.
+    #[allow(dead_code, reason = "only an optional feature needs it")]
     pub(crate) fn service<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
         self.services.features.get()
     }
