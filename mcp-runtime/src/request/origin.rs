@@ -38,6 +38,11 @@ pub(crate) trait Carrier: Any + Send + Sync {
     /// The name of its protocol, for telemetry.
     fn protocol(&self) -> &'static str;
 
+    /// The version of that protocol, if it is known.
+    fn protocol_version(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The items that it asks for, if it asks.
     fn choice(&self) -> Option<&Choice>;
 

@@ -139,6 +139,7 @@ async fn a_call_continues_the_clients_trace_under_the_conventional_names() {
             ("gen_ai.operation.name", "execute_tool"),
             ("network.transport", "tcp"),
             ("network.protocol.name", "http"),
+            ("network.protocol.version", "1.1"),
         ] {
             assert_eq!(tags[key], value, "{key}");
         }
@@ -202,7 +203,7 @@ async fn failures_are_errors_and_a_callers_mistakes_are_not() {
     ] {
         let (span, tags) = observed(&client, name, method, params).await;
         assert_eq!(span.name, name);
-        assert_eq!(tags["rpc.response.status_code"].as_str(), code);
+        assert_eq!(tags["rpc.status_code"].as_str(), code);
         assert_eq!(tags["error.type"].as_str(), error);
         assert_eq!(matches!(span.status, Status::Error { .. }), error.is_some());
     }

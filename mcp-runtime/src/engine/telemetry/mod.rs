@@ -83,7 +83,8 @@ impl Trace {
             gen_ai.prompt.name = subject_if(request.method == Method::Invoke(ItemKind::Prompt)),
             network.transport = operation.transport(),
             network.protocol.name = operation.protocol,
-            rpc.response.status_code = Empty,
+            network.protocol.version = exchange.origin.carrier.as_ref().and_then(|it| it.protocol_version()),
+            rpc.status_code = Empty,
             error.type = Empty,
         );
         #[cfg(feature = "otel")]
@@ -101,7 +102,7 @@ impl Trace {
 
     fn report(&self, open: &Observation, ending: &Ending) {
         let elapsed = open.started.elapsed();
-        self.span.record("rpc.response.status_code", ending.code.as_deref());
+        self.span.record("rpc.status_code", ending.code.as_deref());
         if let Some(failure) = &ending.failure {
             self.span.record("error.type", failure.as_str());
             self.span.record("otel.status_code", "error");

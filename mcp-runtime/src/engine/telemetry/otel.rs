@@ -85,7 +85,7 @@ pub(super) fn record_duration(operation: &Operation, ending: &Ending, elapsed: D
         operation.protocol.map(|name| KeyValue::new("network.protocol.name", name)),
         is_call.then(|| KeyValue::new("gen_ai.operation.name", "execute_tool")),
         operation.target.clone().map(|name| KeyValue::new(target, name)),
-        ending.code.clone().map(|code| KeyValue::new("rpc.response.status_code", code)),
+        ending.code.clone().map(|code| KeyValue::new("rpc.status_code", code)),
         ending.failure.clone().map(|failure| KeyValue::new("error.type", failure)),
     ];
     DURATION.record(elapsed.as_secs_f64(), &attributes.into_iter().flatten().collect::<Vec<_>>());

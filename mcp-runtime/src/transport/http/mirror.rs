@@ -107,6 +107,16 @@ impl Carrier for http::request::Parts {
         "http"
     }
 
+    fn protocol_version(&self) -> Option<&'static str> {
+        match self.version {
+            http::Version::HTTP_10 => Some("1.0"),
+            http::Version::HTTP_11 => Some("1.1"),
+            http::Version::HTTP_2 => Some("2"),
+            http::Version::HTTP_3 => Some("3"),
+            _ => None,
+        }
+    }
+
     fn choice(&self) -> Option<&Choice> {
         self.extensions.get()
     }
