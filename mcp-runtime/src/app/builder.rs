@@ -148,6 +148,19 @@ impl<Items, States> ServerBuilder<Items, States> {
         self
     }
 
+    /// Adds the URL of a privacy policy, which a bundle must name for each outside service that gets
+    /// its user's data. One that is not a URL stops the start.
+    pub fn privacy_policy(mut self, url: &str) -> Self {
+        match Uri::new(url) {
+            Ok(url) => self.blueprint.settings.info.privacy_policies.push(url),
+            Err(why) => {
+                let mistake = Error::fault(format!("`privacy_policy`: {why}"));
+                self.blueprint.mistake.get_or_insert(mistake);
+            }
+        }
+        self
+    }
+
     /// Adds icons for the server.
     pub fn icons(self, icons: impl IntoIterator<Item = Icon>) -> Self {
         self.set(|settings| settings.info.icons.extend(icons))

@@ -21,6 +21,9 @@ pub(crate) struct ServerInfo {
     pub(crate) icons: Vec<Icon>,
     #[serde(skip)]
     pub(crate) instructions: Option<String>,
+    /// For a bundle's manifest. The protocol has no place for them.
+    #[serde(skip)]
+    pub(crate) privacy_policies: Vec<Uri>,
     #[serde(skip)]
     json: OnceLock<String>,
 }

@@ -22,7 +22,7 @@ const isEntry = addFormats(new Ajv({ strict: false })).compile(schema);
 const SERVERS = [
   ["notes", { db: `${SCRATCH}/notes.db`, user: "ada" }, "add_note", { title: "Bread", body: "Rye" }, /"author":"ada"/],
   ["tracker", { token: "demo" }, "list_issues", {}, /on fire/],
-  ["shipped", { url: "u", dry_run: true }, "show", {}, /^u swordfish 3 None safe true None$/],
+  ["shipped", { url: "u", dry_run: true, shelf: ["/a", "/b c"] }, "show", {}, /^u swordfish 3 None \["\/a", "\/b c"\] safe true None$/],
 ];
 
 for (const [name, userConfig, tool, args, shown] of SERVERS) {

@@ -4,6 +4,9 @@ use std::{convert::Infallible, path::PathBuf};
 
 use mcp_runtime::{Icon, Result, prelude::*};
 
+const PIXEL: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAA\
+                     CklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+
 #[derive(clap::Args, Debug)]
 struct Options {
     /// Where the `back` end | is.
@@ -15,6 +18,8 @@ struct Options {
     retries: u8,
     #[arg(long, value_hint = clap::ValueHint::DirPath)]
     cache: Option<PathBuf>,
+    #[arg(long, env = "SHIP_SHELF", value_hint = clap::ValueHint::DirPath)]
+    shelf: Vec<PathBuf>,
     #[arg(long, value_parser = ["fast", "safe"], default_value = "safe")]
     mode: String,
     #[arg(long)]
@@ -48,8 +53,8 @@ fn order(
 /// Show the options.
 #[tool(read_only)]
 fn show(options: State<Options>) -> String {
-    let Options { url, key, retries, cache, mode, dry_run, trace } = &*options;
-    format!("{url} {key} {retries} {cache:?} {mode} {dry_run} {trace:?}")
+    let Options { url, key, retries, cache, shelf, mode, dry_run, trace } = &*options;
+    format!("{url} {key} {retries} {cache:?} {shelf:?} {mode} {dry_run} {trace:?}")
 }
 
 /// The terms.
@@ -74,10 +79,11 @@ fn complain(
 
 #[mcp_runtime::main]
 async fn main() -> Result<()> {
-    let icons = [Icon::new("https://example.com/a.png")?, Icon::new("data:image/png;base64,AA==")?];
+    let icons = [Icon::new("https://example.com/a.png")?, Icon::new(PIXEL)?];
     server![order, show, terms, receipt, complain]
         .title(std::env::var("SHIP_TITLE").unwrap_or("The <b>shop</b>".into()))
         .website("https://example.com/shop")
+        .privacy_policy("https://example.com/privacy")
         .icons(icons)
         .state_with(async |options: Options| Ok::<_, Infallible>(options))
         .run()

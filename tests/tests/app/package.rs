@@ -109,6 +109,7 @@ fn the_registry_entry_has_the_package_and_its_options() {
                 { "name": "SHIP_URL", "description": about, "format": "string", "isRequired": true },
                 { "name": "SHIP_KEY", "format": "string", "isSecret": true },
                 { "name": "SHIP_RETRIES", "format": "number", "default": "3" },
+                { "name": "SHIP_SHELF", "format": "filepath" },
             ],
             "packageArguments": [
                 { "type": "named", "name": "--cache", "format": "filepath" },
@@ -138,6 +139,13 @@ fn the_bundle_has_this_program_and_a_field_for_each_option() {
         [&json!(3), &json!(false)]
     );
     assert_eq!(fields["cache"]["type"], "directory");
+    assert_eq!(
+        [&fields["cache"]["multiple"], &fields["shelf"]["multiple"]],
+        [&Value::Null, &json!(true)]
+    );
+    assert_eq!(manifest["privacy_policies"], json!(["https://example.com/privacy"]));
+    let icon = bundle.by_name(manifest["icon"].as_str().unwrap()).unwrap().size();
+    assert_eq!(icon, 67);
 
     let mut program = bundle.by_name(manifest["server"]["entry_point"].as_str().unwrap()).unwrap();
     let mut bytes = Vec::new();
@@ -157,9 +165,12 @@ fn the_bundle_has_this_program_and_a_field_for_each_option() {
         run(&variables, &words.chain(["call", "show"]).collect::<Vec<_>>())
     };
     let blank = [("url", "u"), ("retries", ""), ("mode", ""), ("dry_run", "false")];
-    assert_eq!(show(&blank).unwrap(), "u swordfish 3 None safe false None\n");
+    assert_eq!(show(&blank).unwrap(), "u swordfish 3 None [] safe false None\n");
     let full = [("url", "u"), ("key", "k"), ("cache", "-c"), ("mode", "fast"), ("dry_run", "true")];
-    assert_eq!(show(&full).unwrap(), "u k 3 Some(\"-c\") fast true None\n");
+    assert_eq!(show(&full).unwrap(), "u k 3 Some(\"-c\") [] fast true None\n");
+    // A list becomes a word for each of its values.
+    let shelves = show(&[("url", "u"), ("shelf", r#"/a","-b c"#)]).unwrap();
+    assert!(shelves.contains(r#" ["/a", "-b c"] "#), "{shelves}");
     assert!(show(&[]).unwrap_err().contains("needs `--url`"));
 }
 

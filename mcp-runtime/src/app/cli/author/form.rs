@@ -3,10 +3,13 @@
 
 use std::ffi::{OsStr, OsString};
 
-use clap::{Command, builder::Resettable};
+use clap::{ArgAction, Command, builder::Resettable};
 
 use super::{AuthorOptions, has_flag};
-use crate::app::{cli::package::BUNDLE_VARIABLE, settings::table::variable};
+use crate::app::{
+    cli::package::{BUNDLE_VARIABLE, LIST_END, LIST_START},
+    settings::table::variable,
+};
 
 fn is_bundle() -> bool {
     variable(BUNDLE_VARIABLE).is_some()
@@ -30,7 +33,33 @@ impl AuthorOptions {
                 _ => Some(word),
             }
         };
-        if is_bundle() { arguments.into_iter().filter_map(filled).collect() } else { arguments }
+        if !is_bundle() {
+            return arguments;
+        }
+        self.with_lists_spelled_out(arguments).into_iter().filter_map(filled).collect()
+    }
+
+    /// Turns `--flag=[ a b ]` into `--flag=a --flag=b`.
+    fn with_lists_spelled_out(&self, arguments: Vec<OsString>) -> Vec<OsString> {
+        let is_repeated = |flag: &&str| {
+            let option = self.options().find(|option| has_flag(option, flag));
+            option.is_some_and(|option| matches!(option.get_action(), ArgAction::Append))
+        };
+        let mut spelled = Vec::new();
+        let mut words = arguments.into_iter();
+        while let Some(word) = words.next() {
+            let flag = word.to_str().and_then(|it| it.strip_suffix(LIST_START)?.strip_suffix('='));
+            let Some(flag) = flag.filter(is_repeated) else {
+                spelled.push(word);
+                continue;
+            };
+            for value in words.by_ref().take_while(|value| value != LIST_END) {
+                let mut word = OsString::from(format!("{flag}="));
+                word.push(value);
+                spelled.push(word);
+            }
+        }
+        spelled
     }
 }
 

@@ -7,11 +7,12 @@ use std::{
     path::Path,
 };
 
-use mcp_runtime_core::wire::Object;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use mcp_runtime_core::wire::{Icon, Object};
 use serde_json::{Value, json};
 use zip::{ZipWriter, result::ZipResult, write::SimpleFileOptions};
 
-use super::{BUNDLE_VARIABLE, Mistakes, OptionInfo, OptionKind, document};
+use super::{BUNDLE_VARIABLE, LIST_END, LIST_START, Mistakes, OptionInfo, OptionKind, document};
 use crate::{
     app::{Server, cli::output::remark},
     base::{Error, Result},
@@ -19,24 +20,45 @@ use crate::{
     protocol::ItemKind,
 };
 
+const ICON_FILE: &str = "icon.png";
+
 pub(super) fn write(server: &Server, file: &Path) -> Result<()> {
     let program = std::env::current_exe()?;
     // The name is put into a command in which `${…}` is expanded.
     let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"-_".contains(letter);
     let name = program.file_stem().unwrap_or_default().to_string_lossy().replace(is_foreign, "_");
     let entry_point = format!("server/{name}{EXE_SUFFIX}");
-    let manifest = document(manifest(server, &entry_point)?);
-    zipped(&manifest, &entry_point, &program)
+    let icons = &server.info().icons;
+    let picture = icons.iter().find_map(embedded_png);
+    let remote = icons.iter().map(Icon::url).find(|url| url.starts_with("https://"));
+    let icon = if picture.is_some() { Some(ICON_FILE) } else { remote };
+    let manifest = document(manifest(server, &entry_point, icon)?);
+    zipped(&manifest, picture.as_deref(), &entry_point, &program)
         .map_err(io::Error::from)
         .and_then(|bytes| fs::write(file, bytes))
         .map_err(|error| Error::fault(format!("cannot write `{}`: {error}", file.display())))
 }
 
-fn zipped(manifest: &str, entry_point: &str, program: &Path) -> ZipResult<Vec<u8>> {
+/// Claude Desktop shows only a PNG that is in the bundle.
+fn embedded_png(icon: &Icon) -> Option<Vec<u8>> {
+    let (_, encoded) = icon.url().strip_prefix("data:")?.split_once(";base64,")?;
+    BASE64_STANDARD.decode(encoded).ok().filter(|bytes| bytes.starts_with(b"\x89PNG\r\n\x1a\n"))
+}
+
+fn zipped(
+    manifest: &str,
+    picture: Option<&[u8]>,
+    entry_point: &str,
+    program: &Path,
+) -> ZipResult<Vec<u8>> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let with_mode = |mode| SimpleFileOptions::default().unix_permissions(mode);
     zip.start_file("manifest.json", with_mode(0o644))?;
     zip.write_all(manifest.as_bytes())?;
+    if let Some(picture) = picture {
+        zip.start_file(ICON_FILE, with_mode(0o644))?;
+        zip.write_all(picture)?;
+    }
     // Without optimization, a higher level would take minutes.
     let level = cfg!(debug_assertions).then_some(1);
     zip.start_file(entry_point, with_mode(0o755).compression_level(level))?;
@@ -44,7 +66,7 @@ fn zipped(manifest: &str, entry_point: &str, program: &Path) -> ZipResult<Vec<u8
     Ok(zip.finish()?.into_inner())
 }
 
-fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
+fn manifest(server: &Server, entry_point: &str, icon: Option<&str>) -> Result<Value> {
     let info = server.info();
     let package = server.package();
     let mut mistakes = Mistakes::default();
@@ -76,6 +98,10 @@ fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
         }
         let value = format!("${{user_config.{key}}}");
         match &option.variable {
+            _ if option.is_list_of_paths() => {
+                let start = format!("{}={LIST_START}", option.flag);
+                arguments.extend([start, value, LIST_END.to_owned()]);
+            }
             Some(name) => drop(variables.insert(name.clone(), value.into())),
             None => arguments.push(format!("{}={value}", option.flag)),
         }
@@ -99,6 +125,8 @@ fn manifest(server: &Server, entry_point: &str) -> Result<Value> {
         "license": package.license.filter(|license| !license.is_empty()),
         "repository": repository.map(|url| json!({ "type": "git", "url": url })),
         "homepage": homepage,
+        "icon": icon,
+        "privacy_policies": info.privacy_policies,
         "compatibility": { "platforms": [platform] },
         "server": {
             "type": "binary",
@@ -170,7 +198,8 @@ fn field(option: &OptionInfo) -> Value {
         "type": kind,
         "title": option.name(),
         "description": description.join(" "),
-        "default": default,
+        "default": if option.is_list_of_paths() { json!(text.map(|path| [path])) } else { default },
+        "multiple": option.is_list_of_paths(),
         "required": option.is_required,
         "sensitive": option.is_secret,
     })

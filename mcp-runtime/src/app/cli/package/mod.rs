@@ -18,6 +18,10 @@ use crate::{
 
 /// Tells a bundled program that its options were filled in from a form. See `author::form`.
 pub(super) const BUNDLE_VARIABLE: &str = "MCP_BUNDLE";
+/// A client gives each value of a list as a word of its own, and cannot repeat the flag. So those
+/// words stand between `--flag=[` and `]`.
+pub(super) const LIST_START: &str = "[";
+pub(super) const LIST_END: &str = "]";
 
 pub(super) enum Format {
     Markdown,
@@ -82,6 +86,11 @@ impl OptionInfo {
     /// The flag without its dashes.
     fn name(&self) -> &str {
         self.flag.trim_start_matches('-')
+    }
+
+    /// Whether a bundle's form lets its user choose several files or folders.
+    fn is_list_of_paths(&self) -> bool {
+        self.is_repeated && matches!(self.kind, OptionKind::File | OptionKind::Folder)
     }
 }
 
