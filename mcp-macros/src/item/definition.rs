@@ -24,7 +24,7 @@ pub(super) struct Invocation {
     pub(super) pass: Vec<TokenStream>,
 }
 
-fn invocation(Item { function, parameters, method, .. }: &Item) -> Invocation {
+fn invocation(Item { kind, function, parameters, method, .. }: &Item) -> Invocation {
     let (arguments, mut receiver) = (local("arguments", 0), None);
     let [mut prepare, mut declare, mut take, mut pass] = [const { Vec::new() }; 4];
     let ident = &function.signature.ident;
@@ -57,12 +57,21 @@ fn invocation(Item { function, parameters, method, .. }: &Item) -> Invocation {
             quote!(take(#arguments))
         };
         declare.push(quote!(#(#conditions)* #slot.declare(#name) #(.#calls)*));
-        take.push(quote!(#(#conditions)* let #value = #slot.#taken?;));
+        let mut taken = quote!(#slot.#taken);
+        let mut lent = value.to_token_stream();
+        // An event's function runs for each occurrence, and its arguments are read once.
+        if *kind == Kind::Event && parameter.passing == Passing::Value {
+            taken = quote!(#slot.owned(#index, #arguments, |#arguments| #taken));
+        } else if *kind == Kind::Event {
+            taken = quote!(#slot.borrowed(#index, #arguments, |#arguments| #taken));
+            lent = quote!((*#value));
+        }
+        take.push(quote!(#(#conditions)* let #value = #taken?;));
         pass.push(match parameter.passing {
             Passing::Value => quote!(#(#conditions)* #value),
-            Passing::Reference => quote!(#(#conditions)* &#value),
-            Passing::OptionalSlice => quote!(#(#conditions)* #value.as_deref()),
-            Passing::OptionalReference => quote!(#(#conditions)* #value.as_ref()),
+            Passing::Reference => quote!(#(#conditions)* &#lent),
+            Passing::OptionalSlice => quote!(#(#conditions)* #lent.as_deref()),
+            Passing::OptionalReference => quote!(#(#conditions)* #lent.as_ref()),
         });
     }
     Invocation { callee, prepare, declare, take, receiver, pass }

@@ -151,6 +151,11 @@ impl Permit {
         }
     }
 
+    #[cfg(feature = "http")]
+    pub(crate) fn amount(&self) -> usize {
+        self.amount
+    }
+
     fn set_if(
         &mut self,
         amount: usize,

@@ -175,18 +175,18 @@ pub(super) fn log_message(logger: Option<&str>, level: LogLevel, data: &impl Ser
 impl Exchange {
     /// Sends a message that must not be dropped, once the ones before it have left.
     pub(crate) async fn send(&self, message: Vec<u8>) {
-        self.send_within(0, message).await;
+        self.drained_to(0).await;
+        self.outbox().push(message);
     }
 
-    /// Like [`Self::send`], once no more than `bytes` are still waiting.
-    pub(crate) async fn send_within(&self, bytes: usize, mut message: Vec<u8>) {
+    /// Completes once no more than `bytes` wait in the outbox.
+    pub(crate) async fn drained_to(&self, bytes: usize) {
         poll_fn(|cx| {
             let mut outbox = self.outbox();
             if outbox.bytes > bytes {
                 outbox.sender = Some(cx.waker().clone());
                 return Poll::Pending;
             }
-            outbox.push(std::mem::take(&mut message));
             Poll::Ready(())
         })
         .await;

@@ -6,7 +6,10 @@
 
 use std::{future::poll_fn, pin::Pin};
 
-use axum::{body::HttpBody as _, http::Request};
+use axum::{
+    body::{Bytes, HttpBody as _},
+    http::Request,
+};
 use mcp_runtime::{HttpBody, HttpService, Revision, Server};
 use serde_json::{Value, json};
 use tower_service::Service;
@@ -92,7 +95,13 @@ pub(crate) struct Messages {
 impl Messages {
     /// Waits for the body to end.
     pub(crate) async fn end(mut self) {
-        while poll_fn(|cx| Pin::new(&mut self.body).poll_frame(cx)).await.is_some() {}
+        while self.frame().await.is_some() {}
+    }
+
+    /// The next piece of the body, as a connection takes it.
+    pub(crate) async fn frame(&mut self) -> Option<Bytes> {
+        let frame = poll_fn(|cx| Pin::new(&mut self.body).poll_frame(cx)).await?;
+        Some(frame.unwrap().into_data().unwrap())
     }
 
     pub(crate) async fn next(&mut self) -> Value {
@@ -102,9 +111,8 @@ impl Messages {
                 if let Some(data) = line.strip_prefix("data: ") {
                     return serde_json::from_str(data).unwrap();
                 }
-            } else if let Some(frame) = poll_fn(|cx| Pin::new(&mut self.body).poll_frame(cx)).await
-            {
-                self.unread += str::from_utf8(&frame.unwrap().into_data().unwrap()).unwrap();
+            } else if let Some(frame) = self.frame().await {
+                self.unread += str::from_utf8(&frame).unwrap();
             } else {
                 return serde_json::from_str(&self.unread).expect("one more message");
             }

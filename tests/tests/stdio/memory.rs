@@ -1,11 +1,17 @@
 //! What outlasts its request on a stdio connection still counts against `bytes_in_flight`.
 
+use std::io::BufRead;
+
 use mcp_runtime::prelude::*;
 use serde_json::{Value, json};
 use tests::{STATELESS, wire::Wire};
 use tokio::sync::Semaphore;
 
-use crate::{Basics, Gate, SharedGate, assert_serves, begin, cancel, pipes::takes_tasks, text};
+use crate::{
+    Basics, Gate, SharedGate, assert_serves, begin, cancel,
+    pipes::{Pipes, takes_tasks},
+    text,
+};
 
 const BUDGET: usize = 50_000;
 /// There is room for one request of this size, and not for two.
@@ -32,12 +38,22 @@ async fn forever() {
     std::future::pending::<()>().await;
 }
 
-fn connect(gate: &SharedGate) -> Wire {
-    let server = server![Basics, job, foreman, forever]
+/// Gives more than a pipe holds.
+#[tool]
+async fn long_text() -> String {
+    "x".repeat(1 << 20)
+}
+
+fn app(gate: &SharedGate) -> Server {
+    let server = server![Basics, job, foreman, forever, long_text]
         .state(gate.clone())
         .state(Semaphore::new(0))
         .limits(|limits| limits.bytes_in_flight = BUDGET);
-    Wire::declaring(&server.build().unwrap(), STATELESS, takes_tasks())
+    server.build().unwrap()
+}
+
+fn connect(gate: &SharedGate) -> Wire {
+    Wire::declaring(&app(gate), STATELESS, takes_tasks())
 }
 
 fn padded(mut params: Value, length: usize) -> Value {
@@ -85,6 +101,18 @@ fn a_task_counts_its_request_until_it_ends() {
     assert_out_of_memory(&wire.error("tools/call", job_of(LARGE)));
     assert_serves(&mut wire);
     wire.result("tasks/cancel", json!({ "taskId": task["taskId"] }));
+    assert_gets_room(&mut wire);
+}
+
+#[test]
+fn a_result_counts_for_every_connection_until_it_is_read() {
+    let server = app(&Gate::new());
+    let mut stalled = Pipes::new(&server);
+    stalled.call(1, "long_text", json!({}));
+    stalled.output.fill_buf().unwrap();
+    let mut wire = Wire::declaring(&server, STATELESS, takes_tasks());
+    assert_out_of_memory(&wire.error("tools/call", job_of(LARGE)));
+    assert_eq!(text(&stalled.receive().unwrap()["result"]).len(), 1 << 20);
     assert_gets_room(&mut wire);
 }
 

@@ -57,4 +57,6 @@ pub mod methods {
             PlainResult as _,
         },
     };
+    #[cfg(feature = "events")]
+    pub use crate::features::events::arguments::ReadAgain as _;
 }

@@ -33,7 +33,8 @@ pub struct Arguments<'a> {
     captures: &'a Captures,
     reading: Reading,
     given: Vec<Option<SentValue<'a>>>,
-    taken: usize,
+    /// How many of the arguments the shim has taken.
+    pub(crate) taken: usize,
 }
 
 /// One of the ways in which a [`Reading`] goes through a value.

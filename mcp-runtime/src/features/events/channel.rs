@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::Semaphore;
+
 use super::{
     Events,
     cursor::{Cursor, Milliseconds, Replay},
@@ -12,7 +14,7 @@ use super::{
     tail::Tail,
 };
 use crate::{
-    base::{Limits, Lock, Result},
+    base::{Limits, Lock, Permit, Result},
     request::{Hub, Topic},
     store::{
         Backend, envelope,
@@ -23,6 +25,8 @@ use crate::{
 /// A subscriber holds one batch at a time, so these bound what a slow one costs.
 pub(super) const BATCH_ENTRIES: usize = 256;
 pub(super) const BATCH_BYTES: usize = 32 * 1024;
+/// A batch can be counted only once it is read, so few followers read the store at once.
+const READING_AT_ONCE: usize = 16;
 
 pub(super) struct Channel {
     pub(super) name: String,
@@ -32,6 +36,7 @@ pub(super) struct Channel {
     limits: Arc<Limits>,
     /// It lives for as long as anyone follows the log.
     pub(super) tail: Lock<Weak<Tail>>,
+    pub(super) turns_to_read: Semaphore,
 }
 
 /// Where a subscription begins.
@@ -48,6 +53,8 @@ pub(super) struct Batch {
     pub(super) entries: Vec<Arc<Entry>>,
     /// Whether the log had no more.
     pub(super) is_last: bool,
+    /// Room in the budget for the message that its largest entry makes.
+    pub(super) room: Option<Permit>,
 }
 
 impl Batch {
@@ -69,6 +76,7 @@ impl Channel {
             backend: Arc::clone(&events.backend),
             limits: Arc::clone(&events.limits),
             tail: Lock::default(),
+            turns_to_read: Semaphore::new(READING_AT_ONCE),
         }
     }
 
@@ -114,6 +122,7 @@ impl Channel {
             start: Start { cursor: Cursor(page.start()), is_truncated: page.start() != after.0 },
             entries,
             is_last: page.entries.last().is_none_or(|last| last.position == page.head),
+            room: None,
         })
     }
 

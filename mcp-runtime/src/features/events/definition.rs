@@ -26,7 +26,6 @@ pub(crate) type ParsePayload = fn(&str) -> serde_json::Result<AnyPayload>;
 /// Reads a payload, and writes it as this release would have.
 pub(crate) type RewritePayload = fn(&str) -> Result<String>;
 
-/// The function takes its arguments by value, so they are read again for each occurrence.
 type Filter =
     Box<dyn Fn(&mut Arguments<'_>, AnyPayload) -> Result<BoxFuture<'static, bool>> + Send + Sync>;
 

@@ -1,9 +1,11 @@
 //! The Events extension: what happens upstream, told to those who subscribe.
 //!
 //! An `emitter` appends each `occurrence` to its event's `channel`, which is a log in the store, and
-//! a `cursor` is a place in that log. A `subscriber` is who asks, with which arguments. `poll` reads
+//! a `cursor` is a place in that log. A `subscriber` is who asks, with which `arguments`. `poll` reads
 //! the log once. A `stream` and `webhooks` follow it, by way of its shared `tail`, in `steps`.
 
+#[doc(hidden)]
+pub(crate) mod arguments;
 mod channel;
 mod cursor;
 #[doc(hidden)]

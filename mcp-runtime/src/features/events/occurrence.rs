@@ -1,6 +1,9 @@
 //! One occurrence: as the log keeps it, and as a client gets it.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, SystemTime},
+};
 
 use mcp_runtime_core::annotation::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,7 +14,7 @@ use super::{
     definition::{AnyPayload, EventDetails, ParsePayload, RewritePayload},
 };
 use crate::{
-    base::{Result, crypto},
+    base::{Holder, Permit, Quota, Result, crypto},
     catalog::Item,
     protocol::json,
     store::{log::LogEntry, open_envelope},
@@ -51,6 +54,7 @@ pub(super) struct Entry {
     pub(super) bytes: usize,
     /// `None` if this program cannot read it, as when another release had another payload.
     pub(super) occurrence: Option<Occurrence>,
+    permit: OnceLock<Permit>,
 }
 
 pub(super) struct Occurrence {
@@ -81,7 +85,13 @@ impl Entry {
             bytes: entry.text.len(),
             // The parser's words could quote the payload, so they go nowhere.
             occurrence: Occurrence::read(&entry.text, payload).ok(),
+            permit: OnceLock::new(),
         }
+    }
+
+    /// Counts its text and its payload against the budget, until the last subscriber drops it.
+    pub(super) fn count(&self, memory: &Arc<Quota>, holder: &Holder) {
+        self.permit.get_or_init(|| memory.charge(2 * self.bytes, holder));
     }
 }
 
@@ -115,8 +125,6 @@ pub(super) fn timestamp(milliseconds: u64) -> Timestamp {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
 
     #[test]

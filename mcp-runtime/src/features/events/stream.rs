@@ -99,10 +99,15 @@ impl Events {
 }
 
 impl Stream {
+    /// A few messages wait together, so that the transport can write them together.
+    async fn wait_for_reader(&self) {
+        self.subscriber.context.exchange().drained_to(SMALL_MESSAGE).await;
+    }
+
     async fn send(&self, method: &str, params: &impl Serialize) {
-        // A few messages wait together, so that the transport can write them together.
+        self.wait_for_reader().await;
         let message = encode::message(None, method, params);
-        self.subscriber.context.exchange().send_within(SMALL_MESSAGE, message).await;
+        self.subscriber.context.exchange().outbox().push(message);
         *self.last_sent.lock() = Instant::now();
     }
 
@@ -154,8 +159,9 @@ impl Stream {
 
     async fn relay(&self, from: Cursor) -> Error {
         let (subscriber, meta) = (&self.subscriber, Some(&*self.meta));
-        let mut follower = Follower::new(&subscriber.channel, from);
+        let mut follower = Follower::new(subscriber, from);
         loop {
+            self.wait_for_reader().await;
             let batch = follower.next().await;
             if let Err(reason) = subscriber.check_view() {
                 return reason;

@@ -27,8 +27,9 @@ use crate::{
     request::RequestContext,
 };
 
-/// The arguments are read again for each occurrence.
 const LARGEST_REQUEST: usize = 64 * 1024;
+/// With more arguments than this, a batch of decisions could hold a thread for long.
+const QUICK_REQUEST: usize = 1024;
 /// Together these are the five minutes for which delivery can go on without a verdict.
 pub(super) const BETWEEN_CHECKS: Duration = Duration::from_mins(4);
 const LONGEST_CHECK: Duration = Duration::from_mins(1);
@@ -136,6 +137,9 @@ impl Subscriber {
         let Some(occurrence) = &entry.occurrence else {
             return Verdict::Lost;
         };
+        if self.context.exchange().request.text().len() > QUICK_REQUEST {
+            tokio::task::yield_now().await;
+        }
         let decide = async {
             let decision =
                 (self.event.filter)(&mut self.arguments()?, Arc::clone(&occurrence.payload))?;

@@ -25,6 +25,8 @@ use crate::{
 /// Proxies close a connection that is silent for about a minute.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PIECE: usize = 256 * 1024;
+/// hyper queues 16 pieces at most, so those of this size make no more than a small message.
+const SMALL_PIECE: usize = SMALL_MESSAGE / 16;
 pub(crate) const EVENT_START: &[u8] = b"event: message\ndata: ";
 const COMMENT: &[u8] = b":\n\n";
 
@@ -66,15 +68,36 @@ struct Unsent {
     bytes: Vec<u8>,
     taken: usize,
     permit: Permit,
+    handed_over: HandedOver,
     source: Option<(Box<dyn MessageSource>, KeepAlive)>,
     /// Since when the client has not come for more. `None` while it waits for the server.
     idle_since: Option<Instant>,
 }
 
-/// Bytes that count until the connection drops them.
+/// Counts the bytes that the connection has taken, until it drops them or the client is given up.
+#[derive(Clone)]
+struct HandedOver(Arc<Lock<Option<Permit>>>);
+
+impl HandedOver {
+    fn count(&self, bytes: Vec<u8>) -> Bytes {
+        if let Some(permit) = &mut *self.0.lock() {
+            permit.resize(permit.amount() + bytes.len());
+        }
+        Bytes::from_owner(CountedBytes { bytes, among: self.clone() })
+    }
+}
+
 struct CountedBytes {
     bytes: Vec<u8>,
-    _permit: Permit,
+    among: HandedOver,
+}
+
+impl Drop for CountedBytes {
+    fn drop(&mut self) {
+        if let Some(permit) = &mut *self.among.0.lock() {
+            permit.resize(permit.amount() - self.bytes.len());
+        }
+    }
 }
 
 impl AsRef<[u8]> for CountedBytes {
@@ -98,10 +121,7 @@ impl Bodies<'_> {
     pub(crate) fn whole(self, bytes: Vec<u8>) -> HttpBody {
         match bytes.len() {
             ..=SMALL_MESSAGE => HttpBody::small(bytes),
-            length if length <= PIECE => {
-                let permit = self.server.memory.charge(length, self.holder);
-                HttpBody::small(Bytes::from_owner(CountedBytes { bytes, _permit: permit }))
-            }
+            length if length <= PIECE => HttpBody::small(self.handed_over().count(bytes)),
             _ => self.paced(bytes, None),
         }
     }
@@ -118,10 +138,15 @@ impl Bodies<'_> {
         self.paced(first.map_or_else(|| COMMENT.to_vec(), event), Some(Box::new(rest)))
     }
 
+    fn handed_over(self) -> HandedOver {
+        HandedOver(Arc::new(Lock::new(Some(self.server.memory.permit(self.holder)))))
+    }
+
     fn paced(self, bytes: Vec<u8>, source: Option<Box<dyn MessageSource>>) -> HttpBody {
         let length = source.is_none().then_some(bytes.len());
         let unsent = Arc::new(Lock::new(Some(Unsent {
             permit: self.server.memory.charge(bytes.len(), self.holder),
+            handed_over: self.handed_over(),
             bytes,
             taken: 0,
             source: source.map(|source| (source, Box::pin(sleep(KEEP_ALIVE)))),
@@ -144,7 +169,10 @@ async fn give_up_when_idle(unsent: Weak<Lock<Option<Unsent>>>, limit: Duration) 
         wait = limit.saturating_sub(idle.unwrap_or_default());
         if wait.is_zero() {
             tracing::info!("a response was given up, because its client took nothing of it");
-            *unsent = None;
+            // A connection that is not ours may keep its last pieces for good.
+            if let Some(unsent) = unsent.take() {
+                *unsent.handed_over.0.lock() = None;
+            }
             return;
         }
     }
@@ -165,11 +193,17 @@ impl Unsent {
                 }
             };
         }
-        // A piece is a copy, so that it does not keep the whole alive.
-        let rest = &self.bytes[self.taken..];
-        let piece = Bytes::copy_from_slice(&rest[..rest.len().min(PIECE)]);
+        let piece = if self.bytes.len() <= PIECE {
+            std::mem::take(&mut self.bytes)
+        } else {
+            // A piece is a copy, so that it does not keep the whole alive.
+            let rest = &self.bytes[self.taken..];
+            rest[..rest.len().min(PIECE)].to_vec()
+        };
         self.taken += piece.len();
-        if self.taken == self.bytes.len() {
+        let piece =
+            if piece.len() <= SMALL_PIECE { piece.into() } else { self.handed_over.count(piece) };
+        if self.taken >= self.bytes.len() {
             self.bytes = Vec::new();
             self.taken = 0;
         }

@@ -19,7 +19,7 @@ use super::{
     output::LineWriter,
 };
 use crate::{
-    base::{Error, Lock, Ticker},
+    base::{Error, Holder, Lock, Ticker},
     engine::Job,
     protocol::{RequestId, RpcReply, RpcResponse},
     request::{Event, Feed, Session},
@@ -66,7 +66,11 @@ impl StdioConnection {
             session,
             runtime,
             input: Lock::new(LineReader::new(input, server.limits.message_bytes)),
-            output: LineWriter::new(output, Arc::clone(&server.trace)),
+            output: LineWriter::new(
+                output,
+                Arc::clone(&server.trace),
+                server.memory.permit(&Holder::NOBODY),
+            ),
             watchdog: Ticker::default(),
             jobs: Lock::default(),
             read_failure: Lock::new(None),
@@ -78,11 +82,10 @@ impl StdioConnection {
 
     fn has_room(&self, jobs: &Jobs) -> bool {
         let limits = &self.server.limits;
-        let unsent = self.output.unsent();
         // Listens and tasks do not end by themselves, so a request never waits for them alone.
-        let is_idle = jobs.counted == 0 && unsent == 0;
+        let is_idle = jobs.counted == 0 && self.output.unsent() == 0;
         jobs.counted < limits.requests_in_flight
-            && (is_idle || self.server.memory.used() + unsent < limits.bytes_in_flight)
+            && (is_idle || self.server.memory.used() < limits.bytes_in_flight)
     }
 
     /// Whether a new job may start at once. An urgent one does not wait for memory, which it may free.
@@ -166,7 +169,8 @@ impl StdioConnection {
             let mut messages = job.messages();
             let forward = async {
                 loop {
-                    this.send(&messages.next().await).await;
+                    this.output.push_message(&messages.next().await);
+                    this.flush_and_wait_for_room().await;
                 }
             };
             let response = tokio::select! {
@@ -225,11 +229,6 @@ impl StdioConnection {
         for notification in self.changes.take_notifications() {
             self.output.push_message(&notification);
         }
-    }
-
-    async fn send(self: &Arc<Self>, message: &[u8]) {
-        self.output.push_message(message);
-        self.flush_and_wait_for_room().await;
     }
 
     async fn flush_and_wait_for_room(self: &Arc<Self>) {

@@ -10,7 +10,7 @@ use std::{
 
 use super::lines::retry;
 use crate::{
-    base::{Lock, Signal},
+    base::{Lock, Permit, SMALL_MESSAGE, Signal},
     protocol::trace::{Direction, Trace},
 };
 
@@ -39,6 +39,14 @@ struct PendingLines {
     pushed: u64,
     /// Whoever takes this writes until nothing is pending.
     sink: Option<Sink>,
+    permit: Permit,
+}
+
+impl PendingLines {
+    /// Counts the unsent bytes against the server's memory, unless they are few.
+    fn count(&mut self, unsent: usize) {
+        self.permit.resize(if unsent > SMALL_MESSAGE { unsent } else { 0 });
+    }
 }
 
 struct Sink {
@@ -47,10 +55,10 @@ struct Sink {
 }
 
 impl LineWriter {
-    pub(super) fn new(stream: Box<dyn Write + Send>, trace: Arc<Trace>) -> Self {
+    pub(super) fn new(stream: Box<dyn Write + Send>, trace: Arc<Trace>, permit: Permit) -> Self {
         let sink = Some(Sink { stream, lines: Vec::new() });
         Self {
-            pending: Lock::new(PendingLines { lines: Vec::new(), pushed: 0, sink }),
+            pending: Lock::new(PendingLines { lines: Vec::new(), pushed: 0, sink, permit }),
             unsent: AtomicUsize::new(0),
             written: AtomicU64::new(0),
             replies_end: AtomicU64::new(0),
@@ -93,7 +101,7 @@ impl LineWriter {
         pending.lines.push(b'\n');
         let length = pending.lines.len() - before;
         pending.pushed += length as u64;
-        self.unsent.fetch_add(length, Relaxed);
+        pending.count(self.unsent.fetch_add(length, Relaxed) + length);
     }
 
     /// Writes what is pending, unless another thread is doing so. It may block. `written` is called
@@ -112,7 +120,9 @@ impl LineWriter {
                 *self.failure.lock() = Some(error).filter(|_| !has_left);
                 self.broken.raise();
             }
-            self.unsent.fetch_sub(sink.lines.len(), Relaxed);
+            if self.unsent.fetch_sub(sink.lines.len(), Relaxed) > SMALL_MESSAGE {
+                self.pending.lock().count(self.unsent());
+            }
             sink.lines.clear();
             sink.lines.shrink_to(KEPT_CAPACITY);
             written();

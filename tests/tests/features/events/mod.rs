@@ -1,6 +1,7 @@
 //! The Events extension.
 
 mod access;
+mod budget;
 mod delivery;
 mod functions;
 #[cfg(target_os = "linux")]

@@ -252,7 +252,7 @@ impl Worker {
     /// Sends what follows the watermark.
     async fn follow(self: &Arc<Self>, grant: &Arc<Grant>) -> Result<Infallible, Stop> {
         let start = self.window.lock().restart();
-        let mut follower = Follower::new(&grant.subscriber()?.channel, start);
+        let mut follower = Follower::new(grant.subscriber()?, start);
         let mut sending = JoinSet::new();
         loop {
             let batch = tokio::select! {
