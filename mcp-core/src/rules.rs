@@ -28,6 +28,14 @@ pub fn check_cache(is_public: bool, has_scopes: bool) -> Result<(), Invalid> {
     Ok(())
 }
 
+/// Checks that an item which is open to guests needs no scope.
+pub fn check_anonymous(is_anonymous: bool, has_scopes: bool) -> Result<(), Invalid> {
+    if is_anonymous && has_scopes {
+        refuse!("a caller without a token has no `scopes`: remove them, or `anonymous`");
+    }
+    Ok(())
+}
+
 /// Where a resource is found.
 #[derive(Clone, Debug)]
 pub enum Address {

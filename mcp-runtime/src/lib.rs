@@ -61,10 +61,11 @@
 //! | Read `_meta`, report progress, ask the user | [`Meta`], [`RequestContext`] |
 //! | Tell clients of changes | [`Notifier`] |
 //! | Run code around every request | [`Middleware`] |
+//! | Keep an audit log | [`Finished`] |
 //! | Test | [`testing`] |
 //!
-//! The features `http` and `cli` are on by default. `clap`, `oauth`, `redis`, `otel`, `rate-limit`,
-//! `search`, `skills`, `openapi`, `events`, `webhooks`, `package`, `sqlite` and `raw-schema` are
+//! The features `http` and `cli` are on by default. `clap`, `login`, `oauth`, `redis`, `otel`,
+//! `rate-limit`, `search`, `skills`, `openapi`, `events`, `webhooks`, `package`, `sqlite` and `raw-schema` are
 //! opt-in.
 
 // The lower layers are the same with and without HTTP and the command line, so without either, some
@@ -128,7 +129,7 @@ pub use self::{
     },
     base::{Error, Limits, Result},
     catalog::{Catalog, DynamicPrompt, DynamicResource, DynamicTool, Fallback, ItemInfo},
-    engine::{Action, Call, Middleware, Next, Outcome},
+    engine::{Action, Call, Ending, Finished, Middleware, Next, Outcome},
     features::{
         questions::{Answer, Form},
         subscriptions::Notifier,
@@ -140,6 +141,15 @@ pub use self::{
 #[cfg(feature = "skills")]
 pub use mcp_runtime_macros::skills;
 
+/// Sign-in through GitHub, Google, Entra ID or any OIDC provider: see [`Login`](login::Login).
+#[cfg(feature = "login")]
+pub mod login {
+    pub use crate::{
+        request::user_token::{Entra, GitHub, Google, Oidc, Provider, Token},
+        transport::http::auth::login::{Login, Profile},
+    };
+}
+
 /// The seams at which a server is extended.
 ///
 /// | To add | Implement | Give it to |
@@ -147,6 +157,7 @@ pub use mcp_runtime_macros::skills;
 /// | A database for tasks, sessions and events | [`Store`](extend::Store) | [`ServerBuilder::store`] |
 /// | Methods and a capability | [`ProtocolExtension`](extend::ProtocolExtension) | [`ServerBuilder::extension`] |
 /// | Items that differ by request | [`ItemSource`](extend::ItemSource) | [`ServerBuilder::source`] |
+/// | A type that tools return | [`IntoToolResult`](extend::IntoToolResult) | |
 pub mod extend {
     pub use crate::catalog::returns::IntoToolResult;
     pub use crate::store::{

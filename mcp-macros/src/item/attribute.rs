@@ -130,6 +130,7 @@ impl Attribute {
                 length_of_time(entry.checked(rule, errors)?.1)
             }
             ItemKey::Scopes => scopes(entry, errors)?,
+            ItemKey::Anonymous => self.flag(key, entry, errors)?.into_token_stream(),
             ItemKey::ReadOnly => return self.hint(key, &quote!(ReadOnly), entry, errors),
             ItemKey::Destructive => return self.hint(key, &quote!(Destructive), entry, errors),
             ItemKey::Idempotent => return self.hint(key, &quote!(Idempotent), entry, errors),
@@ -190,11 +191,16 @@ impl Attribute {
         entry: &Entry,
         errors: &mut Errors,
     ) -> Option<TokenStream> {
+        self.flag(key, entry, errors).map(|holds| quote!(hint(__mcp::Hint::#hint, #holds)))
+    }
+
+    /// A flag that is off counts as not given.
+    fn flag(&mut self, key: ItemKey, entry: &Entry, errors: &mut Errors) -> Option<bool> {
         let holds = entry.flag(errors);
         if holds != Some(true) {
             self.given.remove(key);
         }
-        holds.map(|holds| quote!(hint(__mcp::Hint::#hint, #holds)))
+        holds
     }
 
     fn cache(&mut self, entry: &Entry, errors: &mut Errors) -> Option<TokenStream> {

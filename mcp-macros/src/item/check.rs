@@ -52,6 +52,9 @@ pub(super) fn check(
         parameter.constraints.check(parameter, errors);
         keys_need_argument(kind, parameter, errors);
         flattened(parameter, errors);
+        if attribute.given.has(ItemKey::Anonymous) {
+            needs_no_caller(parameter, errors);
+        }
         header(parameter, &parameters[..index], errors);
         unique_names(parameter, &parameters[..index], errors);
     }
@@ -71,6 +74,10 @@ pub(super) fn conflicting_keys(attribute: &Attribute, errors: &mut Errors) {
     report(
         ItemKey::Cache,
         rules::check_cache(given.has(ItemKey::Cache), given.has(ItemKey::Scopes)),
+    );
+    report(
+        ItemKey::Anonymous,
+        rules::check_anonymous(given.has(ItemKey::Anonymous), given.has(ItemKey::Scopes)),
     );
     if let Some((_, address)) = &attribute.address {
         report(ItemKey::List, address.check_list());
@@ -196,6 +203,16 @@ fn keys_need_argument(kind: Kind, parameter: &Parameter, errors: &mut Errors) {
         let message = r#"an argument needs a name: add `#[arg(name = "…")]`, or `#[arg(flatten)]` for its fields"#;
         parameter.require(&parameter.pattern, &is_extractor, message, errors);
     }
+}
+
+fn needs_no_caller(parameter: &Parameter, errors: &mut Errors) {
+    let name = parameter.type_name();
+    let message = format!(
+        "this is `anonymous`, and a request without a token has no `{name}`: take an \
+         `Option<{name}>`, or remove the key"
+    );
+    let needs_caller = parameter.inspect("NEEDS_CALLER");
+    parameter.require(&parameter.owned, &quote!(!#needs_caller), &message, errors);
 }
 
 fn flattened(parameter: &Parameter, errors: &mut Errors) {

@@ -22,6 +22,7 @@ family! {
         Toolset("toolset", ITEMS_AND_EVENTS, r#"toolset = "notes""#),
         Timeout("timeout", ITEMS, r#"timeout = "30s""#),
         Scopes("scopes", ITEMS_AND_EVENTS, r#"scopes = ["notes:write"]"#),
+        Anonymous("anonymous", ITEMS_AND_EVENTS, "anonymous"),
         ReadOnly("read_only", &[Tool], "read_only"),
         Destructive("destructive", &[Tool], "destructive"),
         Idempotent("idempotent", &[Tool], "idempotent"),

@@ -26,7 +26,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let Blueprint { items, definitions, mut settings, state, middleware, mistake } = blueprint;
     mistake.map_or(Ok(()), Err)?;
     let (keys, backend) = settings.complete()?;
-    #[cfg(feature = "webhooks")]
+    #[cfg(any(feature = "login", feature = "webhooks"))]
     let callback_hosts = settings.callback_hosts()?;
 
     let info = Arc::new(settings.info);
@@ -37,6 +37,28 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let lifecycle = Arc::new(Lifecycle::new(backend.outlives_process()));
     let store = Arc::new(Records::new(backend.clone(), Arc::clone(&limits)));
     let hub = Arc::new(Hub::new(backend.clone(), limits.streams));
+    let mut services = TypeMap::default();
+    #[cfg(feature = "login")]
+    if let Some(tokens) =
+        settings.http.set_up_login(&crate::transport::http::auth::login::LoginServices {
+            title: info.display_name(),
+            keys: &keys,
+            store: &store,
+            hub: &hub,
+            lifecycle: &lifecycle,
+            states: &state,
+            document_hosts: &callback_hosts,
+        })?
+    {
+        services.insert(tokens);
+    }
+    #[cfg(feature = "http")]
+    {
+        settings.http.complete()?;
+        settings.catalog.has_verifier = settings.http.has_login();
+        let prefix = settings.http.scope_prefix().filter(|_| has_open_item(items, &definitions));
+        settings.catalog.security_prefix = prefix.map(String::from);
+    }
     let mut extensions = extensions(&ExtensionInputs {
         info: &info,
         limits: &limits,
@@ -87,6 +109,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let pipeline = Arc::new(Pipeline {
         registry: Arc::clone(&registry),
         middleware,
+        observers: settings.observers,
         policy: Policy {
             null_clears: registry.schemas().style() != SchemaStyle::Nullable,
             buffered_values: limits.buffered_values,
@@ -101,7 +124,6 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
 
     let notifier = Arc::new(Notifier::new(Arc::clone(&registry), Arc::clone(&hub)));
     let catalog = Arc::new(Catalog::new(Arc::clone(&registry), Arc::clone(&hub)));
-    let mut services = TypeMap::default();
     services.insert_shared(Arc::clone(&questions));
     services.insert_shared(Arc::clone(&notifier));
     services.insert_shared(Arc::clone(&catalog));
@@ -159,6 +181,12 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         #[cfg(feature = "package")]
         package: settings.package,
     }))
+}
+
+#[cfg(feature = "http")]
+fn has_open_item(items: Entry, definitions: &[Definition]) -> bool {
+    let stop_at_one = &mut |it: Definition| if it.is_anonymous { Err(()) } else { Ok(()) };
+    definitions.iter().any(|it| it.is_anonymous) || items.try_for_each(stop_at_one).is_err()
 }
 
 fn add_items(registry: &Registry, items: Entry, definitions: Vec<Definition>) -> Result<()> {

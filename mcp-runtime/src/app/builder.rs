@@ -7,6 +7,7 @@ use std::{
     io::{Read, Write},
     marker::PhantomData,
     pin::Pin,
+    sync::Arc,
     time::Duration,
 };
 
@@ -17,7 +18,7 @@ use crate::{
     app::codegen::Needs,
     base::{self, Error, Limits, Masking, Result},
     catalog::{Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry, Fallback},
-    engine::{BoxedMiddleware, Middleware},
+    engine::{BoxedMiddleware, Finished, Middleware},
     schema::{SchemaStyle, UnknownKeys},
 };
 
@@ -71,14 +72,25 @@ impl<Items, States> ServerBuilder<Items, States> {
         self
     }
 
+    /// The same builder, with other needs or other states in its type.
+    pub(super) fn retyped<NewItems, NewStates>(self) -> ServerBuilder<NewItems, NewStates> {
+        ServerBuilder { blueprint: self.blueprint, types: PhantomData }
+    }
+
     /// Gives handlers a value, which they take as [`State<T>`](crate::State). Give each type once.
-    pub fn state<T: Send + Sync + 'static>(
+    pub fn state<T: Send + Sync + 'static>(self, value: T) -> ServerBuilder<Items, (T, States)> {
+        self.shared_state(Arc::new(value))
+    }
+
+    /// Like [`state`](Self::state), for a value that the rest of the program holds too. Handlers take
+    /// it as `State<T>`.
+    pub fn shared_state<T: Send + Sync + 'static>(
         mut self,
-        value: T,
+        value: Arc<T>,
     ) -> ServerBuilder<Items, (T, States)> {
         self.blueprint.check_new_state::<T>();
         self.blueprint.state.insert(value);
-        ServerBuilder { blueprint: self.blueprint, types: PhantomData }
+        self.retyped()
     }
 
     /// Like [`state`](Self::state), for a value that is made only when the server is about to serve,
@@ -113,7 +125,7 @@ impl<Items, States> ServerBuilder<Items, States> {
         {
             self.blueprint.mistake.get_or_insert(mistake);
         }
-        ServerBuilder { blueprint: self.blueprint, types: PhantomData }
+        self.retyped()
     }
 
     /// Sets the server's name, which is the calling package's by default. Keys in a shared store
@@ -193,6 +205,24 @@ impl<Items, States> ServerBuilder<Items, States> {
     pub fn middleware(mut self, middleware: impl Middleware) -> Self {
         self.blueprint.middleware.push(Box::new(middleware));
         self
+    }
+
+    /// Runs `observer` once at the end of every request, whatever became of it, as for an audit log.
+    /// It must not block.
+    ///
+    /// ```
+    /// use mcp_runtime::{Caller, Finished, prelude::*};
+    ///
+    /// fn audit(done: &Finished) {
+    ///     let who = done.caller().map(Caller::subject);
+    ///     eprintln!("{who:?} {} {:?}: {:?}", done.method(), done.name(), done.ending());
+    /// }
+    ///
+    /// let server = server![].observe(audit).build()?;
+    /// # Ok::<(), mcp_runtime::Error>(())
+    /// ```
+    pub fn observe(self, observer: impl Fn(&Finished) + Send + Sync + 'static) -> Self {
+        self.set(|settings| settings.observers.push(Box::new(observer)))
     }
 
     /// Sets how long a handler without a `timeout` of its own may take. There is no limit by

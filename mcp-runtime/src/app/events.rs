@@ -34,14 +34,3 @@ impl Server {
         Emitter::new(&*events.ok_or_else(|| Error::fault("the server has no events"))?)
     }
 }
-
-/// # Webhooks
-#[cfg(feature = "webhooks")]
-impl<Items, States> super::ServerBuilder<Items, States> {
-    /// Lets webhooks go to these hosts although their addresses are not public: `hooks.internal`
-    /// on any port, or `10.0.0.7:8443`. They still need `https`, and are still verified.
-    /// `MCP_CALLBACK_HOSTS` overrides it.
-    pub fn allowed_callback_hosts(self, hosts: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.set(|settings| settings.callback_hosts.extend(hosts.into_iter().map(Into::into)))
-    }
-}

@@ -2,16 +2,21 @@
 
 use tokio::net::TcpListener;
 
-use super::{Server, ServerBuilder};
+use super::{Server, ServerBuilder, codegen::TakenBy};
 use crate::{
     base::Result,
     transport::http::{
-        Endpoint, HttpService, ListenAddress, address, auth::Verifier, listener::HttpListener,
+        Endpoint, HttpService, ListenAddress, address, auth::IntoVerifier, listener::HttpListener,
+        routes::Routes,
     },
 };
 
 #[cfg(feature = "oauth")]
 use crate::transport::http::auth::oauth::OAuth;
+#[cfg(feature = "login")]
+use crate::{
+    app::codegen::LoginWith, request::user_token::Provider, transport::http::auth::login::Login,
+};
 
 /// # HTTP
 impl<Items, States> ServerBuilder<Items, States> {
@@ -33,9 +38,38 @@ impl<Items, States> ServerBuilder<Items, States> {
         self.set(|settings| settings.http.no_login = true.into())
     }
 
-    /// Requires a bearer token that `verifier` accepts on every HTTP request.
-    pub fn verifier(self, verifier: impl Verifier) -> Self {
-        self.set(|settings| settings.http.verifier = Some(Box::new(verifier)))
+    /// Requires a bearer token that `verifier` accepts on every HTTP request. It is a
+    /// [`Verifier`](crate::Verifier), or an async function that may take `State<T>` after the token.
+    pub fn verifier<V: IntoVerifier<Taken>, Taken: TakenBy<V, Items>>(
+        self,
+        verifier: V,
+    ) -> ServerBuilder<Taken::AllNeeds, States> {
+        self.set(|settings| settings.http.verifier = Some(verifier.into_verifier())).retyped()
+    }
+
+    /// Has users sign in through a provider, over HTTP. `MCP_LOGIN_PROVIDER` does the same without it.
+    #[cfg(feature = "login")]
+    pub fn login<P: Provider, Taken: TakenBy<Login<P>, Items>>(
+        self,
+        login: Login<P, Taken>,
+    ) -> ServerBuilder<Taken::AllNeeds, (LoginWith<P>, States)> {
+        self.set(|settings| settings.http.login = Some(login.settings)).retyped()
+    }
+
+    /// Gives every path that is not the server's own to a tower service, such as an axum `Router`,
+    /// wherever the server listens by itself. No token is checked for those paths.
+    ///
+    /// The server's own are `/mcp`, `/health`, `/ready`, and those of its login.
+    pub fn routes(self, routes: impl Routes) -> Self {
+        self.set(|settings| settings.http.routes = Some(Box::new(routes)))
+    }
+
+    /// Lets webhooks go to these hosts, and clients' metadata documents come from them, although their
+    /// addresses are not public: `hooks.internal` on any port, or `10.0.0.7:8443`. They still need
+    /// `https`. `MCP_CALLBACK_HOSTS` overrides it.
+    #[cfg(any(feature = "login", feature = "webhooks"))]
+    pub fn allowed_callback_hosts(self, hosts: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.set(|settings| settings.callback_hosts.extend(hosts.into_iter().map(Into::into)))
     }
 
     /// Makes the server an OAuth 2.1 resource server over HTTP. `MCP_OAUTH_ISSUER` and
@@ -58,15 +92,15 @@ impl<Items, States> ServerBuilder<Items, States> {
 impl Server {
     /// The MCP endpoint as a tower service, to mount in an axum app or any other. It answers at
     /// whatever path it is given. Call [`shutdown`](Self::shutdown) when the app stops, so that
-    /// open streams end. With OAuth, route `/.well-known/oauth-protected-resource` and the paths
-    /// under it to this service too.
+    /// open streams end, and then await [`stopped`](Self::stopped). It also answers `/ready`, the
+    /// metadata under `/.well-known/` and a login's paths under `/oauth/`, if they are routed to it.
     ///
     /// Fails if an item has `scopes` and the server has no verifier.
     pub fn http_service(&self) -> Result<HttpService> {
         HttpService::new(self.http())
     }
 
-    /// Serves Streamable HTTP at `/mcp`, and `/health` for load balancers, until SIGTERM or Ctrl-C.
+    /// Serves Streamable HTTP at `/mcp`, with `/health` and `/ready`, until SIGTERM or Ctrl-C.
     ///
     /// `address` is like `0.0.0.0:8080`. A bare port, such as `8080`, is on loopback. Any
     /// other address needs a login, or [`without_login`](ServerBuilder::without_login).
@@ -77,13 +111,12 @@ impl Server {
         let server = self.clone();
         let address = address::resolvable(address);
         async move {
-            // What would stop the start is found before anything listens.
+            // A setting that would stop the start is found before anything listens.
             let endpoint = Endpoint::new(server.http())?;
             let serving = async {
-                server.transport().prepare().await?;
                 let listener = HttpListener::bind(&endpoint, &address).await?;
-                listener.announce(&server.info().name);
-                endpoint.serve(listener).await
+                let announcement = listener.announcement(&server.info().name);
+                endpoint.serve(listener, Some(announcement)).await
             };
             server.until_signalled(Box::pin(serving)).await
         }
@@ -99,8 +132,7 @@ impl Server {
         async move {
             let endpoint = Endpoint::new(server.http())?;
             let listener = HttpListener::new(&endpoint, listener)?;
-            server.transport().prepare().await?;
-            endpoint.serve(listener).await
+            endpoint.serve(listener, None).await
         }
     }
 }

@@ -135,6 +135,13 @@ impl Server {
         self.transport().lifecycle.stop();
     }
 
+    /// Completes after [`shutdown`](Self::shutdown), once running tasks and requests are done or the
+    /// grace period is over. An app that has mounted the server awaits this before it ends.
+    pub async fn stopped(&self) {
+        self.transport().lifecycle.stopping().await;
+        self.transport().drain().await;
+    }
+
     /// Serves the client that started this process, until stdin ends, stdout is closed, or SIGTERM
     /// or Ctrl-C comes.
     ///

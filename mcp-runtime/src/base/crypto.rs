@@ -23,6 +23,12 @@ pub(crate) fn random_id() -> String {
     URL_SAFE_NO_PAD.encode(random::<16>())
 }
 
+/// SHA-256, as PKCE writes it.
+#[cfg(feature = "login")]
+pub(crate) fn sha256(text: &str) -> String {
+    URL_SAFE_NO_PAD.encode(library::digest::digest(&SHA256, text.as_bytes()))
+}
+
 /// A digest that differs for different lists of parts, however they are split.
 pub(crate) fn digest(parts: &[&str]) -> String {
     let mut context = Context::new(&SHA256);

@@ -20,8 +20,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A handler may return any error that implements `Display`. Return this one from a resource, a
 /// prompt or middleware to choose the JSON-RPC code. From a tool, every error becomes a result
 /// with `isError`, which the model can read and act on; only
-/// [`insufficient_scope`](Self::insufficient_scope) does not. It means the same inside an
-/// `anyhow::Error` or a `Box<dyn Error>`.
+/// [`unauthorized`](Self::unauthorized) and [`insufficient_scope`](Self::insufficient_scope) do not.
+/// It means the same inside an `anyhow::Error` or a `Box<dyn Error>`.
 ///
 /// `?` converts the errors of `std::io` and `serde_json`. For any other, write
 /// `.map_err(Error::other)?`.
@@ -71,6 +71,8 @@ pub(crate) enum Cause {
     HeaderMismatch,
     MissingCapability,
     UnsupportedRevision,
+    /// The caller must sign in, or get a new token.
+    Unauthorized,
     /// The caller must hold all of these scopes.
     InsufficientScope(Box<[Scope]>),
     /// The caller may try again after this long, if that is known.
@@ -99,6 +101,7 @@ impl Cause {
             Self::HeaderMismatch => -32020,
             Self::MissingCapability => -32021,
             Self::UnsupportedRevision => -32022,
+            Self::Unauthorized => 401,
             Self::InsufficientScope(_) => 403,
             Self::RateLimited(_) => 429,
             Self::Unavailable => 503,
@@ -162,6 +165,15 @@ impl Error {
         let message = format!("too many requests: try again in {seconds}");
         Self::new(Cause::RateLimited(Some(wait)), message)
             .with_data(json!({ "retryAfterMs": milliseconds }))
+    }
+
+    /// The caller's credentials are no longer good, as when the provider has refused the user's
+    /// token: 401, even from a tool. A client then refreshes its token, or has its user sign in.
+    ///
+    /// Under a `Login` the provider's token is refreshed too. If that cannot be done, or the new one
+    /// is refused as well, the sign-in ends.
+    pub fn unauthorized(message: impl Into<String>) -> Self {
+        Self::new(Cause::Unauthorized, message)
     }
 
     /// The caller needs all of `scopes` for this request: 403, even from a tool. Over HTTP it has
@@ -238,6 +250,11 @@ impl Error {
 
     pub(crate) fn is_unavailable(&self) -> bool {
         self.0.cause == Cause::Unavailable
+    }
+
+    /// Whether it asks for another token, which a client can get and no model can.
+    pub(crate) fn is_challenge(&self) -> bool {
+        matches!(self.0.cause, Cause::Unauthorized | Cause::InsufficientScope(_))
     }
 
     pub(crate) fn missing_capability(capability: Capability) -> Self {

@@ -32,6 +32,10 @@ impl Lifecycle {
         self.stopping.raise();
     }
 
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.is_raised()
+    }
+
     /// Completes once the server has been told to stop.
     pub(crate) async fn stopping(&self) {
         self.stopping.raised().await;

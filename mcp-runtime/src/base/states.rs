@@ -35,8 +35,8 @@ struct Making {
 }
 
 impl States {
-    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.given.insert(value);
+    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: Arc<T>) {
+        self.given.insert_shared(value);
     }
 
     pub(crate) fn insert_late(&mut self, id: TypeId, make: Maker) {

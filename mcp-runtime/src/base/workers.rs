@@ -2,7 +2,8 @@
 
 use std::{
     future::poll_fn,
-    pin::Pin,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::{Pin, pin},
     sync::{
         Arc, LazyLock, OnceLock,
         atomic::{
@@ -10,6 +11,7 @@ use std::{
             Ordering::{Relaxed, SeqCst},
         },
     },
+    task::Poll,
     thread::{self, Thread},
     time::Duration,
 };
@@ -103,6 +105,16 @@ pub fn block_on<T>(main: impl Future<Output = T>) -> T {
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
     stderr::flush();
     result
+}
+
+/// `None` if `future` panics.
+pub(crate) async fn unless_panicking<F: Future>(future: F) -> Option<F::Output> {
+    let mut future = pin!(future);
+    poll_fn(|cx| {
+        let poll = AssertUnwindSafe(|| future.as_mut().poll(cx));
+        catch_unwind(poll).map_or(Poll::Ready(None), |poll| poll.map(Some))
+    })
+    .await
 }
 
 const TICK: Duration = Duration::from_millis(5);

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     Arguments, Entry, Output,
     callback::{Lister, Timestamper},
-    descriptor::Hints,
+    descriptor::{Hints, SecurityScheme},
     parameter::Declared,
     returns::Class,
 };
@@ -75,6 +75,7 @@ pub(crate) struct ToolKeys {
     pub(crate) input_schema: Option<Value>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) hides_output_schema: bool,
+    pub(super) security_schemes: Vec<SecurityScheme>,
 }
 
 #[derive(Default)]
@@ -116,6 +117,7 @@ pub struct Definition {
     pub(crate) ui: Vec<(&'static str, Value)>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) scopes: Vec<String>,
+    pub(crate) is_anonymous: bool,
     /// The capabilities without which a client cannot use the item, as a manifest names them.
     pub(crate) client_needs: Vec<&'static str>,
     pub(crate) tool: ToolKeys,
@@ -149,6 +151,7 @@ impl Definition {
             meta: Vec::new(),
             timeout: None,
             scopes: Vec::new(),
+            is_anonymous: false,
             client_needs: Vec::new(),
             tool: ToolKeys::default(),
             resource: ResourceKeys::default(),
@@ -223,6 +226,10 @@ impl Definition {
 
     pub fn scopes(&mut self, scopes: &[&str]) {
         self.scopes.extend(scopes.iter().copied().map(String::from));
+    }
+
+    pub fn anonymous(&mut self, holds: bool) {
+        self.is_anonymous = holds;
     }
 
     pub fn hint(&mut self, hint: Hint, holds: bool) {

@@ -47,6 +47,28 @@ pub(super) struct ToolDescriptor {
     output_schema: Option<OutputSchema>,
     #[serde(skip_serializing_if = "ToolAnnotations::is_empty")]
     annotations: ToolAnnotations,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    security_schemes: Vec<SecurityScheme>,
+}
+
+/// A way in which a tool can be called, in the form of developers.openai.com/apps-sdk/reference.
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(super) enum SecurityScheme {
+    NoAuth,
+    OAuth2 { scopes: Vec<String> },
+}
+
+impl Definition {
+    /// Says whether a tool needs a login, and with which scopes, as the issuer names them.
+    pub(super) fn declare_security(&mut self, scope_prefix: &str) -> Result<()> {
+        let scopes = self.scopes.iter().map(|scope| format!("{scope_prefix}{scope}")).collect();
+        let schemes = &mut self.tool.security_schemes;
+        schemes.extend(self.is_anonymous.then_some(SecurityScheme::NoAuth));
+        schemes.push(SecurityScheme::OAuth2 { scopes });
+        self.meta.insert(0, ("securitySchemes".to_owned(), serde_json::to_value(schemes)?));
+        Ok(())
+    }
 }
 
 #[derive(Clone, Serialize)]
@@ -199,6 +221,7 @@ impl KindDescriptor {
                 hints: definition.tool.hints,
                 title: definition.title.clone(),
             },
+            security_schemes: std::mem::take(&mut definition.tool.security_schemes),
         })
     }
 

@@ -108,6 +108,11 @@ macro_rules! common {
                 })
             }
 
+            /// Lets a client use the item without a token, on a server that has a login.
+            pub fn anonymous(self, holds: bool) -> Self {
+                self.with(|definition| definition.anonymous(holds))
+            }
+
             /// Lists the item as `descriptor` says, with every member of it, such as one from another
             /// server. Only the name and the URI stay the item's own. A tool takes its hints from there.
             /// Arguments are not held against its schema.

@@ -37,6 +37,8 @@ pub(crate) struct Item {
     pub(crate) aliases: Vec<String>,
     pub(crate) toolset: Option<String>,
     pub(crate) scopes: Vec<Scope>,
+    /// Whether a guest may use it.
+    pub(crate) is_anonymous: bool,
     /// The capabilities without which a client cannot use the item, as a manifest names them.
     pub(crate) client_needs: Vec<&'static str>,
     /// A client that has not declared this is not shown the item, and cannot use it.
@@ -105,6 +107,7 @@ impl Item {
         definition.aliases.iter().try_for_each(|alias| Name::new(alias).map(drop))?;
         let scopes = definition.scopes.iter().map(|scope| Scope::new(scope));
         let scopes = scopes.collect::<Result<Vec<_>, _>>()?;
+        rules::check_anonymous(definition.is_anonymous, !scopes.is_empty())?;
         let (signature, shown, mut requirements) = Signature::new(&mut definition, schemas)?;
 
         let (details, of_kind) = match definition.kind {
@@ -147,6 +150,7 @@ impl Item {
             descriptor,
             aliases: definition.aliases,
             scopes,
+            is_anonymous: definition.is_anonymous,
             toolset: definition.toolset,
             client_needs: definition.client_needs,
             only_for: definition.only_for,

@@ -23,6 +23,8 @@ pub(crate) enum Offer {
     Notifier,
     /// Something holds a [`Catalog`](crate::Catalog).
     Catalog,
+    /// An item is `anonymous`, so a client may come without a token.
+    Guests,
 }
 
 impl Offer {
@@ -75,6 +77,7 @@ impl Offers {
                     && item.signature.arguments.iter().any(Argument::can_complete),
             ),
             (Offer::Logging, item.holds_context()),
+            (Offer::Guests, item.is_anonymous),
             (
                 Offer::LiveList,
                 resource.is_some_and(|r| r.list.is_some() || r.last_modified.is_some()),

@@ -10,8 +10,8 @@ use mcp_runtime_core::invalid::{quoted_list, suggestion};
 use super::{Definition, Item, Offers, index::ItemIndex, info::Rule, source::Sources};
 use crate::{
     base::{Error, Result, SharedLock, States, excerpt},
-    protocol::List,
-    request::{Choice, Requirement},
+    protocol::{ItemKind, List},
+    request::{Choice, Principal, Requirement},
     schema::{SchemaStyle, Schemas},
 };
 
@@ -26,6 +26,9 @@ pub(crate) struct CatalogOptions {
     pub(crate) shows_scoped_items: bool,
     /// Whether requests need a token, so that no answer may be shared.
     pub(crate) has_verifier: bool,
+    /// On a server with OAuth and open items, where each tool says which it is for: what the issuer
+    /// puts before a scope.
+    pub(crate) security_prefix: Option<String>,
     pub(crate) confirm_fallback: Fallback,
     pub(crate) rules: Vec<Rule>,
 }
@@ -77,6 +80,11 @@ impl Registry {
         let kind = definition.kind;
         let name = definition.name.clone();
         definition.tool.hides_output_schema = self.options.hides_output_schemas;
+        if let Some(prefix) =
+            self.options.security_prefix.as_ref().filter(|_| kind == ItemKind::Tool)
+        {
+            definition.declare_security(prefix)?;
+        }
         let defined = self.hooks.iter().try_for_each(|hook| hook(&mut definition));
         let item = defined
             .and_then(|()| Item::new(definition, schemas))
@@ -127,6 +135,11 @@ impl Registry {
 
     pub(crate) fn has_verifier(&self) -> bool {
         self.options.has_verifier
+    }
+
+    /// Whether `principal` has no token, on a server that verifies callers.
+    pub(crate) fn is_guest(&self, principal: &Principal) -> bool {
+        self.options.has_verifier && matches!(principal, Principal::Anonymous)
     }
 
     pub(crate) fn toolsets(&self) -> Vec<String> {

@@ -37,10 +37,10 @@ const INSTANCES: u64 = 1 << 48;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
     Full,
-    /// It lacks a scope, and is shown the item so that it can ask for one. It gets none of the
-    /// item's data: no instances, completions or times.
+    /// It lacks a scope or a token, and is shown the item so that it can ask for one. It gets none
+    /// of the item's data: no instances, completions or times.
     ListOnly,
-    /// It lacks a scope. It is told so if it names the item, and otherwise learns nothing of it.
+    /// It lacks one of those. It is told so if it names the item, and otherwise learns nothing of it.
     Unlisted,
     /// For this request there is no such item.
     Hidden,
@@ -133,13 +133,23 @@ impl View<'_> {
     fn access_when_on(&self, item: &Arc<Item>) -> Access {
         if !is_chosen(item, &self.items.selection().choice) || self.is_hidden_from_request(item) {
             Access::Hidden
-        } else if self.principal.holds(&item.scopes) {
+        } else if self.principal.holds(&item.scopes) && (item.is_anonymous || !self.is_guest()) {
             Access::Full
-        } else if self.registry.options.shows_scoped_items {
+        } else if self.is_shown_without_access(item) {
             Access::ListOnly
         } else {
             Access::Unlisted
         }
+    }
+
+    fn is_guest(&self) -> bool {
+        self.registry.is_guest(self.principal)
+    }
+
+    /// A guest is shown tools, since a call of one is what has its user sign in.
+    fn is_shown_without_access(&self, item: &Item) -> bool {
+        (item.scopes.is_empty() || self.registry.options.shows_scoped_items)
+            && (item.as_tool().is_some() || !self.is_guest())
     }
 
     fn is_hidden_from_request(&self, item: &Arc<Item>) -> bool {
@@ -237,6 +247,9 @@ impl View<'_> {
         if self.access(item) == Access::Full {
             return Ok(());
         }
+        if self.is_guest() {
+            return Err(Error::unauthorized(format!("{item} needs a user who has signed in")));
+        }
         Err(Error::missing_scopes(&item.scopes))
     }
 
@@ -312,7 +325,7 @@ impl View<'_> {
 
     /// The result of a whole list, if it is the same for every request.
     pub(crate) fn cached_list(&self, list: List) -> Option<Arc<str>> {
-        if self.request_choice().is_some() || self.sourced.is_some() {
+        if self.request_choice().is_some() || self.sourced.is_some() || self.is_guest() {
             return None;
         }
         let write = || {
@@ -328,7 +341,8 @@ impl View<'_> {
     /// What the request is shown of a list, and how that may be cached.
     pub(crate) fn list(&self, list: List) -> (Vec<ListEntry>, Caching) {
         let mut entries = Vec::new();
-        let is_private = self.request_choice().is_some() || self.sourced.is_some();
+        let is_private =
+            self.request_choice().is_some() || self.sourced.is_some() || self.is_guest();
         let mut caching = if is_private { Caching::default() } else { self.registry.caching() };
         for (position, item, part) in self.parts(list) {
             caching.is_public &= self.is_for_everyone(item);

@@ -14,7 +14,7 @@ use crate::{
     base::{BoxFuture, Cause, Error, Masking, Result, TypeMap, clock, opaque_debug},
     catalog::{BoxedSource, DynamicTool, ItemInfo, ItemSource, NewItem},
     protocol::{ItemKind, List, Payload, RpcRequest, ToolResult, json, writer},
-    request::{Exchange, Origin, Principal, RequestContext},
+    request::{Exchange, Principal, Origin, Principal, RequestContext},
 };
 
 /// Adds methods and a capability to the protocol. Its limits and settings are its own fields.
@@ -99,7 +99,7 @@ impl Setup {
     /// that is a JSON object. Either may be `()`, for none. Fails if the name is taken, or is not that
     /// of a request.
     ///
-    /// A verifier stands before it, and the server's [`timeout`](crate::ServerBuilder::timeout) binds
+    /// On a server with a login it needs a token, and the server's [`timeout`](crate::ServerBuilder::timeout) binds
     /// it. Middleware does not run: that is for items.
     pub fn method<P, R, F>(
         &mut self,
@@ -115,8 +115,12 @@ impl Setup {
             return Err(Error::fault(format!("`{name}` cannot be the method of a request")));
         }
         let limit = self.pipeline.runner.timeout;
+        let needs_caller = self.pipeline.registry.has_verifier();
         self.methods.add(name, Era::Both, &Arc::new(serve), move |serve, context| async move {
             let exchange = context.exchange();
+            if needs_caller && matches!(exchange.origin.principal, Principal::Anonymous) {
+                return Err(Error::unauthorized(format!("`{name}` needs a user who has signed in")));
+            }
             let takes_none = TypeId::of::<P>() == TypeId::of::<()>();
             let answer = serve(
                 if takes_none { json::parse("null")? } else { exchange.request.params()? },

@@ -8,7 +8,7 @@ use mcp_runtime_core::{
 };
 use serde_json::json;
 
-use super::{BoxedMiddleware, Call, CallHook, Next, Outcome, Runner};
+use super::{BoxedMiddleware, Call, CallHook, Next, Observer, Outcome, Runner};
 use crate::{
     base::{Cause, Error, Masking, Result, pool},
     catalog::{Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
@@ -21,6 +21,7 @@ use crate::{
 pub(crate) struct Pipeline {
     pub(crate) registry: Arc<Registry>,
     pub(crate) middleware: Vec<Box<dyn BoxedMiddleware>>,
+    pub(crate) observers: Vec<Observer>,
     pub(crate) policy: Policy,
     /// Set once the features have added theirs.
     pub(crate) hooks: OnceLock<Vec<Arc<dyn CallHook>>>,
@@ -65,6 +66,7 @@ pub(super) async fn invoke(
         carrier.check_mirrored(exchange, &item.signature.mirrored)?;
     }
     let call = Call::new(pipeline, context, item, captures);
+    call.note_for_observers();
     for hook in call.pipeline.hooks() {
         if let Some(step) = hook.admit(&call)
             && let Some(answer) = step.await?
@@ -83,6 +85,7 @@ pub(super) async fn invoke(
 
 /// What lies inside the middleware.
 pub(super) async fn handle(call: &Call) -> Result<Outcome> {
+    call.context.provide(&call.item.0.requirements).await?;
     let output = run(call).await;
     match &call.item.0.details {
         ItemDetails::Tool(tool) => {
@@ -92,9 +95,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
             Ok(Outcome::Tool(match result {
                 Ok(result) => result,
                 // No model can mend this, but a client that sees the refusal can ask its user.
-                Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => {
-                    return Err(error);
-                }
+                Err(error) if error.is_challenge() => return Err(error),
                 Err(error) => failure(&call.pipeline.masking(call.context.exchange()).apply(error)),
             }))
         }

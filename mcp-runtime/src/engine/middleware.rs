@@ -272,9 +272,11 @@ impl Gate {
         let Call { pipeline, context, item, .. } = &self.0;
         let runner = pipeline.runner.clone();
         let start = Arc::clone(&function.start);
+        let requirements = function.requirements.clone();
         let context = context.clone();
         let item = Arc::clone(&item.0);
         self.pass(async move {
+            context.provide(&requirements).await?;
             let work = start(&input, &context)?;
             runner.run(work, &item, context.exchange(), false).await
         })

@@ -13,7 +13,7 @@ use super::{Engine, Pipeline, extension::own_request};
 use crate::{
     base::Cause,
     protocol::{ItemKind, RpcRequest},
-    request::{Changed, Feed, Origin, RequestContext, Topic},
+    request::{Changed, Feed, Origin, Principal, RequestContext, Topic},
 };
 
 const LONGEST_READ: Duration = Duration::from_secs(30);
@@ -76,7 +76,8 @@ impl ReadCheck {
     }
 
     fn applies(&self) -> bool {
-        self.subscriber.caller().is_some() && self.pipeline.registry.has_verifier()
+        let is_local = matches!(self.subscriber.exchange().origin.principal, Principal::Local);
+        !is_local && self.pipeline.registry.has_verifier()
     }
 
     /// `None` if there is no telling just now.

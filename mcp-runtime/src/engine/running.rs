@@ -11,7 +11,7 @@ use std::{
 
 use mcp_runtime_core::wire::Object;
 
-use super::{Engine, admit::admit, invoke, methods::Dispatch};
+use super::{Ending, Engine, admit::admit, invoke, methods::Dispatch, observe::Watch};
 use crate::{
     base::{BoxFuture, Error, Masking, Result, States},
     engine::telemetry::Trace,
@@ -27,6 +27,7 @@ pub(crate) struct Running {
     /// `None` once the request is over.
     handler: Option<Handler>,
     trace: Trace,
+    watch: Option<Box<Watch>>,
     masking: Masking,
 }
 
@@ -51,11 +52,16 @@ impl Engine {
             Ok(Dispatch::Dynamic(serve)) => serve(context.clone()),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         };
+        #[cfg(feature = "login")]
+        if context.has_signed_in() {
+            handler = Box::pin(context.clone().watch_for_rejection(handler));
+        }
         if !self.states().are_made() {
             handler = Box::pin(after_state(Arc::clone(self.states()), context.clone(), handler));
         }
         let masking = self.pipeline.masking(context.exchange());
-        Running { context, handler: Some(handler), trace, masking }
+        let watch = Watch::begin(&self.pipeline, &context, method);
+        Running { context, handler: Some(handler), trace, watch, masking }
     }
 
     /// The context of a request that is not run.
@@ -87,7 +93,7 @@ async fn after_state(
 impl Running {
     /// A request of the server's own, which has no span and no line in the log.
     pub(super) fn unobserved(context: RequestContext, handler: Handler, masking: Masking) -> Self {
-        Self { context, handler: Some(handler), trace: Trace::none(), masking }
+        Self { context, handler: Some(handler), trace: Trace::none(), watch: None, masking }
     }
 
     pub(crate) fn context(&self) -> &RequestContext {
@@ -102,6 +108,7 @@ impl Running {
     pub(super) fn refuse(mut self, error: &Error) -> RpcReply {
         let exchange = self.context.exchange();
         self.trace.end(exchange, &Err(error.clone()));
+        exchange.report_as(Ending::Refused);
         RpcReply::refusal(Some(exchange.request.id.clone()), error.clone())
     }
 
@@ -110,12 +117,16 @@ impl Running {
         exchange.close();
         discard(self.handler.take());
         if exchange.is_cancelled() {
+            self.watch = None;
             return None;
         }
         if let Some(mut outbox) = exchange.used_outbox() {
             outbox.conclude();
         }
         let outcome = outcome.map_err(|error| self.masking.apply(error));
+        if let Some(_reports_now) = self.watch.take() {
+            exchange.report_as(Ending::of(&outcome, exchange));
+        }
         self.trace.end(exchange, &outcome);
         Some(reply(exchange, outcome, exchange.take_result_meta()))
     }
@@ -124,7 +135,9 @@ impl Running {
     fn remainder(&mut self, trace: Trace) -> Remainder {
         self.context.exchange().outbox().conclude();
         let handler = self.handler.take();
-        Box::pin(Self { context: self.context.clone(), handler, trace, masking: self.masking })
+        let watch = self.watch.take();
+        let context = self.context.clone();
+        Box::pin(Self { context, handler, trace, watch, masking: self.masking })
     }
 
     /// Leaves the rest of the work to a worker, and gives the reply that stands for it.
@@ -148,6 +161,7 @@ impl Running {
         if !self.is_over() {
             self.context.exchange().stop();
             discard(self.handler.take());
+            self.watch = None;
         }
     }
 }
@@ -165,7 +179,10 @@ impl Future for Running {
         let poll = AssertUnwindSafe(|| this.trace.span.in_scope(|| handler.as_mut().poll(cx)));
         let outcome = match catch_unwind(poll) {
             Ok(Poll::Ready(outcome)) => outcome,
-            Err(panic) => Err(panicked(&exchange.request, &*panic)),
+            Err(panic) => {
+                exchange.report_as(Ending::Panicked);
+                Err(panicked(&exchange.request, &*panic))
+            }
             Ok(Poll::Pending) => loop {
                 match exchange.park(cx.waker()) {
                     Parked::Waiting => return Poll::Pending,

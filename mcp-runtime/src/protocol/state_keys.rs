@@ -45,6 +45,24 @@ impl StateKeys {
         (!lacks_one).then(|| Self(Arc::new(keys.into())))
     }
 
+    /// Keys that need `secret` as well as these.
+    #[cfg(feature = "login")]
+    pub(crate) fn with_secret(&self, secret: &str) -> Self {
+        use crypto::library::hmac;
+
+        let mix = |key: &StateKey| {
+            let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), secret.as_bytes());
+            tag.as_ref().try_into().expect("a key is as long as a tag")
+        };
+        Self(Arc::new(self.all().iter().map(mix).collect::<Vec<_>>().into()))
+    }
+
+    /// A key that needs `secret` alone.
+    #[cfg(feature = "login")]
+    pub(crate) fn of_secret(secret: &str) -> Self {
+        Self(Arc::new(vec![StateKey::default()].into())).with_secret(secret)
+    }
+
     fn all(&self) -> &[StateKey] {
         self.0.get_or_init(|| vec![crypto::random()])
     }

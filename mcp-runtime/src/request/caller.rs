@@ -1,6 +1,6 @@
 //! Who is calling, and what they may use.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
 
 use mcp_runtime_core::{name::Scope, wire::Object};
 use serde_json::Value;
@@ -17,7 +17,7 @@ pub struct Caller(Arc<Identity>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Identity {
     subject: String,
-    /// Set where the issuer has several tenants, whose subjects may coincide.
+    /// The subjects of different tenants may coincide.
     tenant: Option<String>,
     scopes: Vec<String>,
     claims: Object,
@@ -68,6 +68,26 @@ impl Caller {
         self
     }
 
+    /// Says which organization the caller belongs to. Two tenants may have the same subjects, and a
+    /// [`Notifier`](crate::Notifier) that one's request has taken tells no other.
+    #[must_use]
+    pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
+        self.in_tenant(Some(tenant.into()))
+    }
+
+    /// Says when the caller's token expires, as the claim `exp`. Its notification streams and webhooks
+    /// end then.
+    #[must_use]
+    pub fn with_expiry(self, time: SystemTime) -> Self {
+        let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        self.with_claim("exp", since_1970.as_secs())
+    }
+
+    /// The caller's organization, on a server that has several.
+    pub fn tenant(&self) -> Option<&str> {
+        self.0.tenant.as_deref()
+    }
+
     /// Who the caller is.
     pub fn subject(&self) -> &str {
         &self.0.subject
@@ -101,19 +121,22 @@ impl Caller {
         &self.0.claims
     }
 
-    pub(crate) fn with_tenant(mut self, tenant: Option<String>) -> Self {
+    pub(crate) fn in_tenant(mut self, tenant: Option<String>) -> Self {
         Arc::make_mut(&mut self.0).tenant = tenant;
         self
-    }
-
-    pub(crate) fn tenant(&self) -> Option<&str> {
-        self.0.tenant.as_deref()
     }
 
     /// A digest of `salt` and of who the caller is. Stored ids depend on it, so it must not change.
     pub(crate) fn digest(&self, salt: Option<&str>) -> String {
         let parts = [salt, Some(self.subject()), self.tenant()];
         crypto::digest(&parts.into_iter().flatten().collect::<Vec<_>>())
+    }
+
+    /// Takes away every scope that is not among `asked`.
+    #[cfg(feature = "login")]
+    pub(crate) fn within_scopes(mut self, asked: &[String]) -> Self {
+        Arc::make_mut(&mut self.0).scopes.retain(|scope| asked.contains(scope));
+        self
     }
 
     pub(crate) fn without_scope_prefix(mut self, prefix: &str) -> Self {
@@ -132,7 +155,7 @@ impl Caller {
 pub(crate) enum Principal {
     /// The user who started the process, who holds every scope.
     Local,
-    /// Anyone who can reach an HTTP server that has no verifier.
+    /// Anyone who reaches an HTTP server without a token. On one that has a login, that is a guest.
     Anonymous,
     /// Made by [`verified`](Self::verified).
     Verified(Caller, Holder),

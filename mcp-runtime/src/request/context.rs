@@ -10,7 +10,7 @@ use mcp_runtime_core::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Caller, Exchange, FromContext, State};
+use super::{Caller, Exchange, FromContext, Requirement, State};
 use crate::{
     base::Result,
     protocol::{Quirk, json, meta_key, writer},
@@ -59,6 +59,16 @@ impl RequestContext {
 
     pub(crate) fn exchange(&self) -> &Exchange {
         &self.0
+    }
+
+    /// Does what extractors with these requirements would have to wait for.
+    #[cfg_attr(not(feature = "login"), expect(clippy::unused_async, unused_variables))]
+    pub(crate) async fn provide(&self, requirements: &[Requirement]) -> Result<()> {
+        #[cfg(feature = "login")]
+        if requirements.contains(&Requirement::UserToken) {
+            Box::pin(self.fetch_token()).await?;
+        }
+        Ok(())
     }
 
     /// The exchange, if nothing else holds it.

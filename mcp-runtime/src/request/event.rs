@@ -53,12 +53,12 @@ impl Topic {
 }
 
 impl From<List> for Topic {
+    #[allow(clippy::match_wildcard_for_single_variants, reason = "any extension's list")]
     fn from(list: List) -> Self {
         match list {
             List::Tools => Self::Tools,
             List::Prompts => Self::Prompts,
             List::Resources | List::Templates => Self::Resources,
-            #[allow(clippy::match_wildcard_for_single_variants, reason = "any extension's list")]
             other => Self::extension(other.member(), ""),
         }
     }
@@ -69,6 +69,11 @@ impl From<List> for Topic {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
     Changed(Topic),
+    /// A change that only one tenant's listeners hear of.
+    ChangedFor {
+        tenant: String,
+        topic: Topic,
+    },
     Subscribed {
         session: String,
         uri: String,

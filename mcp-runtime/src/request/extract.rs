@@ -8,7 +8,7 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use super::{Caller, RequestContext};
+use super::{Caller, RequestContext, StateSource};
 use crate::{
     base::{Error, Result, TypeMap},
     protocol::json,
@@ -64,6 +64,8 @@ pub enum Requirement {
     Service(TypeId, &'static str),
     Notifier,
     Catalog,
+    /// The user's token at the provider, which may have to be refreshed first.
+    UserToken,
 }
 
 impl FromContext for RequestContext {
@@ -108,8 +110,7 @@ impl<T> Clone for State<T> {
 
 impl<T: Send + Sync + 'static> FromContext for State<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        let missing = || Error::text(format!("the server has no state `{}`", type_name::<T>()));
-        ctx.0.services.state.get().map(Self).ok_or_else(missing)
+        StateSource(&ctx.0.services.state).get()
     }
 
     fn requirement() -> Requirement {

@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Hub, Topic};
+use super::{Caller, Hub, Principal, Topic};
 use crate::{base::Result, protocol::encode};
 
 type ListenerId = u64;
@@ -30,6 +30,7 @@ struct Listener {
     interests: HashMap<Topic, Interest>,
     pending: VecDeque<Topic>,
     session: Option<String>,
+    tenant: Option<String>,
     /// While the session's record is being read: what the client has subscribed to or unsubscribed
     /// from meanwhile, which the record may not show yet.
     overtaken: Option<HashSet<Topic>>,
@@ -66,15 +67,20 @@ impl Listener {
 }
 
 impl Listeners {
-    pub(super) fn mark(&mut self, topic: &Topic) {
+    /// Tells those who follow `topic`: all of them, or those of one tenant.
+    pub(super) fn mark(&mut self, topic: &Topic, tenant: Option<&str>) {
         for id in self.by_topic.get(topic).into_iter().flatten() {
-            self.all.entry(*id).and_modify(|listener| listener.mark(topic));
+            if let Some(listener) = self.all.get_mut(id)
+                && (tenant.is_none() || tenant == listener.tenant.as_deref())
+            {
+                listener.mark(topic);
+            }
         }
     }
 
     pub(super) fn mark_all(&mut self) {
         let topics: Vec<_> = self.by_topic.keys().cloned().collect();
-        topics.iter().for_each(|topic| self.mark(topic));
+        topics.iter().for_each(|topic| self.mark(topic, None));
     }
 
     pub(super) fn set_for_session(&mut self, session: &str, topic: Topic, uri: &str, is_on: bool) {
@@ -159,6 +165,14 @@ impl Feed {
         let listener = Listener { session: session.map(String::from), ..Listener::default() };
         listeners.all.insert(id, listener);
         Self { hub: Arc::clone(hub), id }
+    }
+
+    /// Makes it hear what is announced to the tenant of `principal`, too.
+    pub(crate) fn of(self, principal: &Principal) -> Self {
+        if let Some(listener) = self.hub.listeners.lock().all.get_mut(&self.id) {
+            listener.tenant = principal.caller().and_then(Caller::tenant).map(String::from);
+        }
+        self
     }
 
     pub(crate) fn follow(&self, topic: Topic) {

@@ -66,7 +66,15 @@ impl Hub {
 
     /// Tells every replica's listeners, without waiting.
     pub(crate) fn announce(&self, topic: Topic) {
-        let event = Event::Changed(topic);
+        self.announce_to(None, topic);
+    }
+
+    /// Like [`Self::announce`], to one tenant's listeners if one is named.
+    pub(crate) fn announce_to(&self, tenant: Option<&str>, topic: Topic) {
+        let event = match tenant {
+            Some(tenant) => Event::ChangedFor { tenant: tenant.to_owned(), topic },
+            None => Event::Changed(topic),
+        };
         self.deliver(&event);
         self.bus.publish_soon(json::text(&event));
     }
@@ -87,7 +95,8 @@ impl Hub {
     /// and has found it.
     pub(crate) fn deliver(&self, event: &Event) -> bool {
         match event {
-            Event::Changed(topic) => self.listeners.lock().mark(topic),
+            Event::Changed(topic) => self.listeners.lock().mark(topic, None),
+            Event::ChangedFor { tenant, topic } => self.listeners.lock().mark(topic, Some(tenant)),
             Event::Subscribed { session, uri, is_on, is_readable } => {
                 let topic = self.topic_of(uri);
                 let mut listeners = self.listeners.lock();

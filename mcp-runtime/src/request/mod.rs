@@ -15,7 +15,10 @@ mod outbox;
 mod report;
 mod session;
 mod share;
+mod stateful;
 mod stored;
+#[cfg(feature = "login")]
+pub(crate) mod user_token;
 
 pub use caller::Caller;
 pub(crate) use caller::Principal;
@@ -33,4 +36,7 @@ pub(crate) use hub::{Hub, Mailslot, Tracked};
 pub(crate) use origin::{Carrier, MirroredArgument, Origin};
 pub(crate) use outbox::{Outbox, OutboxReader, ProgressReport};
 pub(crate) use session::{Home, Session, SessionRecord, Terms};
+pub(crate) use stateful::{StateFn, StateSource};
 pub(crate) use stored::{StoredCaller, StoredRequest};
+#[cfg(feature = "login")]
+pub(crate) use user_token::Token;

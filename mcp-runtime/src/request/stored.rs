@@ -34,8 +34,7 @@ impl StoredCaller {
     }
 
     pub(crate) fn restore(self) -> Caller {
-        let mut caller =
-            Caller::new(self.subject).with_tenant(self.tenant).with_scopes(self.scopes);
+        let mut caller = Caller::new(self.subject).in_tenant(self.tenant).with_scopes(self.scopes);
         for (name, value) in self.claims {
             caller = caller.with_claim(name, value);
         }

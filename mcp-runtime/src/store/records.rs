@@ -133,6 +133,11 @@ impl Records {
         Ok(self.store.get(&[table.name], key).await?.pop().flatten())
     }
 
+    /// Fails if the store cannot be read.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        self.store.get(&["sessions"], "").await.map(drop)
+    }
+
     pub(crate) async fn load<T: Stored>(&self, key: &str) -> Result<Option<T>> {
         self.text(T::TABLE, key).await?.as_deref().map(open_envelope).transpose()
     }

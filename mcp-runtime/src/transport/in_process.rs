@@ -23,7 +23,7 @@ impl InProcess {
     pub(crate) fn open(server: &Arc<TransportContext>, mut origin: Origin) -> Result<Box<Self>> {
         server.trace.open()?;
         let session = origin.session.insert(Arc::new(Session::of_connection()));
-        let changes = Feed::open(&server.hub, Some(session.key()));
+        let changes = Feed::open(&server.hub, Some(session.key())).of(&origin.principal);
         Ok(Box::new(Self { server: Arc::clone(server), origin, changes }))
     }
 

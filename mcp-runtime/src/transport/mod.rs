@@ -51,6 +51,14 @@ impl TransportContext {
         self.engine.start();
     }
 
+    /// Waits for running work, for as long as a stopping server may, and then flushes.
+    pub(crate) async fn drain(&self) {
+        if tokio::time::timeout(self.limits.shutdown_grace, self.lifecycle.idle()).await.is_err() {
+            tracing::warn!("the server stopped before all of its work was done");
+        }
+        self.flush().await;
+    }
+
     /// Sends what is queued for the other replicas and for the log, before this process ends.
     pub(crate) async fn flush(&self) {
         self.hub.flush().await;

@@ -9,11 +9,15 @@ mod callers;
 mod connections;
 mod exposure;
 mod guards;
+mod guests;
 mod headers;
 mod limits;
+mod login;
 mod memory;
 mod middleware;
 mod oauth;
+mod observing;
+mod operations;
 mod process;
 mod refusals;
 #[cfg(unix)]

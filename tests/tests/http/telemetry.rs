@@ -76,7 +76,7 @@ pub(crate) fn observe() {
     LazyLock::force(&EXPORTERS);
 }
 
-fn log() -> String {
+pub(crate) fn log() -> String {
     String::from_utf8(LOG.lock().unwrap().clone()).unwrap()
 }
 

@@ -20,7 +20,7 @@ use crate::features::events::{
 use crate::features::questions::form::Field;
 use crate::{
     catalog::{Entry, EventClaim, Listable},
-    request::{FromContext, State},
+    request::{Caller, FromContext, State},
 };
 
 /// The JSON type of a parameter.
@@ -75,6 +75,7 @@ pub trait Otherwise {
     const KIND: Kind = Kind::Unknown;
     const IS_PAYLOAD: bool = false;
     const IS_STATE: bool = false;
+    const NEEDS_CALLER: bool = false;
     const IS_EMITTER: bool = false;
     const EVENT: Option<EventClaim> = None;
     const IS_EXTRACTOR: bool = false;
@@ -100,6 +101,17 @@ impl<T: EventPayload> Inspect<T> {
 
 impl<T> Inspect<State<T>> {
     pub const IS_STATE: bool = true;
+}
+
+impl Inspect<Caller> {
+    pub const NEEDS_CALLER: bool = true;
+}
+
+/// The builder's type has a login among its states.
+#[cfg(feature = "login")]
+impl<P> Inspect<crate::request::Token<P>> {
+    pub const IS_STATE: bool = true;
+    pub const NEEDS_CALLER: bool = true;
 }
 
 #[cfg(feature = "events")]

@@ -13,7 +13,9 @@ pub use kind::{Inspect, Kind, Known};
 #[cfg(feature = "events")]
 pub use loss::{Depth, Fields, FullDepth, Loss, Nested, first_loss, loss_of};
 pub use mcp_runtime_core::annotation::is_priority;
-pub use needs::{Members, Needs, Wants, WantsSelf, receiver};
+#[cfg(feature = "login")]
+pub use needs::LoginWith;
+pub use needs::{Members, Needs, TakenBy, Wants, WantsSelf, receiver};
 pub use verdict::{Portable, Verdict, is_at_most, require, table_size};
 
 pub use super::{builder::builder, package::Package};

@@ -6,6 +6,8 @@
 
 use std::marker::PhantomData;
 
+#[cfg(feature = "login")]
+use crate::request::Token;
 use crate::{
     catalog::{
         Absent,
@@ -63,6 +65,47 @@ pub trait HasSelf<F, T, I, Next> {}
 
 #[diagnostic::do_not_recommend]
 impl<F, T, S: Has<F, T, I, Next>, I, Next> HasSelf<F, T, I, Next> for S {}
+
+/// A tuple of the states that the function `F` takes, which a server with `Items` needs besides.
+pub trait TakenBy<F, Items> {
+    type AllNeeds;
+}
+
+impl<F, Items> TakenBy<F, Items> for () {
+    type AllNeeds = Items;
+}
+
+macro_rules! taken {
+    ($first:ident $($rest:ident)*) => {
+        impl<F, Items, $first, $($rest),*> TakenBy<F, Items> for ($first, $($rest,)*) {
+            type AllNeeds =
+                (Wants<F, State<$first>, true>, <($($rest,)*) as TakenBy<F, Items>>::AllNeeds);
+        }
+    };
+}
+
+taken!(A);
+taken!(A B);
+taken!(A B C);
+
+/// Stands among the states of a server that has a login with the provider `P`.
+#[cfg(feature = "login")]
+pub struct LoginWith<P>(PhantomData<P>);
+
+#[cfg(feature = "login")]
+impl<F, P, S: HasLogin<F, P, I, Next>, I, Next> Needs<S, I, Next> for Wants<F, Token<P>, true> {}
+
+#[cfg(feature = "login")]
+#[diagnostic::on_unimplemented(
+    message = "`{F}` takes a `Token` of `{P}`, but the server's users do not sign in with `{P}`",
+    label = "needs `.login(Login::new({P}))` before this",
+    note = "if the login comes from `MCP_LOGIN_PROVIDER` alone, take an `Option` of the `Token`"
+)]
+pub trait HasLogin<F, P, I, Next> {}
+
+#[cfg(feature = "login")]
+#[diagnostic::do_not_recommend]
+impl<F, P, S: Has<F, LoginWith<P>, I, Next>, I, Next> HasLogin<F, P, I, Next> for S {}
 
 /// Takes a method's `self`.
 pub fn receiver<T: Send + Sync + 'static>() -> Slot<State<T>> {

@@ -6,13 +6,13 @@ pub(super) mod variables;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::package::Package;
-#[cfg(feature = "webhooks")]
+#[cfg(any(feature = "login", feature = "webhooks"))]
 use crate::outbound::CallbackHosts;
 use crate::{
     base::{Error, Limits, Masking, Result},
     catalog::BoxedSource,
     catalog::{CatalogOptions, Fallback},
-    engine::ProtocolExtension,
+    engine::{Observer, ProtocolExtension},
     protocol::{ServerInfo, StateKeys},
     request::Choice,
     schema::{Policy, UnknownKeys},
@@ -37,11 +37,12 @@ pub(super) struct Settings {
     pub(super) has_search: bool,
     pub(super) extensions: Vec<Arc<dyn ProtocolExtension>>,
     pub(super) sources: Vec<Box<dyn BoxedSource>>,
+    pub(super) observers: Vec<Observer>,
     pub(super) trace: Option<PathBuf>,
     pub(super) state_key: Option<String>,
     store: Option<Arc<dyn Backend>>,
     store_url: Option<String>,
-    #[cfg(feature = "webhooks")]
+    #[cfg(any(feature = "login", feature = "webhooks"))]
     pub(super) callback_hosts: Vec<String>,
     #[cfg(feature = "http")]
     pub(super) http: crate::transport::http::HttpSettings,
@@ -102,18 +103,19 @@ impl Settings {
             has_search: false,
             extensions: Vec::new(),
             sources: Vec::new(),
+            observers: Vec::new(),
             trace: None,
             state_key: None,
             store: None,
             store_url: None,
-            #[cfg(feature = "webhooks")]
+            #[cfg(any(feature = "login", feature = "webhooks"))]
             callback_hosts: Vec::new(),
             #[cfg(feature = "http")]
             http: crate::transport::http::HttpSettings::default(),
         }
     }
 
-    #[cfg(feature = "webhooks")]
+    #[cfg(any(feature = "login", feature = "webhooks"))]
     pub(super) fn callback_hosts(&self) -> Result<CallbackHosts> {
         CallbackHosts::parse(self.callback_hosts.iter().map(String::as_str))
     }
@@ -126,11 +128,6 @@ impl Settings {
         self.timeout.map(mcp_runtime_core::duration::check_timeout).transpose()?;
         if self.page_size == Some(0) {
             return Err(Error::fault("`page_size` must be at least 1"));
-        }
-        #[cfg(feature = "http")]
-        {
-            self.http.complete()?;
-            self.catalog.has_verifier = self.http.verifier.is_some();
         }
 
         let url = self.store_url.take();

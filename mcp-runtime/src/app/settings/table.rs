@@ -20,11 +20,11 @@ pub(crate) struct Setting {
 }
 
 macro_rules! settings {
-    ($(#[doc = $help:literal] $name:ident { $($key:ident: $value:literal),* } $(needs $feature:literal)?;)*) => {
+    ($(#[doc = $help:literal] $name:ident { $($key:ident: $value:literal),* } $(needs $feature:literal $(or $other:literal)?)?;)*) => {
         $(pub(crate) const $name: Setting = Setting {
             help: $help.trim_ascii(),
             $($key: Some($value),)*
-            $(missing_feature: if cfg!(feature = $feature) { None } else { Some($feature) },)?
+            $(missing_feature: if cfg!(any(feature = $feature $(, feature = $other)?)) { None } else { Some($feature) },)?
             ..Setting::BLANK
         };)*
 
@@ -80,8 +80,18 @@ settings! {
     OAUTH_TENANTS { variable: "MCP_OAUTH_TENANTS" } needs "oauth";
     /// Say that the issuer has PKCE, though its metadata does not
     OAUTH_ASSUME_PKCE { variable: "MCP_OAUTH_ASSUME_PKCE" } needs "oauth";
-    /// The hosts without a public address that webhooks may go to
-    CALLBACK_HOSTS { variable: "MCP_CALLBACK_HOSTS" } needs "webhooks";
+    /// Where users sign in: github, google, entra or oidc
+    LOGIN_PROVIDER { variable: "MCP_LOGIN_PROVIDER" } needs "login";
+    /// The OIDC issuer, or the GitHub Enterprise Server
+    LOGIN_PROVIDER_URL { variable: "MCP_LOGIN_PROVIDER_URL" } needs "login";
+    /// The id of the app that is registered with the provider
+    LOGIN_CLIENT_ID { variable: "MCP_LOGIN_CLIENT_ID" } needs "login";
+    /// That app's secret
+    LOGIN_CLIENT_SECRET { variable: "MCP_LOGIN_CLIENT_SECRET" } needs "login";
+    /// Who may sign in, such as org:acme or domain:example.com
+    LOGIN_ALLOW { variable: "MCP_LOGIN_ALLOW" } needs "login";
+    /// The hosts without a public address that a client may name
+    CALLBACK_HOSTS { variable: "MCP_CALLBACK_HOSTS" } needs "webhooks" or "login";
     /// Where tasks, sessions and events are kept
     STORE_URL { variable: "MCP_STORE_URL" };
     /// The keys that seal state, as 64 hex digits each

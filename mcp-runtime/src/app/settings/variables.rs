@@ -28,7 +28,7 @@ impl Settings {
         self.trace = table::TRACE.text().map(Into::into);
         self.store_url = table::STORE_URL.text().or(self.store_url.take());
         self.state_key = table::STATE_KEY.text().or(self.state_key.take());
-        #[cfg(feature = "webhooks")]
+        #[cfg(any(feature = "login", feature = "webhooks"))]
         replace(&mut self.callback_hosts, table::CALLBACK_HOSTS.list());
         #[cfg(feature = "http")]
         {
@@ -36,9 +36,62 @@ impl Settings {
             replace(&mut self.http.origins, table::ALLOWED_ORIGINS.list());
             replace(&mut self.http.no_login, table::NO_LOGIN.switch()?.map(Into::into));
         }
+        #[cfg(feature = "login")]
+        if self.read_login()? {
+            return Ok(());
+        }
         #[cfg(feature = "oauth")]
         self.read_oauth()?;
         Ok(())
+    }
+
+    /// Returns whether the server has a login.
+    #[cfg(feature = "login")]
+    fn read_login(&mut self) -> Result<bool> {
+        use crate::{
+            request::user_token::ProviderKind, transport::http::auth::login::LoginSettings,
+        };
+
+        if let Some(word) = table::LOGIN_PROVIDER.text() {
+            let kinds = ProviderKind::ALL.iter().copied();
+            let Some(kind) = kinds.clone().find(|kind| kind.word().eq_ignore_ascii_case(&word))
+            else {
+                return Err(Error::fault(format!(
+                    "`MCP_LOGIN_PROVIDER` must be one of {}, not `{}`",
+                    quoted_list(kinds.map(ProviderKind::word)),
+                    excerpt(&word)
+                )));
+            };
+            // Its handlers would send one provider's tokens to another.
+            let built_for =
+                self.http.login.get_or_insert_with(|| LoginSettings::new(kind)).provider;
+            if built_for != kind {
+                let built_for = built_for.word();
+                let message = format!(
+                    "`MCP_LOGIN_PROVIDER` is `{word}`, but the server is for `{built_for}`"
+                );
+                return Err(Error::fault(message));
+            }
+        }
+        let Some(login) = &mut self.http.login else {
+            let Some(name) = set_among("MCP_LOGIN_").next() else { return Ok(false) };
+            return Err(Error::fault(format!(
+                "`{name}` is set, but a login needs `MCP_LOGIN_PROVIDER`"
+            )));
+        };
+        if let Some(name) =
+            set_among("MCP_OAUTH_").find(|name| *name != table::OAUTH_RESOURCE.name())
+        {
+            let message =
+                format!("`{name}` is for another issuer's tokens, and this server has a login");
+            return Err(Error::fault(message));
+        }
+        replace(&mut login.client_id, table::LOGIN_CLIENT_ID.text().map(Some));
+        replace(&mut login.client_secret, table::LOGIN_CLIENT_SECRET.text().map(Some));
+        replace(&mut login.provider_url, table::LOGIN_PROVIDER_URL.text().map(Some));
+        replace(&mut login.resource, table::OAUTH_RESOURCE.text().map(Some));
+        login.allow_by_variable = table::LOGIN_ALLOW.list();
+        Ok(true)
     }
 
     #[cfg(feature = "oauth")]
@@ -51,13 +104,10 @@ impl Settings {
             self.http.oauth.get_or_insert_with(|| OAuth::new(issuer, resource));
         }
         let Some(oauth) = &mut self.http.oauth else {
-            // Whoever sets one of these believes that the server is protected.
-            let mut all = table::ALL.iter().filter(|it| it.name().starts_with("MCP_OAUTH_"));
-            let Some(set) = all.find(|setting| setting.text().is_some()) else { return Ok(()) };
+            let Some(name) = set_among("MCP_OAUTH_").next() else { return Ok(()) };
             return Err(Error::fault(format!(
-                "`{}` is set, but OAuth needs both `MCP_OAUTH_ISSUER` (who signs the tokens) and \
-                 `MCP_OAUTH_RESOURCE` (this server's public URL)",
-                set.name()
+                "`{name}` is set, but OAuth needs both `MCP_OAUTH_ISSUER` (who signs the tokens) and \
+                 `MCP_OAUTH_RESOURCE` (this server's public URL)"
             )));
         };
         replace(&mut oauth.issuer, OAUTH_ISSUER.text());
@@ -69,6 +119,13 @@ impl Settings {
         replace(&mut oauth.tenants, table::OAUTH_TENANTS.list().map(Some));
         Ok(())
     }
+}
+
+/// The variables with this prefix that are set. Whoever sets one believes that the server is protected.
+#[cfg(feature = "oauth")]
+fn set_among(prefix: &str) -> impl Iterator<Item = &'static str> {
+    let named = table::ALL.iter().filter(move |setting| setting.name().starts_with(prefix));
+    named.filter(|setting| setting.text().is_some()).map(table::Setting::name)
 }
 
 #[cfg(feature = "http")]

@@ -131,7 +131,7 @@ impl Client {
     }
 
     /// Calls as if a verifier had found `caller`, who holds no scopes but their own. `None` is
-    /// anyone who reaches an HTTP server that has no verifier.
+    /// anyone who reaches an HTTP server without a token.
     #[must_use]
     pub fn with_caller(self, caller: impl Into<Option<Caller>>) -> Self {
         let principal = caller.into().map_or(Principal::Anonymous, Principal::verified);

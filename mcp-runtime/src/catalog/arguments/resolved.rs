@@ -21,6 +21,7 @@ use crate::{
         parameter::{ArgumentDefault, ComputedDefault},
     },
     protocol::Method,
+    request::RequestContext,
     schema::{Policy, Reading, Shape},
 };
 
@@ -52,6 +53,11 @@ struct Resolution {
 }
 
 impl Arguments<'_> {
+    /// Has a call keep its computed defaults, for one who will look at its arguments afterwards.
+    pub(crate) fn resolve_once(context: &RequestContext) {
+        context.exchange().slot::<Resolutions>();
+    }
+
     fn subject(&self) -> Subject {
         let item_address = ptr::from_ref(self.item).addr();
         Subject { item_address, variables: self.captures.values.clone() }

@@ -7,7 +7,7 @@ mod otel;
 
 use std::time::Instant;
 
-use operation::{Ending, Operation};
+use operation::{Operation, Status};
 use tracing::{Level, Span, field::Empty};
 
 use crate::{
@@ -96,11 +96,11 @@ impl Trace {
 
     pub(crate) fn end(&mut self, exchange: &Exchange, outcome: &Result<Payload>) {
         if let Some(open) = self.open.take() {
-            self.report(&open, &Ending::of(outcome, exchange.revision));
+            self.report(&open, &Status::of(outcome, exchange.revision));
         }
     }
 
-    fn report(&self, open: &Observation, ending: &Ending) {
+    fn report(&self, open: &Observation, ending: &Status) {
         let elapsed = open.started.elapsed();
         self.span.record("rpc.status_code", ending.code.as_deref());
         if let Some(failure) = &ending.failure {
@@ -129,7 +129,7 @@ impl Trace {
 impl Drop for Trace {
     fn drop(&mut self) {
         if let Some(open) = self.open.take() {
-            self.report(&open, &Ending::unanswered(&open.operation));
+            self.report(&open, &Status::unanswered(&open.operation));
         }
     }
 }

@@ -64,7 +64,7 @@ impl Operation {
     }
 }
 
-pub(super) struct Ending {
+pub(super) struct Status {
     pub(super) summary: &'static str,
     /// The JSON-RPC code.
     pub(super) code: Option<String>,
@@ -73,7 +73,7 @@ pub(super) struct Ending {
     pub(super) reason: Option<String>,
 }
 
-impl Ending {
+impl Status {
     pub(super) fn of(outcome: &Result<Payload>, revision: Revision) -> Self {
         match outcome {
             Ok(Payload::Tool(result)) if result.is_error() => Self::failed("tool_error"),

@@ -14,7 +14,7 @@ use opentelemetry_sdk::propagation::{BaggagePropagator, TraceContextPropagator};
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::{Ending, Operation};
+use super::{Operation, Status};
 use crate::protocol::{ItemKind, Method, RpcRequest, json};
 
 /// It is made at the end of the first request, by the global meter provider of that moment.
@@ -75,7 +75,7 @@ pub(super) fn continue_trace(span: &Span, request: &RpcRequest) {
     }
 }
 
-pub(super) fn record_duration(operation: &Operation, ending: &Ending, elapsed: Duration) {
+pub(super) fn record_duration(operation: &Operation, ending: &Status, elapsed: Duration) {
     let is_call = operation.kind == Method::Invoke(ItemKind::Tool);
     let target = if is_call { "gen_ai.tool.name" } else { "gen_ai.prompt.name" };
     let attributes = [

@@ -15,7 +15,11 @@ pub(super) fn not_found(kind: &str, message: impl Into<String>) -> Error {
 
 /// Keeps the scopes that `reason` asks for, so that a client can still get them from its user.
 pub(super) fn forbidden(reason: &Error) -> Error {
-    let (message, mut data) = (reason.report(), json!({}));
+    if *reason.cause() == Cause::Unauthorized {
+        return reason.clone();
+    }
+    let message = reason.report();
+    let mut data = json!({});
     let mut scopes = Box::<[_]>::default();
     if let Cause::InsufficientScope(needed) = reason.cause() {
         data["scopes"] = json!(needed);

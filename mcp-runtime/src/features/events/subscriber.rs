@@ -1,13 +1,6 @@
 //! Who subscribes to which event, with which arguments: whether they may, and what they get.
 
-use std::{
-    future::poll_fn,
-    panic::{AssertUnwindSafe, catch_unwind},
-    pin::pin,
-    sync::Arc,
-    task::Poll,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use mcp_runtime_core::template::Captures;
 use tokio::time::timeout;
@@ -20,7 +13,7 @@ use super::{
     occurrence::{Entry, Occurrence},
 };
 use crate::{
-    base::{Cause, Error, Result},
+    base::{Error, Result, workers::unless_panicking},
     catalog::{Arguments, Item, Work},
     engine::{Action, Pipeline},
     protocol::ItemKind,
@@ -118,6 +111,7 @@ impl Subscriber {
 
     async fn run_authorize(&self) -> Result<()> {
         let Self { item, pipeline, .. } = self;
+        self.context.provide(&item.requirements).await?;
         let verdict = pipeline.runner.run(self.prepare()?, item, self.context.exchange(), false);
         let reason = match timeout(LONGEST_CHECK, unless_panicking(verdict)).await {
             Ok(Some(Ok(_))) => return Ok(()),
@@ -145,6 +139,7 @@ impl Subscriber {
                 (self.event.filter)(&mut self.arguments()?, Arc::clone(&occurrence.payload))?;
             Ok::<_, Error>(decision.await)
         };
+        // One payload that makes the author's code panic must not stop a subscription for good.
         let error = match timeout(LONGEST_DECISION, unless_panicking(decide)).await {
             Ok(Some(Ok(true))) => return Verdict::Wanted(occurrence),
             Ok(Some(Ok(false))) => return Verdict::Unwanted,
@@ -160,19 +155,7 @@ impl Subscriber {
 fn find(pipeline: &Pipeline, context: &RequestContext, name: &str) -> Result<Arc<Item>> {
     match pipeline.registry.view(context).find(ItemKind::Event, name) {
         Ok((item, _)) => Ok(item),
-        Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => {
-            Err(error::forbidden(&error))
-        }
+        Err(error) if error.is_challenge() => Err(error::forbidden(&error)),
         Err(error) => Err(error::not_found("event", error.message())),
     }
-}
-
-/// One payload that makes the author's code panic must not stop a subscription there for good.
-async fn unless_panicking<F: Future>(future: F) -> Option<F::Output> {
-    let mut future = pin!(future);
-    poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx))) {
-        Ok(poll) => poll.map(Some),
-        Err(_) => Poll::Ready(None),
-    })
-    .await
 }

@@ -29,6 +29,8 @@ pub(super) struct Reader {
     pub(super) secrets: Secrets,
     /// The most bytes of a body.
     pub(super) limit: usize,
+    /// Whether the request has the user's own token, which a client can have renewed.
+    pub(super) is_as_user: bool,
     /// Counts the body among the server's bytes in flight.
     pub(super) permit: Permit,
 }
@@ -148,6 +150,7 @@ impl Reader {
             message.extend([": ", &quoted]);
         }
         match status {
+            StatusCode::UNAUTHORIZED if self.is_as_user => Error::unauthorized(message),
             StatusCode::NOT_FOUND | StatusCode::GONE => Error::not_found(message),
             StatusCode::TOO_MANY_REQUESTS => Error::new(Cause::RateLimited(None), message),
             StatusCode::SERVICE_UNAVAILABLE => Error::unavailable(message),

@@ -59,6 +59,7 @@ pub(super) struct Api {
     headers: HeaderMap,
     timeout: Duration,
     hooks: Vec<Arc<Hook>>,
+    is_as_user: bool,
     /// A header that could not be set. No request is sent without it.
     mistake: Option<Error>,
     /// Made for the first call, because loading the system's certificates would slow the start.
@@ -76,6 +77,27 @@ impl<S> Upstream<S> {
     /// Sends `Authorization: Bearer <token>`.
     pub fn bearer(self, token: impl AsRef<str>) -> Self {
         self.header("Authorization", format!("Bearer {}", token.as_ref().trim()))
+    }
+
+    /// Sends each user's own [token](crate::login::Token) at the provider `P`, as a bearer token. If
+    /// the API answers 401, that is an [`Error::unauthorized`].
+    #[cfg(feature = "login")]
+    pub fn as_user<P: crate::request::user_token::Provider>(mut self) -> Self {
+        Arc::make_mut(&mut self.api).is_as_user = true;
+        self.prepare(|mut request, context| async move {
+            let token = match context.token::<P>().await {
+                Ok(token) => token,
+                Err(error) if error.is_unavailable() => {
+                    return Err(context.exchange().refuse(error).await);
+                }
+                Err(error) => return Err(error),
+            };
+            let bearer = HeaderValue::try_from(format!("Bearer {}", token.secret()));
+            let mut bearer = bearer.map_err(Error::other)?;
+            bearer.set_sensitive(true);
+            request.headers.insert(http::header::AUTHORIZATION, bearer);
+            Ok(request)
+        })
     }
 
     /// Sends this header with every request. If it is not a valid one, each call fails and says so.
@@ -155,6 +177,7 @@ impl Api {
             headers: HeaderMap::new(),
             timeout: Duration::from_secs(30),
             hooks: Vec::new(),
+            is_as_user: false,
             mistake: None,
         };
         if login != ":" {
@@ -216,7 +239,13 @@ impl Api {
         let query = format!("{}&{}", operation.query, joined(&given.query, "&"));
         let given = Given { path: &given.path, query: &query, headers: &given.headers };
         let secrets = Secrets::of(&request, &given, operation.secret_keys);
-        let reader = Reader { operation, secrets, limit, permit: context.exchange().permit() };
+        let reader = Reader {
+            operation,
+            secrets,
+            limit,
+            is_as_user: self.is_as_user,
+            permit: context.exchange().permit(),
+        };
         exchange::run(&self.client, request, &query, reader, self.timeout).await
     }
 }

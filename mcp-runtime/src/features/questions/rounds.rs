@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{Error, OnDrop, Result, clock, crypto, milliseconds},
-    engine::Call,
+    engine::{Call, Ending},
     protocol::{ItemKind, Method, Payload, RpcRequest, ToolResult, json},
     request::{Exchange, Remainder, RequestContext},
     schema::{Policy, Reading, Shape},
@@ -52,12 +52,15 @@ pub(super) async fn resume(questions: &Questions, call: &Call) -> Result<Option<
         }
     }
     if let Some(HandlerRef { id, .. }) = &kept {
+        // A round is a part of the call that is kept, which is reported when it ends.
+        exchange.omit_report(true);
         if let Some(handler) = questions.waiting.take(id).await {
             return handler.resume(round, answers).await.map(Some);
         }
         if let Some(payload) = waiting::forward(questions, id, exchange, &answers).await? {
             return Ok(Some(payload));
         }
+        exchange.omit_report(false);
     }
     if kept.as_ref().is_some_and(|kept| kept.has_begun) && !call.item().0.is_rerunnable() {
         return Ok(Some(gone(call)));
@@ -213,7 +216,7 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
             let handler = SuspendedHandler { context: context.clone(), remainder };
             questions.keep(id, handler, room, can_rerun);
         }
-        None if can_rerun => {}
+        None if can_rerun => exchange.omit_report(true),
         None => {
             let why = "too many calls wait for answers, and part of this one may have been done";
             return cannot_ask(exchange, why);
@@ -230,6 +233,7 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
 }
 
 fn cannot_ask(exchange: &Exchange, why: &str) -> Result<Payload> {
+    exchange.report_as(Ending::Failed);
     let message = format!("cannot ask the client: {why}");
     if exchange.request.method == Method::Invoke(ItemKind::Tool) {
         Ok(Payload::Tool(ToolResult::error(message)))

@@ -6,7 +6,7 @@
 use mcp_runtime_core::invalid::suggestion;
 
 use crate::{
-    base::{Cause, Result, excerpt},
+    base::{Result, excerpt},
     catalog::{Item, View},
     engine::{CallHook, Pipeline},
     protocol::{ItemKind, List, Method, Quirk, RpcRequest, ToolResult},
@@ -101,9 +101,7 @@ impl Relay {
                 Some(format!("{tool} is not read-only: call it through `{}`", Self::Any.name()))
             }
             Ok(_) => None,
-            Err(error) if matches!(error.cause(), Cause::InsufficientScope(_)) => {
-                return Err(error);
-            }
+            Err(error) if error.is_challenge() => return Err(error),
             Err(_) => {
                 let reachable = view.usable(List::Tools).filter(|tool| Self::reaches(tool));
                 let hint = suggestion(name, reachable.map(|tool| tool.name()));

@@ -17,7 +17,7 @@ use mcp_runtime_core::{
 pub use self::file::{Frontmatter, SkillFile};
 use self::tree::Tree;
 use crate::{
-    base::{Cause, Error, Result, excerpt},
+    base::{Error, Result, excerpt},
     catalog::{Entry, ItemSource, NewItem, SourcedItem},
     engine::{Era, Items, Pipeline, ProtocolExtension, Setup},
     protocol::{Caching, ItemKind, List, PageStart, Pager, Payload, json},
@@ -122,7 +122,7 @@ impl Skills {
         let key = equivalence_key(&uri);
         // A caller who names a skill is told which scopes it needs, as by a read of it.
         if let Err(error) = self.pipeline.registry.view(&context).find(ItemKind::Resource, &key)
-            && matches!(error.cause(), Cause::InsufficientScope(_))
+            && error.is_challenge()
         {
             return Err(error);
         }

@@ -42,7 +42,7 @@ impl Subscriptions {
         exchange.claim_room()?;
         let wanted = self.filter(exchange)?;
         let _permit = self.hub.open_stream(exchange.holder())?;
-        let feed = Feed::open(&self.hub, None);
+        let feed = Feed::open(&self.hub, None).of(&exchange.origin.principal);
         let granted = self.grant(&context, wanted, &feed).await?;
         let check = self.pipeline.read_check(&context);
         check.read_new(&feed).await;

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use crate::{
     base::{Result, opaque_debug},
     catalog::{Offer, Registry},
-    request::{FromContext, Hub, RequestContext, Requirement, Topic},
+    request::{Caller, FromContext, Hub, RequestContext, Requirement, Topic},
 };
 
 /// Tells clients that a resource has changed.
 ///
 /// Take it as a parameter, or get it from [`Server::notifier`](crate::Server::notifier) for a
 /// background task. It never waits: a listener that is slow gets one notification for many changes.
+///
+/// One that is taken in the request of a caller with a [tenant](Caller::tenant) tells only that
+/// tenant's clients. The server's own tells all.
 ///
 /// ```
 /// use std::sync::Mutex;
@@ -31,13 +34,14 @@ pub struct Notifier {
     hub: Arc<Hub>,
     /// In an access check, a change would bring about another check.
     is_muted: bool,
+    tenant: Option<String>,
 }
 
 impl Notifier {
     pub(crate) fn new(registry: Arc<Registry>, hub: Arc<Hub>) -> Self {
         let items = Arc::downgrade(&registry);
         hub.normalize_with(Box::new(move |uri| items.upgrade()?.normal_uri(uri)));
-        Self { registry, hub, is_muted: false }
+        Self { registry, hub, is_muted: false, tenant: None }
     }
 
     /// A handle for an author. From now on the server says that its resources can be subscribed to.
@@ -49,19 +53,23 @@ impl Notifier {
     /// Tells the clients that subscribed to `uri` to read it again.
     pub fn resource_updated(&self, uri: impl AsRef<str>) {
         if !self.is_muted && !self.registry.local_view().is_switched_off(uri.as_ref()) {
-            self.hub.announce(self.hub.topic_of(uri.as_ref()));
+            self.hub.announce_to(self.tenant.as_deref(), self.hub.topic_of(uri.as_ref()));
         }
     }
 
     /// Tells clients that `resources/list` would now give something else.
     pub fn resource_list_changed(&self) {
-        self.hub.announce(Topic::Resources);
+        self.hub.announce_to(self.tenant.as_deref(), Topic::Resources);
     }
 }
 
 impl FromContext for Notifier {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        Ok(Self { is_muted: ctx.is_access_check(), ..ctx.exchange().service::<Self>()?.hand_out() })
+        Ok(Self {
+            is_muted: ctx.is_access_check(),
+            tenant: ctx.caller().and_then(Caller::tenant).map(String::from),
+            ..ctx.exchange().service::<Self>()?.hand_out()
+        })
     }
 
     fn requirement() -> Requirement {

@@ -316,7 +316,7 @@ mod tests {
         let Attachment::Restart(restart) = open_envelope(sample).unwrap() else {
             panic!("the sample is a restart");
         };
-        let caller = Caller::new("ada").with_tenant(Some("blue".into()));
+        let caller = Caller::new("ada").with_tenant("blue");
         assert_eq!(restart.principal.clone().restore().caller(), Some(&caller));
     }
 

@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Endpoint, HttpSettings, Refusal};
 use crate::{
-    base::Error,
+    base::{Error, States},
+    catalog::Offer,
     request::{Caller, Principal},
 };
 
@@ -30,18 +31,21 @@ pub(super) async fn authenticate(
 ) -> Result<Principal, Refusal> {
     let settings = &endpoint.settings;
     let Some(verifier) = &settings.verifier else { return Ok(Principal::Anonymous) };
-    let refuse = |message: &str, error: &str| {
+    let refuse = |message: &str, had_token: bool| {
         Refusal::new(StatusCode::UNAUTHORIZED, message)
-            .with_header(WWW_AUTHENTICATE, challenge(endpoint, error, &first_scopes(endpoint)))
+            .with_header(WWW_AUTHENTICATE, sign_in(endpoint, had_token))
     };
+    if !headers.contains_key(AUTHORIZATION) && endpoint.registry.offers().has(Offer::Guests) {
+        return Ok(Principal::Anonymous);
+    }
     let Some(token) = token(headers) else {
-        return Err(refuse("this server needs `Authorization: Bearer <token>`", ""));
+        return Err(refuse("this server needs `Authorization: Bearer <token>`", false));
     };
     let limit = endpoint.server.limits.read_timeout;
-    let verdict = timeout(limit, verifier.check(token)).await;
+    let verdict = timeout(limit, verifier.check(token, endpoint.server.engine.states())).await;
     match verdict.unwrap_or_else(|elapsed| Err(Error::internal(elapsed))) {
         Ok(Some(caller)) => Ok(Principal::verified(with_our_scopes(settings, caller))),
-        Ok(None) => Err(refuse("the token is not valid", "invalid_token")),
+        Ok(None) => Err(refuse("the token is not valid", true)),
         Err(error) => {
             let error = error.message().replace(token, "<token>");
             tracing::error!(error, "a token could not be verified");
@@ -51,13 +55,16 @@ pub(super) async fn authenticate(
 }
 
 fn with_our_scopes(settings: &HttpSettings, caller: Caller) -> Caller {
-    settings.hierarchy.widen(caller.without_scope_prefix(scope_prefix(settings)))
+    settings
+        .hierarchy
+        .widen(caller.without_scope_prefix(settings.scope_prefix().unwrap_or_default()))
 }
 
 /// Verifies a stream's token again for as long as the stream lasts.
 #[derive(Clone)]
 pub(super) struct TokenWatch {
     settings: Arc<HttpSettings>,
+    states: Arc<States>,
     caller: Caller,
 }
 
@@ -65,7 +72,9 @@ impl TokenWatch {
     /// Puts a watch on a request that has a verified caller.
     pub(super) fn add_to(parts: &mut Parts, endpoint: &Endpoint, principal: &Principal) {
         if let Some(caller) = principal.caller().cloned() {
-            parts.extensions.insert(Self { settings: Arc::clone(&endpoint.settings), caller });
+            let settings = Arc::clone(&endpoint.settings);
+            let states = Arc::clone(endpoint.server.engine.states());
+            parts.extensions.insert(Self { settings, states, caller });
         }
     }
 
@@ -81,7 +90,7 @@ impl TokenWatch {
         let next_verdict = || async {
             loop {
                 sleep(BETWEEN_CHECKS).await;
-                if let Ok(verdict) = verifier.check(token).await {
+                if let Ok(verdict) = verifier.check(token, &self.states).await {
                     return verdict;
                 }
             }
@@ -103,29 +112,17 @@ fn token(headers: &HeaderMap) -> Option<&str> {
     Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }
 
+/// The challenge that goes with a 401.
+pub(super) fn sign_in(endpoint: &Endpoint, had_token: bool) -> HeaderValue {
+    let scopes = endpoint.settings.first_scopes(&endpoint.registry);
+    challenge(endpoint, if had_token { "invalid_token" } else { "" }, &scopes)
+}
+
 /// The challenge that goes with a refusal for lack of scopes.
 pub(super) fn step_up(endpoint: &Endpoint, scopes: &[Scope]) -> HeaderValue {
-    let prefix = scope_prefix(&endpoint.settings);
+    let prefix = endpoint.settings.scope_prefix().unwrap_or_default();
     let scopes: Vec<_> = scopes.iter().map(|scope| format!("{prefix}{}", scope.as_str())).collect();
     challenge(endpoint, "insufficient_scope", &scopes)
-}
-
-#[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
-fn first_scopes(endpoint: &Endpoint) -> Vec<String> {
-    #[cfg(feature = "oauth")]
-    if let Some(resource) = &endpoint.settings.resource {
-        return resource.first_scopes(&endpoint.registry);
-    }
-    Vec::new()
-}
-
-#[cfg_attr(not(feature = "oauth"), expect(unused_variables, clippy::unnecessary_literal_bound))]
-fn scope_prefix(settings: &HttpSettings) -> &str {
-    #[cfg(feature = "oauth")]
-    if let Some(resource) = &settings.resource {
-        return resource.scope_prefix();
-    }
-    ""
 }
 
 /// The values are constants, checked scopes and a parsed URL, which need no escapes.

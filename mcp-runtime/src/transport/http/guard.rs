@@ -80,32 +80,22 @@ impl Guard {
         request: &Request<B>,
         own_host: Option<&str>,
     ) -> Result<Option<HeaderValue>, Refusal> {
-        let refuse = |what: &str, value: &[u8], variable: &str| {
-            let value = excerpt(&String::from_utf8_lossy(value));
-            let setting = if what == "origin" && WebOrigin::parse(&value).is_none() {
-                format!(
-                    "an origin without a host, such as `null` or `file://`, cannot be allowed by \
-                     name, only by `{variable}=*`, which admits every page"
-                )
-            } else {
-                format!("add it to `{variable}`, or to `.allowed_{what}s(…)`")
-            };
-            Refusal::new(
-                StatusCode::FORBIDDEN,
-                format!("the {what} `{value}` is not allowed: {setting}"),
-            )
-        };
-        // A request with neither comes from within the process, or from no browser.
-        let target = request.uri().authority().map(|authority| authority.as_str().as_bytes());
-        let hosts = request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes);
-        if let Some(host) = hosts.chain(target).find(|host| !self.allows_host(host, own_host)) {
-            return Err(refuse("host", host, "MCP_ALLOWED_HOSTS"));
-        }
+        check_hosts(request, |host| self.allows_host(host, own_host))?;
         let origins = request.headers().get_all(ORIGIN);
         match origins.iter().find(|origin| !self.allows_origin(origin)) {
             Some(origin) => Err(refuse("origin", origin.as_bytes(), "MCP_ALLOWED_ORIGINS")),
             None => Ok(origins.iter().next().cloned()),
         }
+    }
+
+    /// The author's routes answer any page, as in another framework, but not under a name that may
+    /// have been rebound. An address cannot have been.
+    pub(super) fn admit_to_routes<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
+        let is_address =
+            |host: Authority| host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+        check_hosts(request, |host| {
+            self.allows_host(host, None) || Authority::try_from(host).is_ok_and(is_address)
+        })
     }
 
     fn allows_host(&self, given: &[u8], listening: Option<&str>) -> bool {
@@ -128,6 +118,29 @@ impl Guard {
         let given = given.to_str().ok().and_then(WebOrigin::parse);
         given.is_some_and(|given| is_loopback(&given.host) || origins.contains(&given))
     }
+}
+
+fn check_hosts<B>(request: &Request<B>, allows: impl Fn(&[u8]) -> bool) -> Result<(), Refusal> {
+    // A request with neither comes from within the process, or from no browser.
+    let target = request.uri().authority().map(|authority| authority.as_str().as_bytes());
+    let hosts = request.headers().get_all(HOST).iter().map(HeaderValue::as_bytes);
+    match hosts.chain(target).find(|host| !allows(host)) {
+        Some(host) => Err(refuse("host", host, "MCP_ALLOWED_HOSTS")),
+        None => Ok(()),
+    }
+}
+
+fn refuse(what: &str, value: &[u8], variable: &str) -> Refusal {
+    let value = excerpt(&String::from_utf8_lossy(value));
+    let setting = if what == "origin" && WebOrigin::parse(&value).is_none() {
+        format!(
+            "an origin without a host, such as `null` or `file://`, cannot be allowed by name, only \
+             by `{variable}=*`, which admits every page"
+        )
+    } else {
+        format!("add it to `{variable}`, or to `.allowed_{what}s(…)`")
+    };
+    Refusal::new(StatusCode::FORBIDDEN, format!("the {what} `{value}` is not allowed: {setting}"))
 }
 
 /// The answer to `OPTIONS`. A browser sends no token with it.

@@ -1,4 +1,4 @@
-//! A server that listens by itself: `/mcp`, `/health`, and a graceful end.
+//! A server that listens by itself: `/mcp`, what stands beside it, and a graceful end.
 
 use std::{
     collections::VecDeque,
@@ -22,7 +22,8 @@ use tokio::{
 };
 
 use super::{
-    Endpoint, HttpBody, Refusal, respond,
+    Endpoint, Refusal, probes,
+    routes::AnyBody,
     socket::{Phase, TimedSocket},
 };
 use crate::base::{Allowance, BoxFuture, Error, Lock, Result, stderr};
@@ -38,7 +39,7 @@ pub(crate) trait Router: Send + Sync + 'static {
     fn respond(
         self: &Arc<Self>,
         request: Request<Incoming>,
-    ) -> impl Future<Output = Response<HttpBody>> + Send;
+    ) -> impl Future<Output = Response<AnyBody>> + Send;
 }
 
 /// The sockets at one address.
@@ -79,8 +80,8 @@ impl HttpListener {
         Ok(Self { address, sockets: vec![socket] })
     }
 
-    pub(crate) fn announce(&self, name: &str) {
-        stderr::write_now(format_args!("{name} serves MCP at http://{}/mcp", self.address));
+    pub(crate) fn announcement(&self, name: &str) -> String {
+        format!("{name} serves MCP at http://{}/mcp", self.address)
     }
 }
 
@@ -107,16 +108,30 @@ impl Endpoint {
         }
     }
 
-    /// Serves until the server is stopped.
+    /// Serves until the server is stopped. Probes are answered while the author's state is made, and
+    /// the line `when_ready` is printed after that.
     ///
     /// The future is erased, so that it is compiled once for all callers.
     #[inline(never)]
-    pub(crate) fn serve(self, listener: HttpListener) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async {
-            self.server.start();
+    pub(crate) fn serve(
+        self,
+        listener: HttpListener,
+        when_ready: Option<String>,
+    ) -> BoxFuture<'static, Result<()>> {
+        let server = Arc::clone(&self.server);
+        let start = async move {
+            server.prepare().await?;
+            server.start();
+            if let Some(line) = when_ready {
+                stderr::write_now(format_args!("{line}"));
+            }
+            Ok(())
+        };
+        let serve = async {
             listen(Arc::new(self), listener).await;
             Ok(())
-        })
+        };
+        Box::pin(async { tokio::try_join!(biased; start, serve).map(drop) })
     }
 }
 
@@ -125,21 +140,22 @@ impl Router for Endpoint {
         self
     }
 
-    async fn respond(self: &Arc<Self>, request: Request<Incoming>) -> Response<HttpBody> {
-        match request.uri().path() {
-            "/mcp" | "/mcp/" => self.answer(request).await,
-            // A load balancer asks by address, and has no token.
-            "/health" => respond::typed("text/plain", HttpBody::small("ok\n")),
-            _ => {
-                #[cfg(feature = "oauth")]
-                if let Some(response) = super::metadata::answer(self, &request) {
-                    return response.await;
-                }
+    async fn respond(self: &Arc<Self>, request: Request<Incoming>) -> Response<AnyBody> {
+        let response = match (request.uri().path(), &self.settings.routes) {
+            ("/mcp" | "/mcp/", _) => self.answer(request).await,
+            ("/health", _) => probes::health(),
+            _ if self.is_beside(&request) => Box::pin(self.answer_beside(request)).await,
+            (_, Some(routes)) => match self.settings.guard.admit_to_routes(&request) {
+                Ok(()) => return routes.serve(request).await,
+                Err(refusal) => refusal.response(self),
+            },
+            (_, None) => {
                 let message = "the MCP endpoint is `/mcp`, and a client must speak Streamable HTTP \
                                to it: there is no HTTP+SSE transport";
                 Refusal::new(StatusCode::NOT_FOUND, message).response(self)
             }
-        }
+        };
+        response.map(AnyBody::Own)
     }
 }
 
@@ -150,10 +166,7 @@ pub(crate) async fn listen(router: Arc<impl Router>, listener: HttpListener) {
         () = server.lifecycle.stopping() => {}
         () = accept(listener.sockets, &router) => {}
     }
-    if timeout(server.limits.shutdown_grace, server.lifecycle.idle()).await.is_err() {
-        tracing::warn!("the server stopped before all of its work was done");
-    }
-    server.flush().await;
+    server.drain().await;
 }
 
 /// At the limit of connections, further ones wait in the system's backlog.

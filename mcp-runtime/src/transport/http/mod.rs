@@ -14,7 +14,9 @@ pub(crate) mod listener;
 mod metadata;
 mod mirror;
 pub(crate) mod post;
+mod probes;
 pub(crate) mod respond;
+pub(crate) mod routes;
 mod running;
 mod session;
 mod settings;
@@ -27,16 +29,18 @@ use std::{
     fmt,
     sync::{Arc, OnceLock},
     task::{Context, Poll},
+    time::Instant,
 };
 
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
 use http_body::Body;
 use respond::Refusal;
 
 use crate::{
     base::{BoxFuture, Error, Quota, Result},
     catalog::Registry,
-    request::RequestContext,
+    protocol::decode,
+    request::{Principal, RequestContext},
     store::Records,
     transport::TransportContext,
 };
@@ -83,6 +87,8 @@ impl Endpoint {
     pub(crate) fn new(
         HttpContext { server, settings, store, registry }: HttpContext,
     ) -> Result<Self> {
+        #[cfg(feature = "login")]
+        settings.incomplete_login.clone().map_or(Ok(()), Err)?;
         if settings.verifier.is_none()
             && let Some(item) = registry.all_items().iter().find(|item| !item.scopes.is_empty())
         {
@@ -93,7 +99,47 @@ impl Endpoint {
         }
         server.trace.open()?;
         let requests = Quota::new(server.limits.connections);
-        Ok(Self { server, settings, store, registry, own_host: OnceLock::new(), requests })
+        let endpoint =
+            Self { server, settings, store, registry, own_host: OnceLock::new(), requests };
+        #[cfg(feature = "login")]
+        if let Some(login) = &endpoint.settings.authorization_server {
+            login.warn(&endpoint);
+        }
+        Ok(endpoint)
+    }
+
+    /// Whether the request is not for the endpoint itself, but for what stands beside it.
+    fn is_beside<B>(&self, request: &Request<B>) -> bool {
+        let path = request.uri().path();
+        #[cfg(feature = "login")]
+        if self.settings.authorization_server.is_some() && auth::login::Route::at(path).is_some() {
+            return true;
+        }
+        #[cfg(feature = "oauth")]
+        if self.settings.resource.as_ref().is_some_and(|resource| resource.has_metadata_at(path)) {
+            return true;
+        }
+        path == "/ready"
+    }
+
+    /// Answers a request that [is beside](Self::is_beside) the endpoint. None of them needs a token.
+    #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
+    async fn answer_beside<B: Body<Error: fmt::Display>>(
+        &self,
+        request: Request<B>,
+    ) -> Response<HttpBody> {
+        #[cfg(feature = "login")]
+        if let Some(login) = &self.settings.authorization_server
+            && let Some(route) = auth::login::Route::at(request.uri().path())
+        {
+            self.server.start();
+            return login.answer(self, route, request).await;
+        }
+        #[cfg(feature = "oauth")]
+        if let Some(response) = metadata::answer(self, &request) {
+            return response.await;
+        }
+        probes::ready(self).await
     }
 
     async fn answer<B: Body<Error: fmt::Display>>(
@@ -101,19 +147,39 @@ impl Endpoint {
         request: Request<B>,
     ) -> Response<HttpBody> {
         self.server.start();
-        #[cfg(feature = "oauth")]
-        if let Some(response) = metadata::answer(self, &request) {
-            return response.await;
-        }
+        let is_watched = self.server.engine.has_observers() && request.method() == Method::POST;
+        let arrival = is_watched.then(Instant::now);
+        let refuse = |refusal: Refusal, principal: &Principal| {
+            if let Some(arrival) = arrival {
+                let engine = &self.server.engine;
+                engine.report_refusal(refusal.request(), principal.caller(), arrival.elapsed());
+            }
+            refusal.held_by(principal.holder()).response(self)
+        };
         let guard = &self.settings.guard;
         let origin = match guard.admit(&request, self.own_host.get().map(String::as_str)) {
             Ok(origin) => origin,
-            Err(refusal) => return refusal.response(self),
+            Err(refusal) => return refuse(refusal, &Principal::Anonymous),
         };
-        let mut response = if request.method() == Method::OPTIONS {
-            guard::preflight(request.headers(), METHODS)
+        let (mut parts, body) = request.into_parts();
+        bearer::conceal(&mut parts.headers);
+        let mut response = if parts.method == Method::OPTIONS {
+            guard::preflight(&parts.headers, METHODS)
         } else {
-            self.route(request).await.unwrap_or_else(|refusal| refusal.response(self))
+            match self.identify(&parts.headers).await {
+                Ok(principal) => {
+                    let routed = self.route(parts, body, &principal).await;
+                    routed.unwrap_or_else(|refusal| refuse(refusal, &principal))
+                }
+                Err(mut refusal) => {
+                    // An observer is told what a stranger has tried, if that is short.
+                    if is_watched && let Ok(bytes) = Box::pin(post::read_small(self, body)).await {
+                        refusal =
+                            refusal.of_message(decode::message(bytes, self.server.limits.nesting));
+                    }
+                    refuse(refusal, &Principal::Anonymous)
+                }
+            }
         };
         if let Some(origin) = origin {
             guard::share_with(origin, response.headers_mut());
@@ -121,24 +187,31 @@ impl Endpoint {
         response
     }
 
-    async fn route<B: Body<Error: fmt::Display>>(
-        &self,
-        request: Request<B>,
-    ) -> Result<Response<HttpBody>, Refusal> {
-        let (mut parts, body) = request.into_parts();
-        bearer::conceal(&mut parts.headers);
-        if let Err(error) = self.server.engine.states().make().await {
+    async fn identify(&self, headers: &HeaderMap) -> Result<Principal, Refusal> {
+        self.make_state().await?;
+        bearer::authenticate(self, headers).await
+    }
+
+    async fn make_state(&self) -> Result<()> {
+        self.server.engine.states().make().await.map_err(|error| {
             // The reason may name a host or an account, and the caller is not yet known.
             tracing::error!(%error, "the server's state cannot be made");
-            return Err(Error::unavailable("the server cannot start: see its log").into());
-        }
-        let principal = bearer::authenticate(self, &parts.headers).await?;
+            Error::unavailable("the server cannot start: see its log")
+        })
+    }
+
+    async fn route<B: Body<Error: fmt::Display>>(
+        &self,
+        mut parts: Parts,
+        body: B,
+        principal: &Principal,
+    ) -> Result<Response<HttpBody>, Refusal> {
         choice::read(&self.registry, &mut parts)
             .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.message()))?;
         match parts.method {
             Method::POST => post::post(self, parts, body, principal).await,
-            Method::GET => Box::pin(session::stream(self, parts, &principal)).await,
-            Method::DELETE => Box::pin(session::end(self, &parts.headers, &principal)).await,
+            Method::GET => Box::pin(session::stream(self, parts, principal)).await,
+            Method::DELETE => Box::pin(session::end(self, &parts.headers, principal)).await,
             _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "send MCP messages with POST")
                 .with_header(header::ALLOW, METHODS)),
         }
@@ -159,6 +232,9 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = Arc::clone(&self.0);
+        if endpoint.is_beside(&request) {
+            return Box::pin(async move { Ok(endpoint.answer_beside(request).await) });
+        }
         Box::pin(async move { Ok(endpoint.answer(request).await) })
     }
 }
@@ -173,11 +249,11 @@ impl fmt::Debug for HttpService {
 
 impl RequestContext {
     /// The headers of the HTTP request. `None` on other transports.
-    pub fn headers(&self) -> Option<&http::HeaderMap> {
+    pub fn headers(&self) -> Option<&HeaderMap> {
         self.http_parts().map(|parts| &parts.headers)
     }
 
-    pub(super) fn http_parts(&self) -> Option<&http::request::Parts> {
+    pub(super) fn http_parts(&self) -> Option<&Parts> {
         let carrier: &dyn Any = self.exchange().origin.carrier.as_deref()?;
         carrier.downcast_ref().or_else(|| Some(&carrier.downcast_ref::<simulated::Simulated>()?.0))
     }

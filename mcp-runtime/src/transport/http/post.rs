@@ -30,38 +30,28 @@ use crate::{
 
 pub(super) async fn post<B: Body<Error: fmt::Display>>(
     endpoint: &Endpoint,
-    parts: Parts,
-    body: B,
-    principal: Principal,
-) -> Result<Response<HttpBody>, Refusal> {
-    let holder = &principal.holder().clone();
-    serve(endpoint, parts, body, principal, holder).await.map_err(|refusal| refusal.held_by(holder))
-}
-
-async fn serve<B: Body<Error: fmt::Display>>(
-    endpoint: &Endpoint,
     mut parts: Parts,
     body: B,
-    principal: Principal,
-    holder: &Holder,
+    principal: &Principal,
 ) -> Result<Response<HttpBody>, Refusal> {
     let server = &endpoint.server;
+    let holder = principal.holder();
     check_content_type(&parts.headers)?;
     let accepts = AcceptedForms::of(&parts.headers)?;
     let (bytes, room) = read_in_time(endpoint, holder, pin!(body)).await?;
     server.trace.record(Direction::In, &bytes);
     let message = decode::message(bytes, server.limits.nesting);
-    let id =
-        if let Incoming::Request(request) = &message { Some(request.id.clone()) } else { None };
-    let found = session_of(endpoint, &parts.headers, &principal, &message).await;
-    let session = found.map_err(|refusal| refusal.of(id))?.map(Arc::new);
+    let session = match session_of(endpoint, &parts.headers, principal, &message).await {
+        Ok(session) => session.map(Arc::new),
+        Err(refusal) => return Err(refusal.of_message(message)),
+    };
     let is_initialize =
         matches!(&message, Incoming::Request(request) if request.method == Method::Initialize);
     let opened = session.clone().filter(|_| is_initialize);
     if let Incoming::Request(request) = &message
         && server.engine.method(request).is_some_and(|method| method.is_stream)
     {
-        TokenWatch::add_to(&mut parts, endpoint, &principal);
+        TokenWatch::add_to(&mut parts, endpoint, principal);
     }
     let origin = Origin {
         principal: principal.clone(),
@@ -89,7 +79,7 @@ async fn serve<B: Body<Error: fmt::Display>>(
     let is_agreed = matches!(reply, RpcResponse::One(RpcReply { outcome: Ok(_), .. }));
     let mut response = respond::whole(endpoint, holder, reply, accepts);
     if is_agreed {
-        session::announce(&session, &principal, response.headers_mut());
+        session::announce(&session, principal, response.headers_mut());
     }
     Ok(response)
 }
@@ -150,19 +140,36 @@ pub(crate) async fn read_in_time<B: Body<Error: fmt::Display>>(
     holder: &Holder,
     body: Pin<&mut B>,
 ) -> Result<BodyAndPermit, Refusal> {
+    read_at_most(endpoint.server.limits.message_bytes, endpoint, holder, body).await
+}
+
+/// The body of a request from a caller who is not known.
+pub(super) async fn read_small<B: Body<Error: fmt::Display>>(
+    endpoint: &Endpoint,
+    body: B,
+) -> Result<Vec<u8>, Refusal> {
+    Ok(read_at_most(SMALL_MESSAGE, endpoint, &Holder::NOBODY, pin!(body)).await?.0)
+}
+
+async fn read_at_most<B: Body<Error: fmt::Display>>(
+    most_bytes: usize,
+    endpoint: &Endpoint,
+    holder: &Holder,
+    body: Pin<&mut B>,
+) -> Result<BodyAndPermit, Refusal> {
     let limit = endpoint.server.limits.read_timeout;
-    timeout(limit, read(endpoint, holder, body)).await.unwrap_or_else(|_| {
+    timeout(limit, read(most_bytes, endpoint, holder, body)).await.unwrap_or_else(|_| {
         let message = format!("the body did not arrive within {}", duration::display(limit));
         Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message))
     })
 }
 
 async fn read<B: Body<Error: fmt::Display>>(
+    limit: usize,
     endpoint: &Endpoint,
     holder: &Holder,
     mut body: Pin<&mut B>,
 ) -> Result<BodyAndPermit, Refusal> {
-    let limit = endpoint.server.limits.message_bytes;
     let too_large = || {
         let message = format!("the message is over the limit of {limit} bytes");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)

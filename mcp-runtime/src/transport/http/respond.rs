@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{Cause, Error, Holder},
     engine::Unroutable,
-    protocol::{RequestId, RpcReply, RpcResponse, trace::Direction},
+    protocol::{Incoming, RequestId, RpcReply, RpcRequest, RpcResponse, trace::Direction},
 };
 
 pub(super) const JSON: &str = "application/json";
@@ -66,6 +66,8 @@ struct RefusalParts {
     header: Option<(HeaderName, HeaderValue)>,
     /// Whose memory the response takes, which may repeat a long id.
     holder: Holder,
+    /// The request that is refused, if it was read, for observers.
+    request: Option<RpcRequest>,
 }
 
 impl From<Error> for Refusal {
@@ -76,13 +78,16 @@ impl From<Error> for Refusal {
             error,
             header: None,
             holder: Holder::NOBODY,
+            request: None,
         }))
     }
 }
 
 impl From<Unroutable> for Refusal {
     fn from(Unroutable { id, error }: Unroutable) -> Self {
-        Self::from(error).of(id)
+        let mut refusal = Self::from(error);
+        refusal.0.id = id;
+        refusal
     }
 }
 
@@ -93,9 +98,17 @@ impl Refusal {
         refusal
     }
 
-    pub(super) fn of(mut self, id: Option<RequestId>) -> Self {
-        self.0.id = id;
+    /// Says which message is refused.
+    pub(super) fn of_message(mut self, message: Incoming) -> Self {
+        if let Incoming::Request(request) = message {
+            self.0.id = Some(request.id.clone());
+            self.0.request = Some(request);
+        }
         self
+    }
+
+    pub(super) fn request(&self) -> Option<&RpcRequest> {
+        self.0.request.as_ref()
     }
 
     pub(super) fn held_by(mut self, holder: &Holder) -> Self {
@@ -109,7 +122,7 @@ impl Refusal {
     }
 
     pub(crate) fn response(self, endpoint: &Endpoint) -> Response<HttpBody> {
-        let RefusalParts { status, id, error, header, holder } = *self.0;
+        let RefusalParts { status, id, error, header, holder, .. } = *self.0;
         // What the decoder and the header checks say may quote the body.
         let is_plain = status.is_some() || error.is_unavailable();
         let code = error.code();
@@ -150,6 +163,7 @@ pub(super) fn events(body: HttpBody) -> Response<HttpBody> {
 /// A handshake client reads 404 as "the session is gone", and other failures as the transport's.
 fn status(error: &Error, is_stateless: bool) -> StatusCode {
     match error.cause() {
+        Cause::Unauthorized => StatusCode::UNAUTHORIZED,
         Cause::InsufficientScope(_) => StatusCode::FORBIDDEN,
         Cause::Extension { scopes, .. } if !scopes.is_empty() => StatusCode::FORBIDDEN,
         Cause::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
@@ -195,6 +209,9 @@ pub(super) fn whole(
                 if !scopes.is_empty() =>
             {
                 Some((WWW_AUTHENTICATE, bearer::step_up(endpoint, scopes)))
+            }
+            Cause::Unauthorized => {
+                Some((WWW_AUTHENTICATE, bearer::sign_in(endpoint, holder.name().is_some())))
             }
             Cause::Unavailable => Some((RETRY_AFTER, HeaderValue::from_static("1"))),
             Cause::RateLimited(Some(wait)) => Some((

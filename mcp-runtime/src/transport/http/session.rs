@@ -30,6 +30,7 @@ use super::{
 };
 use crate::{
     base::{BoxFuture, Limits, Permit, Result, crypto},
+    catalog::Offer,
     engine::ReadCheck,
     request::{Event, Feed, Home, Origin, Principal, Session, SessionRecord, Terms},
     store::{Records, Stored, Table, WhenFull},
@@ -41,7 +42,11 @@ pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-i
 const LONGEST_LABEL: usize = 48;
 
 #[derive(Serialize, Deserialize)]
-struct EndedSession {}
+struct EndedSession {
+    /// For a guest's session, the fingerprint of the user who has taken it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    heir: Option<String>,
+}
 
 impl Stored for EndedSession {
     const TABLE: Table =
@@ -58,7 +63,7 @@ impl Stored for EndedSession {
 
 /// A session for `initialize` to fill in.
 pub(super) fn open(principal: &Principal) -> Session {
-    let key = format!("{}.{}", crypto::random_id(), principal.fingerprint());
+    let key = key(&crypto::random_id(), principal);
     Session::new(key, Home::Store, Terms::of(LATEST_HANDSHAKE), SessionRecord::default())
 }
 
@@ -83,8 +88,8 @@ fn tag(random: &str, principal: &Principal) -> String {
     tag.map(|tag| tag[..12].to_owned()).unwrap_or_default()
 }
 
-/// The key and the terms that an id stands for.
-fn parse(id: &str, principal: &Principal) -> Option<(String, Terms)> {
+/// The random part and the terms that an id stands for, if `principal` has opened it.
+fn parse<'a>(id: &'a str, principal: &Principal) -> Option<(&'a str, Terms)> {
     let mut parts = id.split('.');
     let mut next = || parts.next();
     let (random, revision, bits, caller, client) = (next()?, next()?, next()?, next()?, next()?);
@@ -100,10 +105,15 @@ fn parse(id: &str, principal: &Principal) -> Option<(String, Terms)> {
         client
     });
     let capabilities = internal::from_bits(bits.parse().ok()?, revision);
-    Some((
-        format!("{random}.{}", principal.fingerprint()),
-        Terms { revision, capabilities, client },
-    ))
+    Some((random, Terms { revision, capabilities, client }))
+}
+
+fn key(random: &str, principal: &Principal) -> String {
+    format!("{random}.{}", principal.fingerprint())
+}
+
+fn gone() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, "no such session: send `initialize` again")
 }
 
 /// The session that the headers name, in one trip to the store.
@@ -118,13 +128,46 @@ pub(super) async fn find(
             Terms::of(named.filter(|named| !named.is_stateless()).unwrap_or(UNNAMED_OVER_HTTP));
         return Ok(Session::new(String::new(), Home::Nowhere, terms, SessionRecord::default()));
     };
-    let gone = || Refusal::new(StatusCode::NOT_FOUND, "no such session: send `initialize` again");
-    let (key, terms) = id.to_str().ok().and_then(|id| parse(id, principal)).ok_or_else(gone)?;
+    let id = id.to_str().map_err(|_| gone())?;
+    let (random, terms) = match parse(id, principal) {
+        Some(own) => own,
+        None => Box::pin(take_over(endpoint, id, principal)).await?,
+    };
+    let key = key(random, principal);
     let (ended, record) = endpoint.store.load_both::<EndedSession, SessionRecord>(&key).await?;
     if ended.is_some() {
         return Err(gone());
     }
     Ok(Session::new(key, Home::Store, terms, record.unwrap_or_default()))
+}
+
+/// Makes a guest's session that of the first user who brings a token to it. The id alone then opens
+/// nothing.
+async fn take_over<'a>(
+    endpoint: &Endpoint,
+    id: &'a str,
+    principal: &Principal,
+) -> Result<(&'a str, Terms), Refusal> {
+    let has_guests = endpoint.registry.offers().has(Offer::Guests);
+    let (random, terms) =
+        parse(id, &Principal::Anonymous).filter(|_| has_guests).ok_or_else(gone)?;
+    let store = &endpoint.store;
+    let guests_key = key(random, &Principal::Anonymous);
+    let heir = Some(principal.fingerprint());
+    let (ended, record) = store.load_both::<EndedSession, SessionRecord>(&guests_key).await?;
+    if let Some(ended) = ended {
+        return if ended.heir == heir { Ok((random, terms)) } else { Err(gone()) };
+    }
+    if record.is_some() {
+        store.update(&key(random, principal), |own| Ok(own.or(record.clone()))).await?;
+    }
+    let end = |ended: Option<EndedSession>| Ok(ended.or(Some(EndedSession { heir: heir.clone() })));
+    if store.update(&guests_key, end).await?.is_none_or(|ended| ended.heir != heir) {
+        return Err(gone());
+    }
+    // The client opens its stream again, with the token.
+    endpoint.server.hub.broadcast(&Event::StreamOpened { session: guests_key }).await?;
+    Ok((random, terms))
 }
 
 async fn require(
@@ -149,7 +192,7 @@ pub(super) async fn end(
     principal: &Principal,
 ) -> Result<Response<HttpBody>, Refusal> {
     let session = require(endpoint, headers, principal).await?;
-    endpoint.store.update(session.key(), |_| Ok(Some(EndedSession {}))).await?;
+    endpoint.store.update(session.key(), |_| Ok(Some(EndedSession { heir: None }))).await?;
     endpoint.store.remove::<SessionRecord>(session.key(), principal.holder()).await?;
     endpoint.server.hub.broadcast(&Event::Ended { session: session.key().to_owned() }).await?;
     Ok(respond::empty(StatusCode::OK))
@@ -170,7 +213,7 @@ pub(super) async fn stream(
     let holder = principal.holder();
     let permit = endpoint.server.hub.open_stream(holder)?;
     endpoint.server.hub.broadcast(&Event::StreamOpened { session: key.clone() }).await?;
-    let feed = Feed::open(&endpoint.server.hub, Some(&key));
+    let feed = Feed::open(&endpoint.server.hub, Some(&key)).of(principal);
     endpoint.registry.offers().changing_lists(revision).for_each(|topic| feed.follow(topic));
     let server = Arc::clone(&endpoint.server);
     let store = Arc::clone(&endpoint.store);

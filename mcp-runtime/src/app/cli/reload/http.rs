@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     app::Server,
-    base::{Error, Holder, Lock, Result},
+    base::{Error, Holder, Lock, Result, stderr},
     protocol::{Incoming, RequestId, decode, trace::Direction},
     transport::{
         TransportContext,
@@ -36,6 +36,7 @@ use crate::{
             body::{Bodies, MessageSource},
             listener::{self, HttpListener, Router},
             post, respond,
+            routes::AnyBody,
         },
     },
 };
@@ -49,7 +50,7 @@ pub(super) async fn serve(server: &Server, address: String) -> Result<()> {
     let listener = HttpListener::bind(&endpoint, &address::resolvable(address)).await?;
     let mut pool = Pool::new(server, Some(listener.address), transport.limits.shutdown_grace)?;
     pool.start().await?;
-    listener.announce(&transport.info.name);
+    stderr::write_now(format_args!("{}", listener.announcement(&transport.info.name)));
     let proxy = Arc::new(HttpProxy {
         server: Arc::clone(transport),
         endpoint,
@@ -104,19 +105,19 @@ impl Router for HttpProxy {
     async fn respond(
         self: &Arc<Self>,
         request: Request<hyper::body::Incoming>,
-    ) -> Response<HttpBody> {
+    ) -> Response<AnyBody> {
         let (mut parts, body) = request.into_parts();
         let read = post::read_in_time(&self.endpoint, &Holder::NOBODY, pin!(body)).await;
         let (body, _room) = match read {
             Ok(read) => read,
-            Err(refusal) => return refusal.response(&self.endpoint),
+            Err(refusal) => return refusal.response(&self.endpoint).map(AnyBody::Own),
         };
         // These are about the client's connection, and a body that is read by now.
         for name in [header::CONTENT_LENGTH, header::EXPECT, header::TRANSFER_ENCODING] {
             parts.headers.remove(name);
         }
         parts.headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
-        self.forward(Request::from_parts(parts, body)).await
+        self.forward(Request::from_parts(parts, body)).await.map(AnyBody::Own)
     }
 }
 

@@ -76,7 +76,7 @@ pub(super) async fn serve_http(server: &Server, public: SocketAddr) -> Result<()
         server.shutdown();
     })?;
     tokio::select! {
-        served = endpoint.serve(listener) => served,
+        served = endpoint.serve(listener, None) => served,
         () = descriptors::closed(&output)? => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use crate::request::Caller;
 
 /// Pairs of a scope and one that it implies.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Hierarchy(Vec<(String, String)>);
 
 impl Hierarchy {

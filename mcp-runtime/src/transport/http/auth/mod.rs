@@ -1,10 +1,12 @@
-//! Who is calling over HTTP: verifiers of bearer tokens, and OAuth.
+//! Who is calling over HTTP: verifiers of bearer tokens, OAuth, and sign-in through a provider.
 
 mod hierarchy;
+#[cfg(feature = "login")]
+pub(crate) mod login;
 #[cfg(feature = "oauth")]
 pub(crate) mod oauth;
 mod verifier;
 
 pub(crate) use hierarchy::Hierarchy;
 pub use verifier::Verifier;
-pub(crate) use verifier::Verify;
+pub(crate) use verifier::{BoxedVerifier, IntoVerifier};

@@ -1,20 +1,14 @@
 //! The check of a bearer token.
 
-use std::{
-    future::poll_fn,
-    panic::{AssertUnwindSafe, catch_unwind},
-    pin::pin,
-    task::Poll,
-};
-
 use crate::{
-    base::{BoxFuture, Error, Result},
-    request::Caller,
+    base::{BoxFuture, Error, Result, States, workers::unless_panicking},
+    request::{Caller, StateFn, StateSource},
 };
 
 /// Tells who holds a bearer token: by API key, by introspection, or in any other way.
 ///
-/// With a verifier, every HTTP request needs `Authorization: Bearer …`.
+/// With a verifier, every HTTP request needs `Authorization: Bearer …`, but for those to `anonymous`
+/// items. A function may take [`State`](crate::State) after the token.
 ///
 /// ```
 /// use mcp_runtime::{Caller, prelude::*};
@@ -44,21 +38,75 @@ where
     }
 }
 
-/// A [`Verifier`] in a form that can be boxed, and whose panic is an error.
-pub(crate) trait Verify: Send + Sync {
-    fn check<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Option<Caller>>>;
+/// A [`Verifier`], or an async function of a token and up to three [`State`](crate::State)s.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot verify a token",
+    label = "needs a `Verifier`, or an async function like the one below",
+    note = "write `async fn f(token: String) -> mcp_runtime::Result<Option<Caller>>`; it may take \
+            `State<T>` after the token"
+)]
+pub trait IntoVerifier<Taken> {
+    fn into_verifier(self) -> BoxedVerifier;
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: Verifier> IntoVerifier<()> for V {
+    fn into_verifier(self) -> BoxedVerifier {
+        BoxedVerifier::new(self)
+    }
+}
+
+macro_rules! taking {
+    ($($state:ident)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, $($state),*> IntoVerifier<($($state,)*)> for F
+        where
+            F: StateFn<String, Option<Caller>, ($($state,)*)>,
+        {
+            fn into_verifier(self) -> BoxedVerifier {
+                let start: Start = Box::new(move |token, states| self.start(token, states));
+                BoxedVerifier(Box::new(WithState(start)))
+            }
+        }
+    };
+}
+
+taking!(A);
+taking!(A B);
+taking!(A B C);
+
+type Verdict<'a> = BoxFuture<'a, Result<Option<Caller>>>;
+type Start = Box<dyn Fn(String, StateSource<'_>) -> Result<Verdict<'static>> + Send + Sync>;
+
+struct WithState(Start);
+
+trait Verify: Send + Sync {
+    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verdict<'a>;
 }
 
 impl<V: Verifier> Verify for V {
-    fn check<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Option<Caller>>> {
-        Box::pin(async move {
-            // Within a future, so that a panic before the first await is caught too.
-            let mut verdict = pin!(async { self.verify(token).await });
-            poll_fn(|cx| {
-                catch_unwind(AssertUnwindSafe(|| verdict.as_mut().poll(cx)))
-                    .unwrap_or_else(|_| Poll::Ready(Err(Error::fault("the verifier panicked"))))
-            })
-            .await
-        })
+    fn check<'a>(&'a self, token: &'a str, _: &'a States) -> Verdict<'a> {
+        // Within a future, so that a panic before the first await is caught too.
+        Box::pin(async { self.verify(token).await })
+    }
+}
+
+impl Verify for WithState {
+    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verdict<'a> {
+        Box::pin(async { self.0(token.to_owned(), StateSource(states))?.await })
+    }
+}
+
+/// Any verifier. Its panic is an error.
+pub struct BoxedVerifier(Box<dyn Verify>);
+
+impl BoxedVerifier {
+    pub(crate) fn new(verifier: impl Verifier) -> Self {
+        Self(Box::new(verifier))
+    }
+
+    pub(crate) async fn check(&self, token: &str, states: &States) -> Result<Option<Caller>> {
+        let verdict = unless_panicking(self.0.check(token, states)).await;
+        verdict.unwrap_or_else(|| Err(Error::fault("the verifier panicked")))
     }
 }

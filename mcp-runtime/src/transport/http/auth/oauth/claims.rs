@@ -19,6 +19,8 @@ const START_LEEWAY: u64 = 60;
 pub(super) type NameCaller = Box<dyn Fn(&Object) -> Option<Caller> + Send + Sync>;
 
 pub(super) struct Rules {
+    /// If not, the tokens are ID tokens.
+    pub(super) is_for_access: bool,
     pub(super) audiences: Vec<String>,
     pub(super) tenants: Option<Tenants>,
     pub(super) scope_claims: Vec<String>,
@@ -50,7 +52,7 @@ impl Rules {
                 caller = caller.with_scopes([scope]);
             }
         }
-        Ok(caller.with_tenant(tenant))
+        Ok(if tenant.is_some() { caller.in_tenant(tenant) } else { caller })
     }
 
     /// Gives the token's tenant, on a server that has tenants.

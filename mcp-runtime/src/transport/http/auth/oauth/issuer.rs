@@ -23,12 +23,17 @@ pub(super) struct Issuer {
     identifier: String,
     url: Url,
     has_tenants: bool,
+    /// The variable that names it.
+    variable: &'static str,
+    /// Whether only its OIDC metadata will do.
+    is_openid: bool,
     client: Client,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Metadata {
-    issuer: String,
+    /// It may have a placeholder for the tenant.
+    pub(super) issuer: String,
     pub(super) jwks_uri: String,
     #[serde(flatten)]
     pub(super) others: Map<String, Value>,
@@ -39,22 +44,29 @@ impl Issuer {
         let is_https = url.scheme() == "https";
         let client =
             Client::new(&url, move |builder| builder.https_only(is_https).timeout(TIMEOUT));
-        Self { identifier: identifier.to_owned(), url, has_tenants, client }
+        let identifier = identifier.to_owned();
+        Self { identifier, url, has_tenants, variable: ISSUER, is_openid: false, client }
     }
 
-    /// The issuer as its metadata names it, and the entries of its key set. They are unparsed, so
-    /// that one of a new kind does not spoil the others.
-    pub(super) async fn keys(&self) -> Result<(String, Vec<Value>), String> {
+    /// The same, as the provider of a login.
+    #[cfg(feature = "login")]
+    pub(super) fn into_provider(self) -> Self {
+        Self { variable: "MCP_LOGIN_PROVIDER_URL", is_openid: true, ..self }
+    }
+
+    /// The metadata, and the entries of the key set. They are unparsed, so that one of a new kind does
+    /// not spoil the others.
+    pub(super) async fn keys(&self) -> Result<(Metadata, Vec<Value>), String> {
         #[derive(Deserialize)]
         struct KeySet {
             keys: Vec<Value>,
         }
 
-        let Metadata { issuer, jwks_uri: location, .. } = self.metadata().await?;
-        let url = Url::parse(&location).ok().filter(is_secure);
-        let url =
-            url.ok_or_else(|| format!("`jwks_uri` is not https: `{}`", excerpt(&location)))?;
-        Ok((issuer, self.get::<KeySet>(url).await?.keys))
+        let metadata = self.metadata().await?;
+        let location = &metadata.jwks_uri;
+        let url = Url::parse(location).ok().filter(is_secure);
+        let url = url.ok_or_else(|| format!("`jwks_uri` is not https: `{}`", excerpt(location)))?;
+        Ok((metadata, self.get::<KeySet>(url).await?.keys))
     }
 
     /// Tries RFC 8414, and then the two places of OIDC discovery.
@@ -65,6 +77,9 @@ impl Issuer {
             format!("/.well-known/openid-configuration{tenant}"),
             format!("{tenant}/.well-known/openid-configuration"),
         ];
+        if self.is_openid {
+            paths.drain(..2);
+        }
         paths.dedup();
         let (mut mismatch, mut failures) = (None, Vec::new());
         for path in paths {
@@ -79,7 +94,11 @@ impl Issuer {
             }
         }
         Err(mismatch.unwrap_or_else(|| {
-            format!("{}; check that `{ISSUER}` is the `iss` of the tokens", failures.join("; "))
+            format!(
+                "{}; check that `{}` is the `iss` of the tokens",
+                failures.join("; "),
+                self.variable
+            )
         }))
     }
 
@@ -89,13 +108,16 @@ impl Issuer {
         if named == self.identifier || is_template && self.has_tenants {
             return Ok(());
         }
-        let fix = if is_template {
+        let variable = self.variable;
+        let fix = if is_template && self.is_openid {
+            "use the provider `entra`".to_owned()
+        } else if is_template {
             format!("list the tenants that may call in `{TENANTS}` or `OAuth::tenants`")
         } else if named.contains(tenants::PLACEHOLDER) {
-            format!("set `{ISSUER}` to that, with a name such as `organizations` for the tenant")
+            format!("set `{variable}` to that, with a name such as `organizations` for the tenant")
         } else {
             format!(
-                "if that is the issuer, set `{ISSUER}` to exactly that, with any trailing slash"
+                "if that is the issuer, set `{variable}` to exactly that, with any trailing slash"
             )
         };
         Err(format!("is of `{}`, not `{}`: {fix}", excerpt(named), self.identifier))

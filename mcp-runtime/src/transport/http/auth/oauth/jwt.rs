@@ -12,7 +12,7 @@ use super::{
 use crate::{base::Result, request::Caller, transport::http::auth::Verifier};
 
 pub(super) struct Jwt {
-    keys: Arc<KeyCache>,
+    pub(super) keys: Arc<KeyCache>,
     rules: Rules,
     log: FlawLog,
 }
@@ -22,7 +22,7 @@ impl Jwt {
         Self { keys, rules, log: FlawLog::default() }
     }
 
-    async fn judge(&self, token: &str) -> Result<Result<Caller, Flaw>> {
+    pub(super) async fn judge(&self, token: &str) -> Result<Result<Caller, Flaw>> {
         let token = match Token::parse(token) {
             Ok(token) => token,
             Err(flaw) => return Ok(Err(flaw)),
@@ -43,10 +43,12 @@ impl Jwt {
     fn judge_by(&self, token: &Token<'_>, keys: &KeySet) -> Result<Caller, Flaw> {
         for key in keys.candidates(token) {
             let Some(claims) = token.open(&key.public)? else { continue };
-            if !purpose::may_be_for_access(token.media_type.as_deref(), &claims) {
+            if self.rules.is_for_access
+                && !purpose::may_be_for_access(token.media_type.as_deref(), &claims)
+            {
                 return Err(Flaw::NotForAccess);
             }
-            match self.rules.admit(claims, &keys.issuer, key.issuer.as_deref()) {
+            match self.rules.admit(claims, &keys.metadata.issuer, key.issuer.as_deref()) {
                 Err(Flaw::NoKeyFits) => {}
                 verdict => return verdict,
             }

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    issuer::Issuer,
+    issuer::{Issuer, Metadata},
     token::{ED25519, Token},
 };
 use crate::base::{Error, Result, SharedLock};
@@ -77,8 +77,7 @@ fn shortest_form(number: &str) -> Option<String> {
 }
 
 pub(super) struct KeySet {
-    /// As the metadata has it, which may be with a placeholder for the tenant.
-    pub(super) issuer: String,
+    pub(super) metadata: Metadata,
     keys: Vec<PublicKey>,
     fetched: Instant,
 }
@@ -158,14 +157,14 @@ impl KeyCache {
 
     async fn fetch(self: Arc<Self>, mut turn: Turn) -> Turn {
         *turn = match self.issuer.keys().await {
-            Ok((issuer, entries)) => {
+            Ok((metadata, entries)) => {
                 let keys: Vec<_> = entries.into_iter().filter_map(PublicKey::parse).collect();
                 if keys.is_empty() {
                     tracing::warn!("the issuer publishes no public key for signatures");
                 }
                 let fetched = Instant::now();
                 let before =
-                    self.cached.write().replace(Arc::new(KeySet { issuer, keys, fetched }));
+                    self.cached.write().replace(Arc::new(KeySet { metadata, keys, fetched }));
                 // The very first fetch does not hold up the first rotation.
                 LastFetch { ended: before.map(|_| fetched), failure: None }
             }

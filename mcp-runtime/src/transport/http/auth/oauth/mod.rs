@@ -2,12 +2,14 @@
 
 mod claims;
 mod flaw;
+#[cfg(feature = "login")]
+pub(super) mod id_token;
 mod issuer;
 mod jwt;
 mod keys;
 mod purpose;
 mod resource;
-mod settings;
+pub(super) mod settings;
 mod stand_in;
 mod tenants;
 mod token;
@@ -21,7 +23,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     request::Caller,
-    transport::http::auth::{Verifier, Verify},
+    transport::http::auth::{BoxedVerifier, Verifier},
 };
 
 /// Whose tokens a server accepts. Give it to [`ServerBuilder::oauth`](crate::ServerBuilder::oauth).
@@ -48,7 +50,7 @@ pub struct OAuth {
     pub(crate) assumes_pkce: bool,
     caller: Option<NameCaller>,
     times: KeyTimes,
-    verifier: Option<Box<dyn Verify>>,
+    verifier: Option<BoxedVerifier>,
 }
 
 impl OAuth {
@@ -161,7 +163,7 @@ impl OAuth {
     /// Has `verifier` check the tokens, for an issuer whose tokens are not JWTs. It must check the
     /// audience and the expiry itself.
     pub fn verifier(mut self, verifier: impl Verifier) -> Self {
-        self.verifier = Some(Box::new(verifier));
+        self.verifier = Some(BoxedVerifier::new(verifier));
         self
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct ProtectedResource {
 
 impl ProtectedResource {
     /// `url` is `resource`, parsed.
-    pub(super) fn new(
+    pub(crate) fn new(
         resource: String,
         mut url: Url,
         issuer: String,

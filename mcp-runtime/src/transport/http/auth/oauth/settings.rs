@@ -15,11 +15,11 @@ use super::{
 use crate::{
     base::{Error, Result, excerpt},
     outbound::is_loopback,
-    transport::http::auth::Verify,
+    transport::http::auth::BoxedVerifier,
 };
 
 pub(super) const ISSUER: &str = "MCP_OAUTH_ISSUER";
-pub(super) const RESOURCE: &str = "MCP_OAUTH_RESOURCE";
+pub(crate) const RESOURCE: &str = "MCP_OAUTH_RESOURCE";
 pub(super) const AUDIENCE: &str = "MCP_OAUTH_AUDIENCE";
 pub(super) const TENANTS: &str = "MCP_OAUTH_TENANTS";
 const SCOPE_PREFIX: &str = "MCP_OAUTH_SCOPE_PREFIX";
@@ -27,7 +27,7 @@ const SCOPE_CLAIMS: &str = "MCP_OAUTH_SCOPE_CLAIMS";
 
 impl OAuth {
     /// Checks the settings. Nothing is fetched yet, so a server starts while its issuer is away.
-    pub(crate) fn complete(self) -> Result<(ProtectedResource, Box<dyn Verify>)> {
+    pub(crate) fn complete(self) -> Result<(ProtectedResource, BoxedVerifier)> {
         self.check()?;
         let Self { issuer, resource, mut audiences, scope_claims, caller, .. } = self;
         let issuer_url = identifier(&issuer, "issuer", ISSUER)?;
@@ -44,8 +44,8 @@ impl OAuth {
             // Clients that pass the resource through a URL parser give a bare host its slash.
             audiences.extend([resource.clone(), url.to_string()]);
             let tenants = self.tenants.map(Tenants::new).transpose()?;
-            let rules = Rules { audiences, tenants, scope_claims, caller };
-            Box::new(Jwt::new(KeyCache::new(source(), self.times)?, rules))
+            let rules = Rules { is_for_access: true, audiences, tenants, scope_claims, caller };
+            BoxedVerifier::new(Jwt::new(KeyCache::new(source(), self.times)?, rules))
         };
         Ok((
             ProtectedResource::new(resource, url, issuer, stand_in, scopes, self.scope_prefix),
@@ -92,12 +92,12 @@ impl OAuth {
 }
 
 /// Whether nobody on the way can read or change what is sent to `url`.
-pub(super) fn is_secure(url: &Url) -> bool {
+pub(crate) fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 
 /// The text is not repeated in the error, because it may hold a password.
-fn identifier(text: &str, what: &str, variable: &str) -> Result<Url> {
+pub(crate) fn identifier(text: &str, what: &str, variable: &str) -> Result<Url> {
     let refuse = |problem: &str| Error::fault(format!("the OAuth {what} (`{variable}`) {problem}"));
     let url = Url::parse(text)
         .map_err(|error| refuse(&format!("is not a URL like `https://example.com`: {error}")))?;

@@ -17,7 +17,7 @@ use crate::{
 
 const LONGEST_KEPT: Duration = Duration::from_hours(1);
 
-pub(super) struct StandIn {
+pub(crate) struct StandIn {
     issuer: Issuer,
     /// The identifier under which it is served.
     name: String,

@@ -5,10 +5,14 @@ use crate::base::{Error, Result, excerpt};
 
 pub(super) const PLACEHOLDER: &str = "{tenantid}";
 
-/// The tenants whose tokens are accepted. There is at least one.
-pub(super) struct Tenants(Vec<String>);
+/// The tenants whose tokens are accepted. A list has at least one, and `None` is every tenant.
+pub(super) struct Tenants(Option<Vec<String>>);
 
 impl Tenants {
+    /// For a login, whose own rules then choose among them.
+    #[cfg(feature = "login")]
+    pub(super) const ALL: Self = Self(None);
+
     pub(super) fn new(ids: Vec<String>) -> Result<Self> {
         let refuse =
             |problem: &str| Error::fault(format!("the OAuth tenants (`{TENANTS}`) {problem}"));
@@ -21,13 +25,14 @@ impl Tenants {
                 excerpt(wrong)
             ))),
             None if ids.is_empty() => Err(refuse("must name at least one tenant")),
-            None => Ok(Self(ids)),
+            None => Ok(Self(Some(ids))),
         }
     }
 
     /// Ids are GUIDs, which people write in either case.
     pub(super) fn contains(&self, id: &str) -> bool {
-        self.0.iter().any(|listed| listed.eq_ignore_ascii_case(id))
+        let has_id = |ids: &Vec<String>| ids.iter().any(|listed| listed.eq_ignore_ascii_case(id));
+        !id.is_empty() && self.0.as_ref().is_none_or(has_id)
     }
 }
 
