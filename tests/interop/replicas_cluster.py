@@ -107,9 +107,9 @@ class Deployment(unittest.TestCase):
     def pair(self, **options):
         return self.replica("a", **options), self.replica("b", **options)
 
-    def proxy(self, first, second):
+    def proxy(self, first, second, port=None):
         """Starts nginx, which writes the replica of each request to `upstreams.log`."""
-        port, file = free_port(), self.folder / "nginx.conf"
+        port, file = port or free_port(), self.folder / "nginx.conf"
         kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         paths = "".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
         log = f"log_format up $upstream_addr; access_log {self.folder}/upstreams.log up;"

@@ -5,6 +5,7 @@
 #   need_npm NAME FILE   the packages of that package.json, in $CACHE/NAME
 #   need_python PATH     a venv with the packages of PATH.txt, in $CACHE under PATH's last name
 #   need_proxy           valkey-server, valkey-cli and nginx on PATH
+#   need_certificate     in $SCRATCH, receiver.pem and receiver.key for 127.0.0.1, from authority.pem
 #   from_debian CMD PKG  CMD on PATH; as root, the package is installed if it is missing
 #   need_isolation WHAT  exits, saying that WHAT is skipped, if `isolated` cannot work; in CI it fails
 #   isolated CMD...      runs CMD with an empty environment, where only loopback can be reached;
@@ -112,6 +113,21 @@ need_proxy() {
     from_conda_forge proxy valkey-server=9.1 nginx=1.31
 }
 
+certify() {
+    openssl req -x509 -days 1 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc \
+        -keyout "$1.key" -out "$1.pem" -subj "/CN=$1" "${@:2}" 2>>openssl.log
+}
+
+need_certificate() {
+    from_debian openssl openssl
+    (
+        cd "$SCRATCH"
+        certify authority
+        certify receiver -CA authority.pem -CAkey authority.key \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+    )
+}
+
 # The PID namespace ends whatever a client leaves running.
 NAMESPACES=(unshare --net --pid --fork --kill-child --mount-proc)
 ((EUID == 0)) || NAMESPACES+=(--map-root-user)
@@ -133,9 +149,9 @@ isolated() {
         BIN="$BIN" SCRATCH="$SCRATCH" "$@"
 }
 
-# The whole workspace is selected so that this shares the build of `cargo test --workspace`.
+# The whole workspace and a test are selected, so that this shares the build of `cargo test --workspace`.
 build() {
-    (cd "$REPO" && cargo build --quiet --workspace "${@/#/--bin=}")
+    (cd "$REPO" && cargo build --quiet --workspace --test tutorial "${@/#/--bin=}")
 }
 
 free_port() {

@@ -33,21 +33,25 @@ export class User {
   saveCodeVerifier = (verifier) => void (this.#saved.verifier = verifier);
   redirectToAuthorization = (url) => void this.sentTo.push(url);
 
-  /** Goes to the latest address, submits each form there, and gives the authorization code. */
+  /** Goes to the latest address, and gives the authorization code. */
   async approve() {
-    let [url, form] = [this.sentTo.at(-1)];
+    const answer = await this.visit(this.sentTo.at(-1), CALLBACK);
+    assert.ok(answer.searchParams.has("code"), answer.search);
+    return answer.searchParams.get("code");
+  }
+
+  /** Says yes on each page from `url` on, and gives the address at `callback` that this leads to. */
+  async visit(url, callback) {
+    let form;
     for (let pages = 0; pages < MOST_PAGES; pages++) {
-      if (url.href.startsWith(CALLBACK)) {
-        assert.ok(url.searchParams.has("code"), url.search);
-        return url.searchParams.get("code");
-      }
+      if (url.href.startsWith(callback)) return url;
       const response = await this.#load(url, form);
       const page = await response.text();
-      const prompt = page.match(/name="prompt" value="(\w+)"/)?.[1];
+      const hidden = page.match(/type="hidden" name="(\w+)" value="([^"]+)"/);
       const next = response.headers.get("location") ?? page.match(/action="([^"]+)"/)?.[1];
       assert.ok(next, `${response.status} at ${url}: ${page}`);
       url = new URL(next, url);
-      form = prompt && new URLSearchParams({ prompt, login: this.name, password: "any" });
+      form = hidden && new URLSearchParams({ [hidden[1]]: hidden[2], login: this.name, password: "any", decision: "allow" });
     }
     assert.fail("the issuer never sent the user back");
   }
