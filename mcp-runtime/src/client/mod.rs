@@ -45,14 +45,14 @@ pub(crate) trait ResponseMessages: Send {
 
 /// What a client says of itself.
 #[derive(Clone, Debug)]
-pub(crate) struct Profile {
+pub(crate) struct ClientProfile {
     pub(crate) name: &'static str,
     pub(crate) revision: Revision,
     pub(crate) capabilities: Value,
     pub(crate) log_level: LogLevel,
 }
 
-impl Profile {
+impl ClientProfile {
     /// A client of the newest revision that can do everything.
     pub(crate) fn new(name: &'static str) -> Self {
         let capabilities = json!({
@@ -133,13 +133,16 @@ impl From<RpcError> for Error {
 
 pub(crate) struct Connection {
     transport: Box<dyn Transport>,
-    profile: Profile,
+    profile: ClientProfile,
     requests: AtomicU64,
 }
 
 impl Connection {
     /// Connects, with the handshake if the revision has one.
-    pub(crate) async fn open(transport: Box<dyn Transport>, profile: Profile) -> Result<Arc<Self>> {
+    pub(crate) async fn open(
+        transport: Box<dyn Transport>,
+        profile: ClientProfile,
+    ) -> Result<Arc<Self>> {
         let this = Self { transport, profile, requests: AtomicU64::new(0) };
         if !this.is_stateless() {
             let hello = ClientRequest::new("initialize")
@@ -165,7 +168,7 @@ impl Connection {
         let id = self.requests.fetch_add(1, Relaxed);
         let mut meta = Object::new();
         if self.is_stateless() {
-            let Profile { revision, capabilities, log_level, .. } = &self.profile;
+            let ClientProfile { revision, capabilities, log_level, .. } = &self.profile;
             meta.insert(meta_key::VERSION.into(), revision.as_str().into());
             meta.insert(meta_key::CLIENT.into(), self.profile.info());
             meta.insert(meta_key::CAPABILITIES.into(), capabilities.clone());

@@ -14,7 +14,7 @@ use crate::{
     base::{BoxFuture, Cause, Error, Masking, Result, TypeMap, clock, opaque_debug},
     catalog::{BoxedSource, DynamicTool, ItemInfo, ItemSource, NewItem},
     protocol::{ItemKind, List, Payload, RpcRequest, ToolResult, json, writer},
-    request::{Exchange, Principal, Origin, Principal, RequestContext},
+    request::{Exchange, Origin, Principal, RequestContext},
 };
 
 /// Adds methods and a capability to the protocol. Its limits and settings are its own fields.
@@ -119,7 +119,9 @@ impl Setup {
         self.methods.add(name, Era::Both, &Arc::new(serve), move |serve, context| async move {
             let exchange = context.exchange();
             if needs_caller && matches!(exchange.origin.principal, Principal::Anonymous) {
-                return Err(Error::unauthorized(format!("`{name}` needs a user who has signed in")));
+                return Err(Error::unauthorized(format!(
+                    "`{name}` needs a user who has signed in"
+                )));
             }
             let takes_none = TypeId::of::<P>() == TypeId::of::<()>();
             let answer = serve(

@@ -110,7 +110,7 @@ impl fmt::Debug for Finished<'_> {
 
 /// What is noted of a request while it runs. It is this module's slot.
 #[derive(Default)]
-struct Notes {
+struct ReportNotes {
     item: Option<(Arc<Item>, Captures)>,
     ending: Option<Ending>,
     is_omitted: bool,
@@ -119,14 +119,14 @@ struct Notes {
 impl Exchange {
     /// Says that another request is reported in this one's place, or takes that back.
     pub(crate) fn omit_report(&self, is_omitted: bool) {
-        if let Some(notes) = self.used_slot::<Notes>() {
+        if let Some(notes) = self.used_slot::<ReportNotes>() {
             notes.lock().is_omitted = is_omitted;
         }
     }
 
     /// Says how the request has ended, unless that has been said.
     pub(crate) fn report_as(&self, ending: Ending) {
-        if let Some(notes) = self.used_slot::<Notes>() {
+        if let Some(notes) = self.used_slot::<ReportNotes>() {
             notes.lock().ending.get_or_insert(ending);
         }
     }
@@ -135,7 +135,7 @@ impl Exchange {
 impl Call {
     /// Keeps what observers need to see the call as its handler does.
     pub(super) fn note_for_observers(&self) {
-        if let Some(notes) = self.context.exchange().used_slot::<Notes>() {
+        if let Some(notes) = self.context.exchange().used_slot::<ReportNotes>() {
             notes.lock().item = Some((Arc::clone(&self.item.0), self.captures.clone()));
             Arguments::resolve_once(&self.context);
         }
@@ -160,7 +160,7 @@ impl Watch {
         if pipeline.observers.is_empty() {
             return None;
         }
-        context.exchange().slot::<Notes>();
+        context.exchange().slot::<ReportNotes>();
         Some(Box::new(Self {
             pipeline: Arc::clone(pipeline),
             context: context.clone(),
@@ -173,7 +173,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         let exchange = self.context.exchange();
-        let notes = std::mem::take(&mut *exchange.slot::<Notes>().lock());
+        let notes = std::mem::take(&mut *exchange.slot::<ReportNotes>().lock());
         if notes.is_omitted {
             return;
         }

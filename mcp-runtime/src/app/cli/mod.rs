@@ -30,7 +30,7 @@ use serde_json::{Value, json};
 use crate::{
     app::Server,
     base::{Error, Result},
-    client::{Connection, Profile},
+    client::{ClientProfile, Connection},
     request::{Origin, Principal},
     transport::in_process::InProcess,
 };
@@ -120,8 +120,11 @@ async fn execute(server: &Server, Plan { program, command, options }: Plan) -> R
 async fn connect(server: &Server, capabilities: Value) -> Result<Arc<Connection>> {
     server.states().make().await?;
     server.transport().hub.start();
-    let profile =
-        Profile { capabilities, log_level: LogLevel::Info, ..Profile::new("mcp-runtime-cli") };
+    let profile = ClientProfile {
+        capabilities,
+        log_level: LogLevel::Info,
+        ..ClientProfile::new("mcp-runtime-cli")
+    };
     let transport = InProcess::open(server.transport(), Origin::new(Principal::Local, None))?;
     Connection::open(transport, profile).await
 }

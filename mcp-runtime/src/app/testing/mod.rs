@@ -44,7 +44,7 @@ use self::request::Recording;
 use super::Server;
 use crate::{
     base::{Lock, Result},
-    client::{ClientRequest, Connection, Profile, messages},
+    client::{ClientProfile, ClientRequest, Connection, messages},
     protocol::{List, ToolResult, json},
     request::{Caller, Origin, Principal},
     transport::in_process::InProcess,
@@ -90,7 +90,7 @@ pub use skills::Skill;
 #[derive(Clone)]
 pub struct Client {
     server: Server,
-    profile: Profile,
+    profile: ClientProfile,
     principal: Principal,
     meta: Object,
     #[cfg(feature = "http")]
@@ -107,7 +107,7 @@ impl Client {
     pub fn new(server: impl Borrow<Server>) -> Self {
         Self {
             server: server.borrow().clone(),
-            profile: Profile::new("mcp-runtime-test"),
+            profile: ClientProfile::new("mcp-runtime-test"),
             principal: Principal::Local,
             meta: Object::new(),
             #[cfg(feature = "http")]

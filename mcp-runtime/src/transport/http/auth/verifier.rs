@@ -75,24 +75,24 @@ taking!(A);
 taking!(A B);
 taking!(A B C);
 
-type Verdict<'a> = BoxFuture<'a, Result<Option<Caller>>>;
-type Start = Box<dyn Fn(String, StateSource<'_>) -> Result<Verdict<'static>> + Send + Sync>;
+type Verification<'a> = BoxFuture<'a, Result<Option<Caller>>>;
+type Start = Box<dyn Fn(String, StateSource<'_>) -> Result<Verification<'static>> + Send + Sync>;
 
 struct WithState(Start);
 
 trait Verify: Send + Sync {
-    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verdict<'a>;
+    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verification<'a>;
 }
 
 impl<V: Verifier> Verify for V {
-    fn check<'a>(&'a self, token: &'a str, _: &'a States) -> Verdict<'a> {
+    fn check<'a>(&'a self, token: &'a str, _: &'a States) -> Verification<'a> {
         // Within a future, so that a panic before the first await is caught too.
         Box::pin(async { self.verify(token).await })
     }
 }
 
 impl Verify for WithState {
-    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verdict<'a> {
+    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verification<'a> {
         Box::pin(async { self.0(token.to_owned(), StateSource(states))?.await })
     }
 }

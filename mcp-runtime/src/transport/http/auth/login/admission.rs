@@ -60,13 +60,13 @@ impl RuleKind {
     }
 }
 
-struct Rule {
+struct AllowRule {
     kind: RuleKind,
     /// In lower case. Only ASCII is folded, since some other letters fold to ASCII ones.
     value: String,
 }
 
-impl Rule {
+impl AllowRule {
     fn parse(text: &str, provider: ProviderKind) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
         let (word, value) = lower.split_once(':').unwrap_or((&lower, ""));
@@ -98,16 +98,16 @@ impl Rule {
 }
 
 /// A user must meet one rule of each list.
-pub(super) struct Rules(Vec<Vec<Rule>>);
+pub(super) struct AllowRules(Vec<Vec<AllowRule>>);
 
-impl Rules {
+impl AllowRules {
     pub(super) fn parse<'a>(
         lists: impl Iterator<Item = &'a Vec<String>>,
         provider: ProviderKind,
     ) -> Result<Self> {
         let parse = |list: &Vec<String>| match &list[..] {
             [] => Err(Error::fault("`MCP_LOGIN_ALLOW` and `Login::allow` need at least one rule")),
-            list => list.iter().map(|text| Rule::parse(text, provider)).collect(),
+            list => list.iter().map(|text| AllowRule::parse(text, provider)).collect(),
         };
         lists.map(parse).collect::<Result<_>>().map(Self)
     }
@@ -127,7 +127,7 @@ impl Rules {
     /// The tenant, if nobody of another could be let in.
     pub(super) fn only_tenant(&self) -> Option<&str> {
         self.0.iter().find_map(|list| match &list[..] {
-            [Rule { kind: RuleKind::Tenant, value }] => Some(value.as_str()),
+            [AllowRule { kind: RuleKind::Tenant, value }] => Some(value.as_str()),
             _ => None,
         })
     }
@@ -151,7 +151,7 @@ impl Stored for PinnedNames {
 }
 
 pub(super) struct Admission {
-    pub(super) rules: Rules,
+    pub(super) rules: AllowRules,
     pub(super) caller: Option<NameCaller>,
     pub(super) hierarchy: Hierarchy,
     pub(super) states: Arc<States>,
@@ -165,7 +165,7 @@ impl Admission {
     pub(super) async fn admit(&self, profile: Profile, asked: &[String]) -> Result<Caller, Denial> {
         let names = self.pinned_names(&profile).await?;
         let not_allowed = format!("The account {} may not use this server.", profile.label());
-        let admits = |list: &Vec<Rule>| list.iter().any(|rule| rule.admits(&profile, &names));
+        let admits = |list: &Vec<AllowRule>| list.iter().any(|rule| rule.admits(&profile, &names));
         if !self.rules.0.iter().all(admits) {
             tracing::info!(id = profile.id, account = profile.label(), "no rule lets this user in");
             let why =

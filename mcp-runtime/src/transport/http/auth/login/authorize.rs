@@ -19,7 +19,7 @@ use super::{
     clients::OAuthClient,
     documents, from_now,
     grant::CODE_LIFETIME,
-    grants::{Consent, undecided},
+    grants::{Approval, undecided},
     now,
     pages::{ConsentPage, ErrorPage},
     provider::{Denial, Proofs},
@@ -259,7 +259,7 @@ impl AuthorizationServer {
             let Flow { request, proofs, family } = flow;
             let AuthorizationRequest { client, back, challenge, scopes, .. } = request;
             let consent =
-                Consent { family: &family, client: &client, scopes: &scopes, proofs: &proofs };
+                Approval { family: &family, client: &client, scopes: &scopes, proofs: &proofs };
             grants.begin(consent, &providers_code).await?;
             Ok(Code {
                 family,

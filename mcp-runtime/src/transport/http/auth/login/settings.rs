@@ -4,7 +4,7 @@ use mcp_runtime_core::name::Scope;
 use reqwest::Url;
 
 use super::{
-    admission::{NameCaller, Rules},
+    admission::{AllowRules, NameCaller},
     provider::{App, ProviderClient},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) struct CheckedSettings {
     pub(super) url: Url,
     pub(super) provider: ProviderClient,
     pub(super) client_secret: String,
-    pub(super) rules: Rules,
+    pub(super) rules: AllowRules,
     pub(super) caller: Option<NameCaller>,
 }
 
@@ -54,8 +54,8 @@ impl LoginSettings {
         }
     }
 
-    fn rules(&self) -> Result<Rules> {
-        Rules::parse(self.allow.iter().chain(&self.allow_by_variable), self.provider)
+    fn rules(&self) -> Result<AllowRules> {
+        AllowRules::parse(self.allow.iter().chain(&self.allow_by_variable), self.provider)
     }
 
     /// What keeps the server from serving HTTP. Other commands need none of it, so it is no `Err`.

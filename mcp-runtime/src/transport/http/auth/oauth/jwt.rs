@@ -7,7 +7,7 @@ use super::{
     flaw::{Flaw, FlawLog},
     keys::{KeyCache, KeySet},
     purpose,
-    token::Token,
+    token::SignedToken,
 };
 use crate::{base::Result, request::Caller, transport::http::auth::Verifier};
 
@@ -23,7 +23,7 @@ impl Jwt {
     }
 
     pub(super) async fn judge(&self, token: &str) -> Result<Result<Caller, Flaw>> {
-        let token = match Token::parse(token) {
+        let token = match SignedToken::parse(token) {
             Ok(token) => token,
             Err(flaw) => return Ok(Err(flaw)),
         };
@@ -40,7 +40,7 @@ impl Jwt {
         })
     }
 
-    fn judge_by(&self, token: &Token<'_>, keys: &KeySet) -> Result<Caller, Flaw> {
+    fn judge_by(&self, token: &SignedToken<'_>, keys: &KeySet) -> Result<Caller, Flaw> {
         for key in keys.candidates(token) {
             let Some(claims) = token.open(&key.public)? else { continue };
             if self.rules.is_for_access

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     issuer::{Issuer, Metadata},
-    token::{ED25519, Token},
+    token::{ED25519, SignedToken},
 };
 use crate::base::{Error, Result, SharedLock};
 
@@ -84,7 +84,7 @@ pub(super) struct KeySet {
 
 impl KeySet {
     /// The keys that could have signed a token. A key or a URL in its header is never used.
-    pub(super) fn candidates(&self, token: &Token<'_>) -> impl Iterator<Item = &PublicKey> {
+    pub(super) fn candidates(&self, token: &SignedToken<'_>) -> impl Iterator<Item = &PublicKey> {
         let is_named =
             |key: &PublicKey| token.key_id.is_none() || key.id.is_none() || key.id == token.key_id;
         self.keys.iter().filter(move |key| is_named(key) && key.is_for(token.algorithm))

@@ -22,7 +22,7 @@ struct Header {
     crit: Option<Value>,
 }
 
-pub(super) struct Token<'a> {
+pub(super) struct SignedToken<'a> {
     pub(super) algorithm: Algorithm,
     pub(super) key_id: Option<String>,
     pub(super) media_type: Option<String>,
@@ -31,7 +31,7 @@ pub(super) struct Token<'a> {
     signature: &'a str,
 }
 
-impl<'a> Token<'a> {
+impl<'a> SignedToken<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, Flaw> {
         let (signed, signature) = text.rsplit_once('.').ok_or(Flaw::NotJwt)?;
         let parts = signed.split_once('.').filter(|(_, payload)| !payload.contains('.'));

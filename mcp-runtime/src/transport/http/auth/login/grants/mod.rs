@@ -41,7 +41,7 @@ pub(crate) struct Grants {
 }
 
 /// What a user has agreed to, which the provider's code completes.
-pub(super) struct Consent<'a> {
+pub(super) struct Approval<'a> {
     pub(super) family: &'a str,
     pub(super) client: &'a str,
     pub(super) scopes: &'a [String],
@@ -49,7 +49,7 @@ pub(super) struct Consent<'a> {
 }
 
 /// One turn at asking the provider.
-struct Turn<'a> {
+struct ProviderTurn<'a> {
     id: &'a str,
     holder: String,
     endpoints: Endpoints,
@@ -61,7 +61,7 @@ fn unknown() -> Denial {
 
 impl Grants {
     /// Makes the grant of a user who has come back from the provider with `code`.
-    pub(super) async fn begin(&self, consent: Consent<'_>, code: &str) -> Result<(), Denial> {
+    pub(super) async fn begin(&self, consent: Approval<'_>, code: &str) -> Result<(), Denial> {
         let id = id_of(consent.family);
         let used = || Denial::Refused("This sign-in has been finished already.".to_owned());
         if self.store.load(&id).await?.is_some() {
@@ -158,7 +158,7 @@ impl Grants {
     /// Asks the provider who the user is now. Gives their caller, and the claims to keep.
     async fn check_user(
         &self,
-        turn: &Turn<'_>,
+        turn: &ProviderTurn<'_>,
         mut grant: Grant,
     ) -> Result<(Caller, Object), Denial> {
         let mut renews = grant.is_provider_token_due()
@@ -186,7 +186,7 @@ impl Grants {
 
     async fn renew_provider_tokens(
         &self,
-        turn: &Turn<'_>,
+        turn: &ProviderTurn<'_>,
         grant: &mut Grant,
     ) -> Result<(), Denial> {
         let tokens = self.provider.refresh(&turn.endpoints, &grant.provider).await?;
@@ -217,7 +217,7 @@ impl Grants {
         &self,
         id: &'a str,
         is_needed: impl Fn(&Grant) -> bool,
-    ) -> Result<(Option<Turn<'a>>, Grant), Denial> {
+    ) -> Result<(Option<ProviderTurn<'a>>, Grant), Denial> {
         let endpoints = self.provider.endpoints().await?;
         let holder = crypto::random_id();
         let lock = |grant: &mut Grant| is_needed(grant) && grant.try_lock(&holder);
@@ -225,7 +225,7 @@ impl Grants {
         while now() < deadline {
             let grant = self.store.change(id, lock).await?.ok_or_else(unknown)?;
             if grant.is_locked_by(&holder) {
-                return Ok((Some(Turn { id, holder, endpoints }), grant));
+                return Ok((Some(ProviderTurn { id, holder, endpoints }), grant));
             }
             if !is_needed(&grant) {
                 return Ok((None, grant));
@@ -238,7 +238,7 @@ impl Grants {
     /// Gives the lock back, and applies what the turn has brought. A refusal ends the grant.
     async fn end_turn<T>(
         &self,
-        turn: &Turn<'_>,
+        turn: &ProviderTurn<'_>,
         outcome: Result<T, Denial>,
         apply: impl Fn(&mut Grant, &T),
     ) -> Result<Grant, Denial> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     super::{
         Profile,
-        admission::{RuleKind, Rules},
+        admission::{AllowRules, RuleKind},
         profile::domain_of,
     },
     Endpoints, ProviderAnswer, ProviderClient,
@@ -26,7 +26,7 @@ pub(super) struct GitHubApi {
 }
 
 impl GitHubApi {
-    pub(super) fn new(site: &Url, scopes: &[String], rules: &Rules) -> Self {
+    pub(super) fn new(site: &Url, scopes: &[String], rules: &AllowRules) -> Self {
         let host = site.host_str().unwrap_or_default();
         let mut api = site.clone();
         // GitHub's own hosting has the API on a host of its own, and an Enterprise Server under a path.
@@ -62,7 +62,7 @@ impl GitHubApi {
         token: &str,
     ) -> Result<Option<Profile>> {
         #[derive(Deserialize)]
-        struct Address {
+        struct UserEmail {
             email: String,
             verified: bool,
             #[serde(default)]
@@ -89,7 +89,7 @@ impl GitHubApi {
         if self.reads_emails {
             let mut url = below(&self.api, "user/emails");
             url.set_query(Some("per_page=100"));
-            let mut emails: Vec<Address> =
+            let mut emails: Vec<UserEmail> =
                 if_any(&client.get(url, token).await?)?.unwrap_or_default();
             emails.retain(|email| email.verified);
             emails.sort_by_key(|email| !email.primary);

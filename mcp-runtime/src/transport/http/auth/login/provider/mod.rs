@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{Profile, admission::Rules, from_now};
+use super::{Profile, admission::AllowRules, from_now};
 use crate::{
     base::{Error, Result, crypto, excerpt},
     outbound::{self, Client},
@@ -124,7 +124,7 @@ impl ProviderClient {
         url: Option<String>,
         app: App,
         scopes: Vec<String>,
-        rules: &Rules,
+        rules: &AllowRules,
     ) -> Result<Self> {
         let text = url.unwrap_or_else(|| match kind {
             ProviderKind::GitHub => github::PUBLIC.to_owned(),
@@ -236,7 +236,7 @@ impl ProviderClient {
         form: &[(&str, &str)],
     ) -> Result<ProviderTokens, Denial> {
         #[derive(Deserialize)]
-        struct Failure {
+        struct TokenError {
             error: String,
         }
 
@@ -260,7 +260,7 @@ impl ProviderClient {
 
         let answer = self.send(self.token_request(endpoints, form)?).await?;
         // GitHub's errors come with the status 200.
-        if let Ok(Failure { error }) = serde_json::from_slice(&answer.body) {
+        if let Ok(TokenError { error }) = serde_json::from_slice(&answer.body) {
             if ENDED.contains(&&*error) && !answer.status.is_server_error() {
                 return Err(self.ended());
             }
