@@ -125,7 +125,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
 async fn run(call: &Call) -> Result<Output> {
     let (pipeline, item, exchange) = (&*call.pipeline, &*call.item.0, call.context.exchange());
     let is_quick = call.is_quick_to_read();
-    let work = if is_quick { prepare(call)? } else { Box::pin(prepare_aside(call)).await? };
+    let mut work = if is_quick { prepare(call)? } else { Box::pin(prepare_aside(call)).await? };
     if let Err(error) = pipeline.hooks().iter().try_for_each(|hook| hook.check(call)) {
         return Err(Box::pin(exchange.refuse(error)).await);
     }
@@ -133,11 +133,16 @@ async fn run(call: &Call) -> Result<Output> {
     // be sent or noticed meanwhile.
     let mut may_block =
         is_quick && exchange.may_block() && !item.holds_context() && pipeline.middleware.is_empty();
+    let mut has_waited = false;
     for hook in pipeline.hooks() {
         if let Some(step) = hook.before(call) {
-            may_block = false;
+            (may_block, has_waited) = (false, true);
             step.await?;
         }
+    }
+    // A user may take so long to confirm that their token has been replaced.
+    if has_waited && call.context.provide(&item.requirements).await? {
+        work = Box::pin(prepare_aside(call)).await?;
     }
     exchange.begin_body();
     pipeline.runner.run(work, item, exchange, may_block).await

@@ -45,7 +45,8 @@ impl Ending {
         match outcome {
             Ok(Payload::Tool(result)) if result.is_error() => failure,
             Ok(_) => Self::Succeeded,
-            Err(error) if error.is_challenge() => Self::Refused,
+            // A task has been accepted, and its client sees no challenge.
+            Err(error) if error.is_challenge() && !exchange.is_detached() => Self::Refused,
             Err(error) => match error.cause() {
                 Cause::Fault | Cause::Text | Cause::Internal => Self::Failed,
                 _ => failure,

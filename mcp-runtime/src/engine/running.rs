@@ -54,7 +54,7 @@ impl Engine {
         };
         #[cfg(feature = "login")]
         if context.has_signed_in() {
-            handler = Box::pin(context.clone().watch_for_rejection(handler));
+            handler = Box::pin(context.clone().watch_for_challenge(handler));
         }
         if !self.states().are_made() {
             handler = Box::pin(after_state(Arc::clone(self.states()), context.clone(), handler));

@@ -61,14 +61,15 @@ impl RequestContext {
         &self.0
     }
 
-    /// Does what extractors with these requirements would have to wait for.
+    /// Does what extractors with these requirements would have to wait for. Returns whether what
+    /// they took before is out of date.
     #[cfg_attr(not(feature = "login"), expect(clippy::unused_async, unused_variables))]
-    pub(crate) async fn provide(&self, requirements: &[Requirement]) -> Result<()> {
+    pub(crate) async fn provide(&self, requirements: &[Requirement]) -> Result<bool> {
         #[cfg(feature = "login")]
         if requirements.contains(&Requirement::UserToken) {
-            Box::pin(self.fetch_token()).await?;
+            return Box::pin(self.fetch_token()).await;
         }
-        Ok(())
+        Ok(false)
     }
 
     /// The exchange, if nothing else holds it.

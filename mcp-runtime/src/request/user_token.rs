@@ -2,6 +2,8 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
+use mcp_runtime_core::name::Scope;
+
 use super::{Caller, FromContext, RequestContext, Requirement};
 use crate::base::{BoxFuture, Cause, Error, Result};
 
@@ -136,7 +138,10 @@ pub(crate) trait TokenKeeper: Send + Sync {
     fn fresh(self: Arc<Self>, grant: String) -> BoxFuture<'static, Result<UserToken>>;
 
     /// Notes that the provider has refused a token.
-    fn reject(self: Arc<Self>, grant: String, serial: u32) -> BoxFuture<'static, Result<()>>;
+    fn reject<'a>(&'a self, grant: &'a str, serial: u32) -> BoxFuture<'a, Result<()>>;
+
+    /// Notes that the client is told to ask for `scopes`.
+    fn step_up<'a>(&'a self, grant: &'a str, scopes: &'a [Scope]) -> BoxFuture<'a, Result<()>>;
 }
 
 /// The server's service.
@@ -165,6 +170,10 @@ impl RequestContext {
     /// The user's token at the provider `P` as it is now. A [`Token`] parameter is as fresh as the
     /// start of its call, so use this in work that may outlast it, or in an item made at run time.
     pub async fn token<P: Provider>(&self) -> Result<Token<P>> {
+        let has_login = self.exchange().services.features.get::<UserTokens>().is_some();
+        if has_login && self.caller().is_none() && !self.exchange().origin.is_local {
+            return Err(Error::unauthorized(format!("this needs a sign-in with {}", P::KIND)));
+        }
         self.fetch_token().await?;
         Token::from_context(self)
     }
@@ -179,28 +188,32 @@ impl RequestContext {
         Some((Arc::clone(&keeper.0), id, serial))
     }
 
-    /// Gets the token that the request's extractors will take, if its caller has signed in.
-    pub(crate) async fn fetch_token(&self) -> Result<()> {
-        if let Some((keeper, id, _)) = self.sign_in() {
-            let token = keeper.fresh(id.to_owned()).await?;
-            self.exchange().slot::<Fetched>().lock().0 = Some(token);
-        }
-        Ok(())
+    /// Gets the token that the request's extractors will take, if its caller has signed in. Returns
+    /// whether it replaces another.
+    pub(crate) async fn fetch_token(&self) -> Result<bool> {
+        let Some((keeper, id, _)) = self.sign_in() else { return Ok(false) };
+        let token = keeper.fresh(id.to_owned()).await?;
+        let serial = token.serial;
+        let old = self.exchange().slot::<Fetched>().lock().0.replace(token);
+        Ok(old.is_some_and(|old| old.serial != serial))
     }
 
-    /// Awaits the request's `handler`. If that gives a 401, the client is about to refresh its token,
-    /// and the provider's must not stay as it is.
-    pub(crate) async fn watch_for_rejection<T>(
+    /// Awaits the request's `handler`. If that gives a 401 or a 403, the client is about to refresh
+    /// its token, and the grant must know why.
+    pub(crate) async fn watch_for_challenge<T>(
         self,
         handler: BoxFuture<'_, Result<T>>,
     ) -> Result<T> {
         let error = match handler.await {
-            Err(error) if *error.cause() == Cause::Unauthorized => error,
+            Err(error) if error.is_challenge() => error,
             outcome => return outcome,
         };
         if let Some((keeper, id, serial)) = self.sign_in() {
-            let serial = self.fetched_token().map_or(serial, |token| token.serial);
-            keeper.reject(id.to_owned(), serial).await?;
+            if let Cause::InsufficientScope(scopes) = error.cause() {
+                keeper.step_up(id, scopes).await?;
+            } else {
+                keeper.reject(id, self.fetched_token().map_or(serial, |it| it.serial)).await?;
+            }
         }
         Err(error)
     }

@@ -9,6 +9,9 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 
 const { BIN, SCRATCH } = process.env;
 
+// Each server has one for the exit.
+process.setMaxListeners(0);
+
 export const scratch = () => mkdtempSync(`${SCRATCH}/`);
 export const notesSettings = () => ({ NOTES_DB: `${scratch()}/notes.db`, NOTES_USER: "ada" });
 export const stdio = (name, env, args) => new StdioClientTransport({ command: `${BIN}/${name}`, env, args });

@@ -34,7 +34,6 @@ async def main(url, tool, document=None):
 
     auth = BrowserAuth(
         "Python",
-        redirect_uri="http://127.0.0.1:7777/callback",
         client_metadata_url=document,
         open_url=open_url,
         http_client_factory=lambda: httpx2.AsyncClient(event_hooks={"request": [note]}),

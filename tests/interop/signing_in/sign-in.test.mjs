@@ -17,7 +17,7 @@ import { publish, start } from "./providers.mjs";
 
 const { CHROMIUM, PYTHON, SCRATCH, SCREENSHOTS } = process.env;
 const LIMIT = { timeout: 180_000 };
-const DOCUMENT = { client_name: "interop", redirect_uris: ["http://127.0.0.1/callback"] };
+const DOCUMENT = { client_name: "interop", redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/cimd/callback"] };
 
 /** Signs in, calls as the user, refreshes and steps up. `approve` gives each authorization code. */
 async function useWithTypeScript(t, url, tool, user, approve = () => user.approve()) {

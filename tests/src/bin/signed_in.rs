@@ -20,7 +20,6 @@ fn write() -> &'static str {
     "written"
 }
 
-#[expect(clippy::unused_async, reason = "a login takes an async function")]
 async fn with_all_scopes(profile: Profile) -> Result<Caller> {
     Ok(profile.caller().with_scopes(["notes:read", "notes:write"]))
 }

@@ -48,8 +48,8 @@ struct Word {
 /// Ask twice.
 #[tool]
 async fn interview(ctx: RequestContext) -> Result<&'static str> {
-    ctx.elicit::<Word>("first", "One?").await?;
-    ctx.elicit::<Word>("second", "Two?").await?;
+    let _ = ctx.elicit::<Word>("first", "One?").await?;
+    let _ = ctx.elicit::<Word>("second", "Two?").await?;
     Ok("thanks")
 }
 
@@ -188,4 +188,29 @@ async fn a_call_of_several_rounds_is_reported_when_it_ends_or_expires() {
     tokio::time::advance(Duration::from_secs(61)).await;
     tokio::time::resume();
     observed.expect(&[("ada tools/call interview", Ending::Cancelled)]).await;
+}
+
+#[tokio::test]
+async fn a_call_that_outlasts_its_replica_is_reported_by_the_one_that_ends_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("sqlite:{}", folder.path().join("store.db").display());
+    let (sender, mut endings) = mpsc::unbounded_channel();
+    let replica = async || {
+        let sender = sender.clone();
+        let server =
+            app!().store_url(&url).observe(move |done| sender.send(done.ending()).unwrap());
+        serve(server.build()).await
+    };
+    let (first, second) = (replica().await, replica().await);
+    let call = async |served: &Served, params| {
+        served.connect_as("ada", STATELESS).await.call_with("wipe", params).await.result().await
+    };
+    let asked = call(&first, json!({})).await;
+    first.server.shutdown();
+    soon(first.serving).await.unwrap().unwrap();
+
+    let key = asked["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let yes = json!({ key: { "action": "accept", "content": { "confirm": true } } });
+    call(&second, json!({ "requestState": asked["requestState"], "inputResponses": yes })).await;
+    assert_eq!(soon(endings.recv()).await, Some(Ending::Succeeded));
 }

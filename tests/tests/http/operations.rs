@@ -89,7 +89,6 @@ async fn a_mounted_server_is_not_ready_while_it_stops_and_waits_for_its_tasks() 
 
 type Keys = Mutex<Vec<&'static str>>;
 
-#[expect(clippy::unused_async, reason = "a verifier is an async function")]
 async fn by_key(token: String, keys: State<Keys>, suffix: State<char>) -> Result<Option<Caller>> {
     Ok(keys.lock().unwrap().contains(&&*token).then(|| Caller::new(format!("{token}{}", *suffix))))
 }

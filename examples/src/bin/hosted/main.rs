@@ -59,7 +59,6 @@ async fn star(
 }
 
 /// Each organization of the `org:` rules is a tenant.
-#[expect(clippy::unused_async, reason = "a login takes an async function")]
 async fn member(profile: Profile) -> Result<Caller> {
     let team = profile.organizations().next();
     let team = team.ok_or_else(|| Error::unauthorized("Your team does not use this server."))?;

@@ -116,12 +116,18 @@ impl Questions {
         tokio::spawn(async move {
             let SuspendedHandler { context, mut remainder } = handler;
             let arrival = tokio::select! {
-                biased;
-                arrival = self.arrival(taken, mailslot) => arrival,
-                () = sleep(self.limits.state_ttl) => None,
-                () = self.last_chance(lingers) => None,
-                () = self.drive(context.exchange(), &mut remainder) => None,
-            };
+                            biased;
+                            arrival = self.arrival(taken, mailslot) => arrival,
+                            () = sleep(self.limits.state_ttl) => None,
+                            () = self.last_chance(lingers) => {
+                                // The replica that gets the answer runs the call again, and reports it.
+                                if has_replicas && can_rerun {
+             context.exchange().omit_report(true);
+            }
+                                None
+                            }
+                            () = self.drive(context.exchange(), &mut remainder) => None,
+                        };
             self.waiting.handlers.lock().remove(&id);
             drop(room);
             let handler = SuspendedHandler { context, remainder };

@@ -1,6 +1,9 @@
 //! Who may sign in, with each provider.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use mcp_runtime::{
     Caller, Error, Result, State,
@@ -8,7 +11,7 @@ use mcp_runtime::{
 };
 use serde_json::{Value, json};
 
-use super::{Habits, MockProvider, User, details, login};
+use super::{Habits, MockProvider, User, details, login, pass};
 use crate::{
     app::{app, serve},
     client::assert_mentions,
@@ -133,9 +136,42 @@ async fn an_id_token_must_be_of_this_provider_this_app_and_this_sign_in() {
     user.refresh(&tokens).await.is_error(400, "invalid_grant");
 }
 
+#[tokio::test]
+async fn a_refresh_at_the_provider_is_proof_enough_where_its_user_info_is_closed() {
+    let (provider, mut user) = allowing(Oidc, Habits::Plain, &["user:ada"]).await;
+    provider.site().is_for_another_api = true;
+    let tokens = user.sign_in(&[]).await;
+    let tokens = user.refresh(&tokens).await.tokens();
+    assert_eq!(user.call(&tokens.access, "whoami").await.text().await, "1815 []");
+}
+
+#[tokio::test]
+async fn a_user_who_cannot_be_checked_again_stays_as_long_as_their_id_token() {
+    let provider = MockProvider::start(Habits::Plain).await;
+    provider.site().is_minimal = true;
+    provider.site().lifetime = None;
+    let login = login(Oidc, &provider).allow(["anyone"]);
+    let mut user = User::of(&serve(app!(details).login(login).build()).await).await;
+    let tokens = user.sign_in(&[]).await;
+    let tokens = user.refresh(&tokens).await.tokens();
+    pass(Duration::from_mins(11)).await;
+    user.refresh(&tokens).await.is_error(400, "invalid_grant");
+}
+
+#[tokio::test]
+async fn a_stranger_who_is_refused_takes_no_name() {
+    let provider = MockProvider::start(Habits::GitHub).await;
+    let verdict = Arc::new(Verdict::new(Ok(None)));
+    let login = login(GitHub, &provider).allow(["user:ada"]).caller(by_state);
+    let server = app!(details).login(login).shared_state(verdict.clone());
+    let mut user = User::of(&serve(server.build()).await).await;
+    assert_eq!(status_with(&provider, &mut user, json!({ "id": 7 })).await, 403);
+    *verdict.lock().unwrap() = Ok(Some(Caller::new("ada")));
+    assert_eq!(status_with(&provider, &mut user, json!({ "id": 1815 })).await, 303);
+}
+
 type Verdict = Mutex<Result<Option<Caller>>>;
 
-#[expect(clippy::unused_async, reason = "a login takes an async function")]
 async fn by_state(_: Profile, verdict: State<Verdict>) -> Result<Option<Caller>> {
     verdict.lock().unwrap().clone()
 }

@@ -51,7 +51,7 @@ async fn the_form_and_the_callback_work_only_in_the_browser_that_began() {
     let mut thief = attacker.clone();
     assert!(attacker.get(&callback).await.answer().contains_key("code"));
     assert_eq!(attacker.get(&callback).await.status, 400);
-    assert_eq!(thief.get(&callback).await.status, 403);
+    assert_mentions(&thief.get(&callback).await.text, &["finished already"]);
     assert_eq!(provider.site().issued, 1);
 }
 
@@ -236,4 +236,16 @@ async fn no_document_is_fetched_from_the_servers_own_network() {
         assert_mentions(&user.authorize(&[("client_id", &id)]).await.text, &["public address"]);
     }
     assert!(listener.accept().is_err());
+}
+
+#[tokio::test]
+async fn a_callback_that_has_failed_is_not_taken_again() {
+    let (provider, _served, mut user) = open_server().await;
+    let callback = user.go_to_provider(&[]).await;
+    let mut again = user.clone();
+    provider.site().is_away = true;
+    assert_eq!(user.get(&callback).await.status, 503);
+    provider.site().is_away = false;
+    assert_eq!(again.get(&callback).await.status, 400);
+    assert_eq!(provider.site().issued, 0);
 }

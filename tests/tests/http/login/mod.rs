@@ -36,6 +36,12 @@ fn show_token(token: Token<GitHub>) -> String {
     token.secret().to_owned()
 }
 
+/// Show the token, if the user agrees.
+#[tool(confirm = "Delete it?")]
+fn delete(token: Token<GitHub>) -> String {
+    token.secret().to_owned()
+}
+
 /// Say that the provider refuses the token.
 #[tool]
 fn rejected(_token: Token<GitHub>) -> anyhow::Result<String> {
@@ -54,7 +60,6 @@ fn write() -> &'static str {
     "written"
 }
 
-#[expect(clippy::unused_async, reason = "a login takes an async function")]
 async fn reader_and_writer(profile: Profile) -> Result<Caller> {
     Ok(profile.caller().with_scopes(["read", "write"]))
 }
@@ -66,9 +71,9 @@ fn login<P: Provider>(kind: P, provider: &MockProvider) -> Login<P> {
 /// A builder of a server with a GitHub login.
 macro_rules! with_github {
     ($provider:expr, $login:expr) => {{
-        use $crate::login::{Api, details, rejected, show_token, write};
+        use $crate::login::{Api, delete, details, rejected, show_token, write};
         let api = mcp_runtime::Upstream::<Api>::new(&$provider.url).unwrap();
-        $crate::app::app!(show_token, rejected, details, write, Api)
+        $crate::app::app!(show_token, delete, rejected, details, write, Api)
             .state(api.as_user::<mcp_runtime::login::GitHub>())
             .login($login)
     }};
@@ -163,7 +168,7 @@ impl User {
     async fn register(&mut self, metadata: Value) -> Page {
         let page = self.send(Method::POST, "/oauth/register", metadata.to_string(), &[]).await;
         if page.status == 201 {
-            self.client_id = page.json()["client_id"].as_str().unwrap().to_owned();
+            self.client_id = page.json()["client_id"].as_str().unwrap().into();
         }
         page
     }

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -42,6 +43,7 @@ pub(super) enum Habits {
     Plain,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "a test sets each by itself")]
 pub(super) struct Site {
     habits: Habits,
     origin: String,
@@ -55,6 +57,13 @@ pub(super) struct Site {
     pub(super) lifetime: Option<u64>,
     pub(super) is_away: bool,
     pub(super) is_rate_limited: bool,
+    /// Whether its tokens are for another API than its user info, and come without an ID token when
+    /// they are refreshed.
+    pub(super) is_for_another_api: bool,
+    /// Whether it has no user info, and gives no refresh token.
+    pub(super) is_minimal: bool,
+    /// How late its token endpoint answers.
+    pub(super) delay: Duration,
     /// The error that the next user is sent back with.
     pub(super) error: Option<&'static str>,
     pub(super) authorization: Pairs,
@@ -92,6 +101,9 @@ impl MockProvider {
             lifetime: (habits != Habits::GitHub).then_some(3600),
             is_away: false,
             is_rate_limited: false,
+            is_for_another_api: false,
+            is_minimal: false,
+            delay: Duration::ZERO,
             error: None,
             authorization: Pairs::new(),
             access_tokens: Vec::new(),
@@ -101,7 +113,16 @@ impl MockProvider {
         }));
         let served = Arc::clone(&site);
         let page = move |uri: Uri, headers: HeaderMap, body: String| {
-            std::future::ready(served.lock().unwrap().visit(&uri, &headers, &body))
+            let mut site = served.lock().unwrap();
+            let response = site.visit(&uri, &headers, &body);
+            let is_late = uri.path().ends_with("access_token") && !site.delay.is_zero();
+            let delay = is_late.then(|| tokio::time::sleep(site.delay));
+            async move {
+                if let Some(delay) = delay {
+                    delay.await;
+                }
+                response
+            }
         };
         let origin = format!("http://{}", mount(Router::new().fallback(page)).await);
         site.lock().unwrap().origin.clone_from(&origin);
@@ -111,6 +132,12 @@ impl MockProvider {
 
     pub(super) fn site(&self) -> MutexGuard<'_, Site> {
         self.site.lock().unwrap()
+    }
+
+    pub(super) async fn until(&self, holds: impl Fn(&Site) -> bool) {
+        while !holds(&self.site()) {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
     }
 }
 
@@ -145,6 +172,7 @@ impl Site {
             _ if header("user-agent").is_empty() => answer(403, &json!({})),
             _ if !is_known => answer(401, &json!({ "message": "Bad credentials" })),
             "/api/v3/user" => answer(200, &self.account),
+            "/userinfo" if self.is_for_another_api => answer(401, &json!({})),
             "/userinfo" if self.habits != Habits::Entra => answer(200, &self.account),
             _ if self.is_rate_limited => {
                 answer(403, &json!({ "message": "API rate limit exceeded" }))
@@ -168,13 +196,14 @@ impl Site {
 
     fn metadata(&self) -> Response {
         let at = |path| format!("{}/{path}", self.origin);
-        let offline = (self.habits != Habits::Google).then_some("offline_access");
+        let offline =
+            (self.habits != Habits::Google && !self.is_minimal).then_some("offline_access");
         let scopes: Vec<_> = ["openid", "profile", "email"].into_iter().chain(offline).collect();
         let metadata = json!({
             "issuer": self.issuer("{tenantid}"),
             "authorization_endpoint": at("login/oauth/authorize?policy=usual"),
             "token_endpoint": at("login/oauth/access_token"),
-            "userinfo_endpoint": at("userinfo"),
+            "userinfo_endpoint": (!self.is_minimal).then(|| at("userinfo")),
             "jwks_uri": at("keys"),
             "scopes_supported": scopes,
         });
@@ -222,7 +251,7 @@ impl Site {
             tokens["refresh_token"] = json!(self.refresh_tokens.last());
         }
         tokens["scope"] = "read:org,https://www.googleapis.com/auth/userinfo.email".into();
-        if !is_github {
+        if !(is_github || is_refresh && self.is_for_another_api) {
             tokens["id_token"] = self.id_token().into();
         }
         answer(200, &tokens)

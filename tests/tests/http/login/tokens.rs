@@ -2,15 +2,26 @@
 
 use std::time::Duration;
 
-use mcp_runtime::login::GitHub;
+use mcp_runtime::{Result, login::GitHub, prelude::*};
+use serde_json::json;
+use tests::STATELESS;
 use tokio::task::JoinSet;
 
 use super::{
     Habits, MockProvider, Tokens, User, login, open_server, pass, reader_and_writer, with_github,
 };
-use crate::{app::serve, client::assert_mentions};
+use crate::{
+    app::{app, serve},
+    client::{assert_mentions, soon},
+};
 
 const HOUR: Duration = Duration::from_hours(1);
+
+/// Ask for the token when it is needed.
+#[tool(anonymous)]
+async fn maybe(ctx: RequestContext) -> Result<String> {
+    Ok(ctx.token::<GitHub>().await?.secret().to_owned())
+}
 
 #[tokio::test]
 async fn a_user_gets_the_scopes_that_were_both_asked_for_and_granted() {
@@ -18,6 +29,11 @@ async fn a_user_gets_the_scopes_that_were_both_asked_for_and_granted() {
     let tokens = user.sign_in(&[("scope", "read admin")]).await;
     assert_eq!(tokens.scope, "read");
     assert_eq!(user.call(&tokens.access, "write").await.status, 403);
+    user.refresh(&tokens).await.is_error(400, "server_error");
+    let tokens = user.refresh(&tokens).await.tokens();
+    assert_eq!(tokens.scope, "read");
+    assert_eq!(user.call(&tokens.access, "write").await.status, 403);
+    pass(Duration::from_secs(10)).await;
     assert_eq!(user.refresh(&tokens).await.tokens().scope, "read");
     let tokens = user.sign_in(&[("scope", "read write")]).await;
     assert_eq!(user.call(&tokens.access, "write").await.text().await, "written");
@@ -81,6 +97,9 @@ async fn the_providers_token_is_refreshed_for_the_call_that_needs_it() {
     pass(Duration::from_secs(200)).await;
     provider.site().is_away = true;
     assert_eq!(user.call(&tokens.access, "show_token").await.text().await, "provider-access-1");
+    let visits = provider.site().visits;
+    assert_eq!(user.call(&tokens.access, "show_token").await.text().await, "provider-access-1");
+    assert_eq!(provider.site().visits, visits);
 
     pass(Duration::from_secs(200)).await;
     assert_eq!(user.call(&tokens.access, "whoami").await.status, 200);
@@ -125,6 +144,48 @@ async fn a_token_that_the_provider_refuses_is_replaced_once() {
     let tokens = user.sign_in(&[]).await;
     assert_eq!(user.call(&tokens.access, "rejected").await.status, 401);
     user.refresh(&tokens).await.is_error(400, "invalid_grant");
+}
+
+#[tokio::test]
+async fn a_provider_that_answers_after_the_client_has_gone_signs_nobody_out() {
+    let (provider, _served, mut user) = open_server().await;
+    provider.site().lifetime = Some(3600);
+    let tokens = user.sign_in(&[]).await;
+    pass(HOUR).await;
+    provider.site().delay = Duration::from_secs(30);
+    tokio::select! {
+        page = user.refresh(&tokens) => panic!("{}", page.text),
+        () = provider.until(|site| site.issued == 2) => {}
+    }
+    let visits = provider.site().visits;
+    pass(Duration::from_secs(30)).await;
+    soon(provider.until(|site| site.visits > visits)).await;
+    assert_eq!(user.call(&tokens.access, "whoami").await.status, 401);
+
+    pass(Duration::from_mins(2)).await;
+    let tokens = user.refresh(&tokens).await.tokens();
+    assert_eq!(user.call(&tokens.access, "show_token").await.text().await, "provider-access-2");
+}
+
+#[tokio::test]
+async fn a_confirmed_call_has_the_token_of_the_time_of_the_answer() {
+    let (provider, served, mut user) = open_server().await;
+    provider.site().lifetime = Some(60);
+    let tokens = user.sign_in(&[]).await;
+    let client = served.connect_as(&tokens.access, STATELESS).await;
+    let asked = client.call("delete", json!({})).await.result().await;
+    pass(Duration::from_mins(1)).await;
+    let key = asked["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let yes = json!({ key: { "action": "accept", "content": { "confirm": true } } });
+    let answer = json!({ "requestState": asked["requestState"], "inputResponses": yes });
+    assert_eq!(client.call_with("delete", answer).await.text().await, "provider-access-2");
+}
+
+#[tokio::test]
+async fn a_guest_whose_call_turns_out_to_need_a_token_is_told_to_sign_in() {
+    let provider = MockProvider::start(Habits::GitHub).await;
+    let served = serve(app!(maybe).login(login(GitHub, &provider).allow(["anyone"])).build()).await;
+    assert_eq!(served.client(STATELESS).call("maybe", json!({})).await.status, 401);
 }
 
 #[tokio::test]
@@ -185,6 +246,11 @@ async fn with_a_store_any_replica_takes_any_step_and_the_store_alone_opens_nothi
     for secret in tokens.refresh.split('.').chain(["provider-", "Lovelace", &tokens.access]) {
         assert!(!stored.contains(secret), "{secret}");
     }
+    let wider = replica(login(GitHub, &provider).provider_scopes(["repo"])).await;
+    let others = user.sign_in(&[]).await;
+    user.server = wider.address;
+    user.refresh(&others).await.is_error(400, "invalid_grant");
+
     let strangers = [
         login(GitHub, &provider).client(super::APP, "another secret"),
         login(GitHub, &provider).resource("https://mcp.example.com/other"),

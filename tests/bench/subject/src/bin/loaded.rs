@@ -46,10 +46,16 @@ async fn hibernate() {
     tokio::time::sleep(Duration::from_hours(1)).await;
 }
 
+/// Returns the text.
+#[tool]
+async fn echo(text: String) -> String {
+    text
+}
+
 #[mcp_runtime::main]
 async fn main() -> mcp_runtime::Result<()> {
     let url = std::env::var("API").unwrap_or_else(|_| "http://127.0.0.1:9".into());
-    server![Archive, scanned, scan, export, export_plain, hibernate]
+    server![echo, Archive, scanned, scan, export, export_plain, hibernate]
         .state(Upstream::<Archive>::new(url)?)
         .run()
         .await

@@ -138,6 +138,13 @@ impl AllowRules {
 #[derive(Default, Serialize, Deserialize)]
 struct PinnedNames(BTreeMap<String, String>);
 
+impl PinnedNames {
+    /// Returns whether the name was free.
+    fn pin(&mut self, name: &str, id: &str) -> bool {
+        !self.0.contains_key(name) && self.0.insert(name.to_owned(), id.to_owned()).is_none()
+    }
+}
+
 impl Stored for PinnedNames {
     const TABLE: Table = Table { name: "names", noun: "providers", when_full: WhenFull::RefuseNew };
 
@@ -163,9 +170,37 @@ pub(super) struct Admission {
 impl Admission {
     /// The user's caller, with those of the `asked` scopes that they may have.
     pub(super) async fn admit(&self, profile: Profile, asked: &[String]) -> Result<Caller, Denial> {
-        let names = self.pinned_names(&profile).await?;
+        let mut names = PinnedNames::default();
+        if self.rules.has(RuleKind::User) {
+            names = self.store.load(&self.realm).await?.unwrap_or_default();
+        }
+        let (name, id) =
+            (profile.username().unwrap_or_default().to_ascii_lowercase(), profile.id.clone());
+        let is_listed = self.rules.values(RuleKind::User).any(|allowed| allowed == name);
+        let is_first = is_listed && names.pin(&name, &id);
+        let caller = self.judge(profile, &names, asked).await?;
+        // Only now, so that a stranger who is refused keeps nobody out.
+        if is_first {
+            let pin = |names: Option<PinnedNames>| {
+                let mut names = names.unwrap_or_default();
+                if !names.pin(&name, &id) && names.0.get(&name) != Some(&id) {
+                    return Err(Error::fault("another user has just signed in under this name"));
+                }
+                Ok(Some(names))
+            };
+            self.store.update(&self.realm, pin).await?;
+        }
+        Ok(caller)
+    }
+
+    async fn judge(
+        &self,
+        profile: Profile,
+        names: &PinnedNames,
+        asked: &[String],
+    ) -> Result<Caller, Denial> {
         let not_allowed = format!("The account {} may not use this server.", profile.label());
-        let admits = |list: &Vec<AllowRule>| list.iter().any(|rule| rule.admits(&profile, &names));
+        let admits = |list: &Vec<AllowRule>| list.iter().any(|rule| rule.admits(&profile, names));
         if !self.rules.0.iter().all(admits) {
             tracing::info!(id = profile.id, account = profile.label(), "no rule lets this user in");
             let why =
@@ -189,24 +224,6 @@ impl Admission {
                 _ => Denial::Refused(error.message().to_owned()),
             }),
         }
-    }
-
-    /// Pins the user's name, if a rule has it and nobody has used it.
-    async fn pinned_names(&self, profile: &Profile) -> Result<PinnedNames> {
-        if !self.rules.has(RuleKind::User) {
-            return Ok(PinnedNames::default());
-        }
-        let name = profile.username().unwrap_or_default().to_ascii_lowercase();
-        if self.rules.values(RuleKind::User).any(|allowed| allowed == name) {
-            let pin = |names: Option<PinnedNames>| {
-                let mut names = names.unwrap_or_default();
-                let is_new = !names.0.contains_key(&name);
-                names.0.insert(name.clone(), profile.id.clone());
-                Ok(is_new.then_some(names))
-            };
-            self.store.update(&self.realm, pin).await?;
-        }
-        Ok(self.store.load(&self.realm).await?.unwrap_or_default())
     }
 }
 

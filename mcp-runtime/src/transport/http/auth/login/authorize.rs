@@ -1,7 +1,7 @@
 //! The browser's way: the authorization request, the user's consent, and the provider's callback.
 //!
 //! What a step hands to the next is sealed, in the form and then in a cookie, so the server keeps
-//! nothing until a user has been let in. Consent is asked every time: a remembered one would let a
+//! nothing until a user comes back. Consent is asked every time: a remembered one would let a
 //! page, or any program on the user's machine, sign in unseen under a known client's id.
 
 use std::{sync::Arc, time::Duration};
@@ -16,8 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     browser::Cookies,
+    callbacks::FLOW_LIFETIME,
     clients::OAuthClient,
-    documents, from_now,
+    documents::{self, FetchFailure},
+    from_now,
     grant::CODE_LIFETIME,
     grants::{Approval, undecided},
     now,
@@ -32,7 +34,6 @@ use crate::{
 };
 
 const FORM_LIFETIME: Duration = Duration::from_mins(30);
-const FLOW_LIFETIME: Duration = Duration::from_mins(10);
 /// With the rest of a flow, a request must fit in a cookie.
 const LONGEST_REQUEST: usize = 2800;
 pub(super) const CODE: &str = "code";
@@ -63,8 +64,6 @@ struct AuthorizationRequest {
 struct Flow {
     request: AuthorizationRequest,
     proofs: Proofs,
-    /// Of the grant to come. There can be only one, so a flow is finished once.
-    family: String,
 }
 
 /// What an authorization code is the sealing of.
@@ -140,15 +139,23 @@ impl AuthorizationServer {
     }
 
     async fn client(&self, id: &str, document: Option<&Url>) -> Result<OAuthClient, ErrorPage> {
-        let found = match document {
-            Some(url) => self.documents.find(url).await.map_err(|why| {
-                format!("The app’s description at {url} cannot be used: {why}.")
-            }),
-            None => self.registrations.find(id).ok_or_else(|| {
-                "This server does not know the app. Remove the server from it, and add it again.".into()
-            }),
+        let Some(url) = document else {
+            let unknown =
+                "This server does not know the app. Remove the server from it, and add it again.";
+            return self.registrations.find(id).ok_or_else(|| ErrorPage::bad_request(unknown));
         };
-        found.map_err(ErrorPage::bad_request)
+        self.documents.find(url).await.map_err(|failure| {
+            let (status, why) = match failure {
+                FetchFailure::Busy => {
+                    (StatusCode::SERVICE_UNAVAILABLE, "the server is busy, so try again".to_owned())
+                }
+                FetchFailure::Passing(why) | FetchFailure::Final(why) => {
+                    (StatusCode::BAD_REQUEST, why)
+                }
+            };
+            let reason = format!("The app’s description at {url} cannot be used: {why}.");
+            ErrorPage { status, reason, back: None }
+        })
     }
 
     fn check_request(
@@ -221,7 +228,7 @@ impl AuthorizationServer {
         }
         let endpoints = self.grants.provider.endpoints().await?;
         request.expires = from_now(FLOW_LIFETIME);
-        let flow = Flow { request, proofs: Proofs::new(), family: crypto::random_id() };
+        let flow = Flow { request, proofs: Proofs::new() };
         let state = &flow.proofs.state;
         cookies.begin_flow(
             state,
@@ -255,12 +262,14 @@ impl AuthorizationServer {
             )?));
         }
         let providers_code = query.require("code")?.to_owned();
+        let turn = self.callbacks.admit(state).await?;
+        let turn = turn.ok_or_else(|| ErrorPage::bad_request("It has been finished already."))?;
         let begun = Arc::clone(&self.grants).detached(|grants| async move {
-            let Flow { request, proofs, family } = flow;
+            let _turn = turn;
+            let Flow { request, proofs } = flow;
             let AuthorizationRequest { client, back, challenge, scopes, .. } = request;
-            let consent =
-                Approval { family: &family, client: &client, scopes: &scopes, proofs: &proofs };
-            grants.begin(consent, &providers_code).await?;
+            let consent = Approval { client: &client, scopes: &scopes, proofs: &proofs };
+            let family = grants.begin(consent, &providers_code).await?;
             Ok(Code {
                 family,
                 client,

@@ -43,7 +43,9 @@ struct KeptDocument {
     max_age: Duration,
 }
 
-enum FetchFailure {
+pub(super) enum FetchFailure {
+    /// Too many are being fetched.
+    Busy,
     /// The document has been withdrawn, or now says something else.
     Final(String),
     Passing(String),
@@ -64,7 +66,7 @@ impl Documents {
     }
 
     /// The client, or why its document cannot be used.
-    pub(super) async fn find(&self, url: &Url) -> Result<OAuthClient, String> {
+    pub(super) async fn find(&self, url: &Url) -> Result<OAuthClient, FetchFailure> {
         let kept = self.kept.lock().get(url.as_str()).cloned();
         let younger_than = |age| kept.as_ref().filter(|kept| kept.fetched.elapsed() < age);
         if let Some(fresh) = kept.as_ref().and_then(|kept| younger_than(kept.max_age)) {
@@ -77,12 +79,12 @@ impl Documents {
                 self.keep(url, document);
                 Ok(client)
             }
-            Err(FetchFailure::Passing(why)) => {
-                younger_than(GREATEST_AGE).map(|stale| stale.client.clone()).ok_or(why)
-            }
-            Err(FetchFailure::Final(why)) => {
+            Err(failure @ FetchFailure::Final(_)) => {
                 self.kept.lock().remove(url.as_str());
-                Err(why)
+                Err(failure)
+            }
+            Err(failure) => {
+                younger_than(GREATEST_AGE).map(|stale| stale.client.clone()).ok_or(failure)
             }
         }
     }
@@ -101,8 +103,7 @@ impl Documents {
     async fn fetch(&self, url: &Url) -> Result<KeptDocument, FetchFailure> {
         let passing = |why: &str| FetchFailure::Passing(why.to_owned());
         let unreachable = || passing("it cannot be fetched from a public address");
-        let _turn =
-            self.fetches.try_acquire().map_err(|_| passing("the server is busy: try again"))?;
+        let _turn = self.fetches.try_acquire().map_err(|_| FetchFailure::Busy)?;
         let slot = self.http.slot(url).await.map_err(|_| unreachable())?;
         let request = slot.http.get(url.clone()).header(ACCEPT, "application/json");
         let mut response = request.send().await.map_err(|_| unreachable())?;

@@ -25,20 +25,24 @@ pub(super) const CODE_LIFETIME: Duration = Duration::from_mins(5);
 const GRACE: Duration = Duration::from_mins(1);
 /// How many access tokens are good at once.
 const MOST_ROTATIONS: usize = 32;
-/// How long one replica may keep the others from asking the provider.
-const LOCK_LIFETIME: Duration = Duration::from_secs(10);
+/// How long a replica that has died keeps the others from asking the provider.
+pub(super) const LOCK_LIFETIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Grant {
     /// The digest of the client's id.
     pub(super) client: String,
     pub(super) asked: Vec<String>,
+    /// Until then, a refresh is the client's answer to a 403 for a scope that it has not asked for.
+    pub(super) step_up_until: u64,
     pub(super) caller: StoredCaller,
     /// The user's id at the provider.
     pub(super) user: String,
     /// Those of the provider's last ID token.
     pub(super) claims: Object,
     pub(super) provider: ProviderTokens,
+    /// Those that the provider was asked for.
+    pub(super) provider_scopes: Vec<String>,
     /// How often the provider's tokens have been replaced.
     pub(super) serial: u32,
     pub(super) rejection: Option<Rejection>,

@@ -8,6 +8,7 @@
 mod admission;
 mod authorize;
 mod browser;
+mod callbacks;
 mod clients;
 mod documents;
 mod grant;

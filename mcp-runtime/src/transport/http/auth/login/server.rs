@@ -16,6 +16,7 @@ use super::{
     LoginSettings,
     admission::Admission,
     browser::Cookies,
+    callbacks::Callbacks,
     clients::Registrations,
     documents::Documents,
     grants::{GrantStore, Grants, undecided},
@@ -57,6 +58,7 @@ pub(crate) struct AuthorizationServer {
     pub(super) keys: StateKeys,
     pub(super) registrations: Registrations,
     pub(super) documents: Documents,
+    pub(super) callbacks: Callbacks,
     pub(crate) grants: Arc<Grants>,
 }
 
@@ -111,7 +113,7 @@ impl AuthorizationServer {
         let store = GrantStore::new(
             Arc::clone(services.store),
             keys.clone(),
-            format!("{url} {}", provider.url),
+            format!("{url} {}", provider.realm),
             Arc::clone(services.hub),
             Arc::clone(services.lifecycle),
         );
@@ -121,7 +123,7 @@ impl AuthorizationServer {
             hierarchy: hierarchy.clone(),
             states: Arc::clone(services.states),
             store: Arc::clone(services.store),
-            realm: provider.url.to_string(),
+            realm: provider.realm.clone(),
         };
         let server = Self {
             issuer: url.origin().ascii_serialization(),
@@ -130,6 +132,7 @@ impl AuthorizationServer {
             keys,
             registrations: Registrations(StateKeys::of_secret(&client_secret)),
             documents: Documents::new(services.document_hosts.clone()),
+            callbacks: Callbacks::new(Arc::clone(services.store)),
             grants: Arc::new(Grants { store, provider, admission }),
         };
         Ok((server, metadata))

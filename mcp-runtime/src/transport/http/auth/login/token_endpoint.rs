@@ -44,6 +44,14 @@ impl AuthorizationServer {
         self.check_resource(form)?;
         if grant_type == "refresh_token" {
             let token = form.require("refresh_token")?.to_owned();
+            // Version 1 of the TypeScript SDK meets a 403 with a refresh, which can add no scope. It
+            // asks its user only after this error, or one that would sign other clients out.
+            if self.grants.take_step_up(&token).await? {
+                return Err(OAuthError::new(
+                    "server_error",
+                    "more scopes need a new authorization",
+                ));
+            }
             return Ok(Arc::clone(&self.grants).refresh(token, client).await?);
         }
         let sealed = form.require("code")?;

@@ -102,13 +102,9 @@ impl GrantStore {
         Ok(self.store.load(id).await?.and_then(|record| self.open(id, &record)))
     }
 
-    /// Returns whether the id was free.
-    pub(super) async fn create(&self, id: &str, grant: &Grant) -> Result<bool> {
-        let create = |existing: Option<SealedGrant>| match existing {
-            Some(_) => Ok(None),
-            None => self.seal(id, grant.caller().digest(None), grant).map(Some),
-        };
-        Ok(self.store.update(id, create).await?.is_some())
+    pub(super) async fn create(&self, id: &str, grant: &Grant) -> Result<()> {
+        let create = |_| self.seal(id, grant.caller().digest(None), grant).map(Some);
+        self.store.update(id, create).await.map(drop)
     }
 
     /// Applies `change`, which says whether it has made one. Gives the grant as it then is.

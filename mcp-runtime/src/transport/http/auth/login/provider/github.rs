@@ -1,5 +1,6 @@
 //! GitHub, which has no OIDC: its API says who the user is.
 
+use futures_util::future::try_join_all;
 use http::{StatusCode, header::RETRY_AFTER};
 use mcp_runtime_core::wire::Object;
 use reqwest::Url;
@@ -17,6 +18,7 @@ use super::{
 use crate::base::{Error, Result};
 
 pub(super) const PUBLIC: &str = "https://github.com";
+const ORGANIZATIONS_AT_ONCE: usize = 16;
 
 pub(super) struct GitHubApi {
     site: Url,
@@ -96,12 +98,14 @@ impl GitHubApi {
             profile.emails = emails.into_iter().map(|email| email.email).collect();
             profile.domains = profile.emails().filter_map(domain_of).collect();
         }
-        for organization in &self.organizations {
-            let url = below(&self.api, &format!("user/memberships/orgs/{organization}"));
-            let membership: Option<Membership> = if_any(&client.get(url, token).await?)?;
-            if membership.is_some_and(|membership| membership.state == "active") {
-                profile.organizations.push(organization.clone());
-            }
+        for organizations in self.organizations.chunks(ORGANIZATIONS_AT_ONCE) {
+            let memberships = organizations.iter().map(|organization| async move {
+                let url = below(&self.api, &format!("user/memberships/orgs/{organization}"));
+                let membership: Option<Membership> = if_any(&client.get(url, token).await?)?;
+                let is_active = membership.is_some_and(|membership| membership.state == "active");
+                Ok::<_, Error>(is_active.then(|| organization.clone()))
+            });
+            profile.organizations.extend(try_join_all(memberships).await?.into_iter().flatten());
         }
         Ok(Some(profile))
     }

@@ -25,6 +25,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// An answer that is given up on may have had the only copy of a new refresh token.
+const TOKEN_TIMEOUT: Duration = Duration::from_mins(1);
 const LARGEST_ANSWER: usize = 256 * 1024;
 
 /// Why a user is not let in, or on.
@@ -59,6 +61,9 @@ pub(super) struct ProviderTokens {
     /// It is checked at once, so it is not stored.
     #[serde(skip)]
     id_token: Option<String>,
+    /// Whether they have just been issued, and not read from the store.
+    #[serde(skip)]
+    are_new: bool,
 }
 
 /// Where and how the provider is asked.
@@ -90,7 +95,8 @@ impl Proofs {
 
 pub(super) struct ProviderClient {
     pub(super) kind: ProviderKind,
-    pub(super) url: Url,
+    /// Whose users, names and tokens these are.
+    pub(super) realm: String,
     app: App,
     /// Those that the author asks for.
     scopes: Vec<String>,
@@ -145,7 +151,10 @@ impl ProviderClient {
         let is_plain = url.scheme() == "http";
         // A small container has no certificates, and needs none for plain HTTP.
         let http = Client::new(&url, move |it| if is_plain { it.tls_certs_only([]) } else { it });
-        Ok(Self { kind, url, app, scopes, api, http })
+        // Entra's URL changes with the rules, and its users and tokens do not.
+        let is_entra = kind == ProviderKind::Entra;
+        let realm = if is_entra { url.origin().ascii_serialization() } else { url.into() };
+        Ok(Self { kind, realm, app, scopes, api, http })
     }
 
     pub(super) async fn endpoints(&self) -> Result<Endpoints> {
@@ -258,7 +267,7 @@ impl ProviderClient {
         ];
         const LONGEST_MARGIN: Duration = Duration::from_mins(5);
 
-        let answer = self.send(self.token_request(endpoints, form)?).await?;
+        let answer = self.send(self.token_request(endpoints, form)?, TOKEN_TIMEOUT).await?;
         // GitHub's errors come with the status 200.
         if let Ok(TokenError { error }) = serde_json::from_slice(&answer.body) {
             if ENDED.contains(&&*error) && !answer.status.is_server_error() {
@@ -278,6 +287,7 @@ impl ProviderClient {
             expires: lifetime.map(from_now),
             refresh_at: lifetime.map(|it| from_now(it.saturating_sub(LONGEST_MARGIN.min(it / 2)))),
             id_token: given.id_token,
+            are_new: true,
         })
     }
 
@@ -306,10 +316,10 @@ impl ProviderClient {
     async fn get(&self, url: Url, token: &str) -> Result<ProviderAnswer> {
         let mut request = Request::new(Method::GET, url);
         authorize(&mut request, &format!("Bearer {token}"))?;
-        self.send(request).await
+        self.send(request, TIMEOUT).await
     }
 
-    async fn send(&self, mut request: Request) -> Result<ProviderAnswer> {
+    async fn send(&self, mut request: Request, limit: Duration) -> Result<ProviderAnswer> {
         // Without it, GitHub answers with a form.
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json"));
         let failed = |error: reqwest::Error| Error::other(error.without_url());
@@ -324,7 +334,7 @@ impl ProviderClient {
                 body,
             })
         };
-        timeout(TIMEOUT, exchange).await.map_err(|_| Error::fault("it did not answer in time"))?
+        timeout(limit, exchange).await.map_err(|_| Error::fault("it did not answer in time"))?
     }
 }
 

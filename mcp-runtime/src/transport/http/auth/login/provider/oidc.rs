@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    super::{Profile, profile::domain_of},
+    super::{Profile, now, profile::domain_of},
     Endpoints, ProviderClient, ProviderTokens,
 };
 use crate::{
@@ -95,9 +95,15 @@ impl OidcApi {
             let answer = client.get(url.clone(), &tokens.access).await?;
             match answer.status {
                 // A token that is meant for another API may be of no use here.
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if tokens.id_token.is_some() => {}
-                StatusCode::UNAUTHORIZED => return Ok(None),
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if tokens.are_new => {}
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Ok(None),
                 _ => merge(&mut claims, answer.json("its user info")?)?,
+            }
+        } else if !tokens.are_new && tokens.expires.is_none() {
+            // Nothing else would ever end this sign-in.
+            let expires = kept.get("exp").and_then(Value::as_u64).unwrap_or_default();
+            if expires <= now() / 1000 {
+                return Ok(None);
             }
         }
         Ok(Some(self.read(claims)))
