@@ -131,7 +131,7 @@ fn result(
         Payload::Written(object) => return to.merge(&object),
         Payload::Tool(mut result) => {
             result.content.iter_mut().for_each(degrade);
-            blocks(&result, to.key("content"));
+            blocks(&mut result, to.key("content"));
             if let Some(structured) = &result.structured {
                 to.put_json("structuredContent", structured);
             }
@@ -196,9 +196,11 @@ fn result(
 }
 
 /// Plain text is most of what tools send.
-fn blocks(result: &ToolResult, out: &mut Vec<u8>) {
+fn blocks(result: &mut ToolResult, out: &mut Vec<u8>) {
+    const LONG: usize = 2 << 20;
+
     out.push(b'[');
-    for (index, block) in result.content.iter().enumerate() {
+    for (index, block) in result.content.iter_mut().enumerate() {
         if index > 0 {
             out.push(b',');
         }
@@ -207,8 +209,10 @@ fn blocks(result: &ToolResult, out: &mut Vec<u8>) {
                 out.extend_from_slice(br#"{"type":"text","text":"#);
                 if result.structured.as_deref() == Some(text) {
                     strings::quote_json(text, out);
-                } else {
+                } else if text.len() < LONG.max(out.len()) {
                     json_escape_simd::escape_into(text, out);
+                } else if let Some(text) = internal::text_mut(block) {
+                    strings::quote_in_place(std::mem::take(text), out);
                 }
                 out.push(b'}');
             }

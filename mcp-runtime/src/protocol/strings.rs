@@ -143,6 +143,46 @@ pub(super) fn quote_json(json: &str, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
+/// Appends a long text as a string, and gives `out` its allocation. An allocator keeps what one thread
+/// has freed from the others, so copies of many results would cost their memory twice.
+pub(super) fn quote_in_place(text: String, out: &mut Vec<u8>) {
+    const PIECE: usize = 32 * 1024;
+    /// For the rest of the message.
+    const SPARE: usize = 1024;
+
+    let mut quoted = Vec::new();
+    let mut pieces = Vec::new();
+    let mut length = out.len() + 1;
+    let mut start = 0;
+    while start < text.len() {
+        let end = text.floor_char_boundary(start + PIECE);
+        length += escape(&text[start..end], &mut quoted).len();
+        pieces.push((start, end));
+        start = end;
+    }
+    let mut bytes = text.into_bytes();
+    bytes.reserve_exact(length + SPARE - bytes.len());
+    bytes.resize(length, 0);
+    // From the back, since no piece shrinks.
+    for (start, end) in pieces.into_iter().rev() {
+        let piece = str::from_utf8(&bytes[start..end]).expect("it was cut between characters");
+        let escaped = escape(piece, &mut quoted);
+        bytes[length - escaped.len()..length].copy_from_slice(escaped);
+        length -= escaped.len();
+    }
+    out.push(b'"');
+    bytes[..length].copy_from_slice(out);
+    bytes.push(b'"');
+    *out = bytes;
+}
+
+/// The inside of the string for `text`.
+fn escape<'a>(text: &str, quoted: &'a mut Vec<u8>) -> &'a [u8] {
+    quoted.clear();
+    json_escape_simd::escape_into(text, quoted);
+    &quoted[1..quoted.len() - 1]
+}
+
 /// Appends the first `length` of `bytes`. To copy a fixed length and cut it back is quicker than to
 /// copy a varying one.
 #[inline]
@@ -162,4 +202,22 @@ fn copy(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
 fn character(bytes: &[u8]) -> Option<char> {
     let unit = |at: usize| u16::try_from(code_unit(bytes.get(at..)?.strip_prefix(b"\\u")?)?).ok();
     char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?.ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quote_in_place;
+
+    #[test]
+    fn a_text_that_is_quoted_in_place_is_that_of_serde_json() {
+        for unit in ["x", "\u{1}", "é\"€\\\n😀 plain"] {
+            for count in [0, 1, 32 * 1024, 40_001] {
+                let text = unit.repeat(count);
+                let expected = format!("before {}", serde_json::to_string(&text).unwrap());
+                let mut out = b"before ".to_vec();
+                quote_in_place(text, &mut out);
+                assert!(out == expected.as_bytes(), "{count} of {unit:?}");
+            }
+        }
+    }
 }
