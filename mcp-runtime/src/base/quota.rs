@@ -151,7 +151,6 @@ impl Permit {
         }
     }
 
-    #[cfg(feature = "http")]
     pub(crate) fn amount(&self) -> usize {
         self.amount
     }

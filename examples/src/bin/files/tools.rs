@@ -2,7 +2,7 @@
 
 use std::io::{Seek, SeekFrom};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use mcp_runtime::prelude::*;
 
 use crate::{
@@ -56,8 +56,8 @@ pub(crate) fn read_text(
     length: u64,
     root: State<Root>,
 ) -> Result<Part> {
-    let mut file = root.file(path).with_context(|| format!("cannot read {path}"))?;
-    file.seek(SeekFrom::Start(offset)).with_context(|| format!("cannot go to byte {offset}"))?;
+    let mut file = root.file(path).map_err(|why| anyhow!("cannot read {path}: {}", why.kind()))?;
+    file.seek(SeekFrom::Start(offset)).map_err(|_| anyhow!("cannot go to byte {offset}"))?;
     let bytes = read_up_to(&file, length)?;
     let is_last = offset + bytes.len() as u64 >= file.metadata()?.len();
     let text = as_text(&bytes).filter(|text| !is_last || text.len() == bytes.len());

@@ -148,7 +148,7 @@ async fn a_model_that_must_send_every_argument_can_keep_the_text_with_null() -> 
     let edit = tools.iter().find(|tool| tool.name() == "edit_note").context("no such tool")?;
     assert_eq!(
         edit.json()["inputSchema"]["properties"]["body"]["anyOf"],
-        json!([{ "type": "string" }, { "type": "null" }])
+        json!([{ "type": "string", "minLength": 0, "maxLength": 100_000 }, { "type": "null" }])
     );
 
     let Note { id, uri, .. } = notes.add("Bread", "Rye").await?;

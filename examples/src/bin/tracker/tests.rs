@@ -105,8 +105,9 @@ async fn each_failure_of_the_tracker_has_its_code_and_its_words() -> Result<()> 
     for (number, code, words) in [
         (1, -32602, "there is no issue 1"),
         (2, 429, "try again in 7s"),
-        (3, -32603, "the tracker failed: it answered 502"),
-        (4, -32603, "the tracker failed: expected value"),
+        // What a remote client cannot mend is for the log.
+        (3, -32603, "internal error: see"),
+        (4, -32603, "internal error: see"),
     ] {
         let error = client.read(format!("tracker://issue/{number}")).await.unwrap_err();
         assert!(

@@ -28,10 +28,11 @@ impl Effect {
         match status {
             StatusCode::SEE_OTHER => Self::Done,
             _ if status.is_success() => Self::Done,
-            StatusCode::SWITCHING_PROTOCOLS
-            | StatusCode::FOUND
-            | StatusCode::BAD_GATEWAY
-            | StatusCode::GATEWAY_TIMEOUT => Self::Unknown,
+            StatusCode::SWITCHING_PROTOCOLS | StatusCode::FOUND => Self::Unknown,
+            StatusCode::NOT_IMPLEMENTED
+            | StatusCode::SERVICE_UNAVAILABLE
+            | StatusCode::HTTP_VERSION_NOT_SUPPORTED => Self::None,
+            _ if status.is_server_error() => Self::Unknown,
             _ => Self::None,
         }
     }

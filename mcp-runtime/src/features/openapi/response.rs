@@ -1,13 +1,19 @@
 //! From the upstream's response to content, or to an error.
 
-use http::{Method, StatusCode, header::CONTENT_TYPE};
+use std::sync::Arc;
+
+use http::{
+    HeaderMap, Method, StatusCode,
+    header::{CONTENT_ENCODING, CONTENT_TYPE, TRANSFER_ENCODING},
+};
 use mcp_runtime_core::wire::Content;
 use mime::Mime;
 use reqwest::Response;
+use tokio::sync::Semaphore;
 
 use super::{decoding, head, operation::Operation, redirect, secrets::Secrets};
 use crate::{
-    base::{Cause, Error, Permit, Result, SMALL_MESSAGE},
+    base::{Cause, Error, Holder, Permit, Result, SMALL_MESSAGE, pool},
     outbound,
 };
 
@@ -89,7 +95,8 @@ impl Reader {
             self.make_room(body.len() + chunk.len()).ok_or_else(full)?;
             body.extend_from_slice(&chunk);
         }
-        let body = decoding::decompress(body, response.headers(), self.limit)
+        let body = decompressed(body, response.headers(), self.limit)
+            .await?
             .map_err(|why| Error::fault(refusal(&format!("its body is {why}"))))?;
         if body.len() > self.limit {
             let why = format!("with more than the limit of {} bytes: ask for less", self.limit);
@@ -181,4 +188,26 @@ fn cut(text: &str) -> String {
 fn media_type(response: &Response) -> Option<Mime> {
     let media_type: Mime = response.headers().get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
     (media_type.subtype() != mime::STAR).then_some(media_type)
+}
+
+/// Few bodies are inflated at once, since each counts against the budget only afterwards.
+async fn decompressed(
+    body: Vec<u8>,
+    headers: &HeaderMap,
+    limit: usize,
+) -> Result<Result<Vec<u8>, String>> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+
+    let mut codings =
+        headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING));
+    if codings.all(|coding| coding == "chunked") {
+        return Ok(Ok(body));
+    }
+    let turn = TURNS.acquire().await.map_err(Error::internal)?;
+    let headers = headers.clone();
+    let inflate = move || {
+        let _turn = turn;
+        Ok(decoding::decompress(body, &headers, limit))
+    };
+    pool::offload(&Holder::NOBODY, Arc::default(), Box::new(inflate)).await
 }

@@ -8,18 +8,24 @@ use serde_json::value::RawValue;
 
 use super::{TOPIC, TaskRecord, Tasks, require_capability};
 use crate::{
-    base::{BoxFuture, Error, Result, excerpt},
+    base::{BoxFuture, Error, Result, SMALL_MESSAGE, excerpt},
     engine::TopicSource,
     features::questions::RecordedAnswer,
     protocol::{Payload, json},
-    request::{Exchange, RequestContext},
+    request::{Exchange, RequestContext, out_of_memory},
 };
 
 type Responses = BTreeMap<String, Box<RawValue>>;
 
 impl Tasks {
     pub(super) async fn get(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
-        Ok(Payload::Json(self.named(context.exchange()).await?.wire().into(), None))
+        let exchange = context.exchange();
+        let task = self.named(exchange).await?.wire();
+        // Many requests may have been admitted while the store was read.
+        if task.len() > SMALL_MESSAGE && exchange.memory().is_overdrawn(exchange.holder()) {
+            return Err(out_of_memory(exchange.memory()));
+        }
+        Ok(Payload::Json(task.into(), None))
     }
 
     pub(super) async fn update(self: Arc<Self>, context: RequestContext) -> Result<Payload> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, Row, params};
+use rusqlite::{Connection, Error, ErrorCode, OptionalExtension, Result, Row, params};
 
 use super::{execute, now, signed};
 use crate::{
@@ -78,11 +78,12 @@ fn save(db: &Connection, head: &Head) -> Result<()> {
     execute(db, update, [head.number, head.tag, head.bytes, head.id]).map(drop)
 }
 
+/// Without `bounds`, no entry is dropped.
 pub(super) fn append(
     db: &Connection,
     server: &str,
     name: &str,
-    bounds: Bounds,
+    bounds: Option<Bounds>,
     text: &str,
 ) -> Result<()> {
     let mut head = find_or_make(db, server, name)?;
@@ -92,7 +93,9 @@ pub(super) fn append(
     head.bytes += size;
     let row = params![head.id, head.number, previous, head.tag, now(), size, text];
     execute(db, "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
-    trim(db, &mut head, bounds)?;
+    if let Some(bounds) = bounds {
+        trim(db, &mut head, bounds)?;
+    }
     save(db, &head)
 }
 
@@ -134,7 +137,7 @@ fn page(db: &Connection, head: &Head, bounds: Bounds, mut range: LogRange) -> Re
     let mut skipped = 0;
     while range.after < page.head.number {
         match fill(db, head, bounds, range, &mut page.entries) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
+            Err(error) if is_damage(&error) => {
                 if skipped == 0 {
                     tracing::error!("a log in the store's file is damaged: restore the file");
                 }
@@ -150,6 +153,18 @@ fn page(db: &Connection, head: &Head, bounds: Bounds, mut range: LogRange) -> Re
         }
     }
     Ok(page)
+}
+
+/// SQLite notices damage to its pages, and not to the values in them.
+pub(super) fn is_damage(error: &Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt)
+        || matches!(
+            error,
+            Error::Utf8Error(..)
+                | Error::FromSqlConversionFailure(..)
+                | Error::InvalidColumnType(..)
+                | Error::IntegralValueOutOfRange(..)
+        )
 }
 
 fn fill(

@@ -106,11 +106,12 @@ impl Sqlite {
 fn clean(database: &mut Database, server: &str, log_ttl: Duration) -> rusqlite::Result<()> {
     const PATIENCE: Duration = Duration::from_millis(250);
 
-    thread::write(database.connect(PATIENCE)?, |transaction| {
-        records::remove_expired(transaction)?;
-        messages::remove_old(transaction)?;
-        logs::remove_expired(transaction, server, log_ttl)
-    })
+    let connection = database.connect(PATIENCE)?;
+    // Each by itself, so that damage to one table leaves the others clean.
+    let records = thread::write(connection, |db| records::remove_expired(db).map(drop));
+    let messages = thread::write(connection, |db| messages::remove_old(db).map(drop));
+    let logs = thread::write(connection, |db| logs::remove_expired(db, server, log_ttl));
+    records.and(messages).and(logs)
 }
 
 fn execute(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
@@ -207,7 +208,18 @@ impl Store for Sqlite {
     async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
         let [name, text] = [log.name, text].map(String::from);
         let bounds = Bounds::of(log);
-        self.write(move |db, server| logs::append(db, server, &name, bounds, &text)).await
+        let server = Arc::clone(&self.server);
+        let append = move |connection: &mut Connection| {
+            let mut within = |bounds| {
+                thread::write(connection, |db| logs::append(db, &server, &name, bounds, &text))
+            };
+            match within(Some(bounds)) {
+                // Old entries that are damaged cannot be dropped, and must not keep new ones out.
+                Err(error) if logs::is_damage(&error) => within(None),
+                outcome => outcome,
+            }
+        };
+        self.writer.run(append).await
     }
 
     async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {

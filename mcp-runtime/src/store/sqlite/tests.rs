@@ -167,6 +167,36 @@ async fn damaged_entries_are_a_gap_and_the_others_are_read() {
     assert_eq!(before.len() + lost + rest.entries.len(), 100);
 }
 
+async fn damaged(path: &std::path::Path, marker: &str, harm: impl Fn(&mut [u8], usize)) -> Sqlite {
+    let store = open(path).unwrap();
+    for number in 1..=100 {
+        store.append(LOG, &format!("entry {number}. {}", "x".repeat(900))).await.unwrap();
+    }
+    drop(store);
+    let mut bytes = fs::read(path).unwrap();
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, marker).collect();
+    places.into_iter().for_each(|at| harm(&mut bytes, at));
+    fs::write(path, bytes).unwrap();
+    open(path).unwrap()
+}
+
+#[tokio::test]
+async fn an_entry_that_is_no_longer_text_is_a_gap() {
+    let (_folder, path) = scratch();
+    let store = damaged(&path, "entry 42.", |bytes, at| bytes[at] = 0xff).await;
+    assert_eq!(store.read(LOG, after(0)).await.unwrap().entries.len(), 41);
+    assert_eq!(store.read(LOG, after(41)).await.unwrap().entries.len(), 58);
+}
+
+#[tokio::test]
+async fn damage_to_the_oldest_entries_keeps_no_new_one_out() {
+    let (_folder, path) = scratch();
+    let store =
+        damaged(&path, "entry 42.", |bytes, at| bytes[at / 4096 * 4096..][..4096].fill(0)).await;
+    store.append(Log { bytes: 1000, ..LOG }, "new").await.unwrap();
+    assert_eq!(store.read(LOG, after(100)).await.unwrap().entries[0].text, "new");
+}
+
 #[test]
 fn a_version_that_corrupts_shared_files_serves_one_process() {
     let (_folder, path) = scratch();

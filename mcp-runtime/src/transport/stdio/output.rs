@@ -1,6 +1,7 @@
 //! Collects outgoing lines from any thread, and writes them in as few calls as it can.
 
 use std::{
+    collections::VecDeque,
     io::{self, ErrorKind, Write},
     sync::{
         Arc,
@@ -16,6 +17,9 @@ use crate::{
 
 /// A buffer that has grown past this is not kept for the next write.
 const KEPT_CAPACITY: usize = 8 << 20;
+
+/// After this much, the next line begins another buffer, so that a long reply can keep its own.
+const FULL: usize = 2 << 20;
 
 /// The most that one call writes, so that a slow reader's progress shows.
 const LARGEST_WRITE: usize = 64 * 1024;
@@ -34,6 +38,8 @@ pub(super) struct LineWriter {
 }
 
 struct PendingLines {
+    /// They come before `lines`, which is empty only if this is.
+    full: VecDeque<Vec<u8>>,
     lines: Vec<u8>,
     /// The bytes that were ever added.
     pushed: u64,
@@ -58,7 +64,13 @@ impl LineWriter {
     pub(super) fn new(stream: Box<dyn Write + Send>, trace: Arc<Trace>, permit: Permit) -> Self {
         let sink = Some(Sink { stream, lines: Vec::new() });
         Self {
-            pending: Lock::new(PendingLines { lines: Vec::new(), pushed: 0, sink, permit }),
+            pending: Lock::new(PendingLines {
+                full: VecDeque::new(),
+                lines: Vec::new(),
+                pushed: 0,
+                sink,
+                permit,
+            }),
             unsent: AtomicUsize::new(0),
             written: AtomicU64::new(0),
             replies_end: AtomicU64::new(0),
@@ -95,6 +107,9 @@ impl LineWriter {
     }
 
     fn push(&self, pending: &mut PendingLines, write: impl FnOnce(&mut Vec<u8>)) {
+        if pending.lines.len() >= FULL {
+            pending.full.push_back(std::mem::take(&mut pending.lines));
+        }
         let before = pending.lines.len();
         write(&mut pending.lines);
         self.trace.record(Direction::Out, &pending.lines[before..]);
@@ -110,7 +125,10 @@ impl LineWriter {
         let mut pending = self.pending.lock();
         let Some(mut sink) = pending.sink.take() else { return };
         while !pending.lines.is_empty() {
-            std::mem::swap(&mut pending.lines, &mut sink.lines);
+            match pending.full.pop_front() {
+                Some(full) => sink.lines = full,
+                None => std::mem::swap(&mut pending.lines, &mut sink.lines),
+            }
             drop(pending);
             if !self.broken.is_raised()
                 && let Err(error) = sink.write(&self.written)

@@ -267,6 +267,9 @@ async fn a_failure_says_whether_the_api_may_have_acted() {
     for (bytes, effect) in [
         ("", Some(maybe)),
         ("HTTP/1.1 504 Gateway Timeout\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 500 Internal Server Error\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 524 Timeout\r\n\r\n", Some(maybe)),
+        ("HTTP/1.1 503 Service Unavailable\r\n\r\n", None),
         ("HTTP/1.1 103 Early Hints\r\n\r\n", Some(maybe)),
         ("HTTP/1.1 101 Switching Protocols\r\nUpgrade: x\r\n\r\n", Some(maybe)),
         ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{", Some(surely)),

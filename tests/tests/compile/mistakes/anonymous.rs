@@ -5,16 +5,16 @@ use mcp_runtime::{
 };
 
 /// Needs a scope.
-#[tool(anonymous, scopes = ["notes:read"])]
+#[tool(anonymous, scopes = ["notes:read"])] //~
 fn scoped() {}
 
 /// Needs a caller.
 #[tool(anonymous)]
-fn known(_caller: Caller) {}
+fn known(_caller: Caller) {} //~
 
 /// Needs a token.
 #[prompt(anonymous)]
-fn signed_in(_token: Token<GitHub>) -> String {
+fn signed_in(_token: Token<GitHub>) -> String { //~
     String::new()
 }
 

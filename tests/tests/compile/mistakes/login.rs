@@ -19,11 +19,11 @@ async fn by_profile(_profile: Profile, _database: State<Database>) -> Result<Opt
 }
 
 fn main() {
-    let _ = server![repositories].build();
-    let _ = server![repositories].login(Login::new(Google)).build();
-    let _ = server![].verifier(by_key).build();
-    let _ = server![].login(Login::new(GitHub).caller(by_profile)).build();
-    let _ = server![].verifier(|| async {});
-    let _ = Login::new(GitHub).caller(by_key);
-    let _ = Upstream::<()>::new("").map(Upstream::as_user::<Database>);
+    let _ = server![repositories].build(); //~
+    let _ = server![repositories].login(Login::new(Google)).build(); //~
+    let _ = server![].verifier(by_key).build(); //~
+    let _ = server![].login(Login::new(GitHub).caller(by_profile)).build(); //~
+    let _ = server![].verifier(|| async {}); //~
+    let _ = Login::new(GitHub).caller(by_key); //~
+    let _ = Upstream::<()>::new("").unwrap().as_user::<Database>(); //~
 }
