@@ -64,7 +64,7 @@
 //! | Keep an audit log | [`Finished`] |
 //! | Test | [`testing`] |
 //!
-//! The features `http` and `cli` are on by default. `clap`, `login`, `oauth`, `redis`, `otel`,
+//! The features `http` and `cli` are on by default. `clap`, `login`, `mount`, `oauth`, `redis`, `otel`,
 //! `rate-limit`, `search`, `skills`, `openapi`, `events`, `webhooks`, `package`, `sqlite` and `raw-schema` are
 //! opt-in.
 
@@ -81,7 +81,7 @@ mod schema;
 
 mod store;
 
-#[cfg(any(feature = "oauth", feature = "openapi", feature = "webhooks"))]
+#[cfg(any(feature = "mount", feature = "oauth", feature = "openapi", feature = "webhooks"))]
 #[cfg_attr(not(all(feature = "oauth", feature = "webhooks")), allow(dead_code, unused_imports))]
 mod outbound;
 
@@ -89,6 +89,7 @@ mod request;
 
 mod catalog;
 
+#[cfg_attr(not(feature = "mount"), allow(dead_code, reason = "some of it is for other processes"))]
 mod client;
 mod engine;
 
@@ -113,6 +114,8 @@ pub use {schemars, serde, serde_json, tokio};
 
 #[cfg(feature = "rate-limit")]
 pub use self::features::RateLimit;
+#[cfg(feature = "mount")]
+pub use self::features::mount::Remote;
 #[cfg(feature = "oauth")]
 pub use self::transport::http::auth::oauth::OAuth;
 #[cfg(feature = "http")]

@@ -2,9 +2,13 @@
 
 The suite's exit status covers only the scenarios that it scores, and is 0 for an empty run. Here
 every scenario must have run, and have a passed check and neither a failure nor a warning.
+
+The file that NOT_APPLICABLE names has a line for each scenario that is to fail:
+"REVISION SCENARIO: the reason".
 """
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -46,6 +50,13 @@ def main(revision, folder):
     required = len(scenarios.keys() - unscored)
     if required != REQUIRED[revision]:
         problems.append(f"{required} required scenarios ran, not {REQUIRED[revision]}")
+    lines = Path(os.environ.get("NOT_APPLICABLE", os.devnull)).read_text().splitlines()
+    excused = {tuple(line.split(":")[0].split()) for line in lines}
+    excused = {name for its_revision, name in excused if its_revision == revision}
+    is_bad = lambda check: check["status"] in ("FAILURE", "WARNING")
+    for name in sorted(excused):
+        if not any(map(is_bad, scenarios.pop(name))):
+            problems.append(f"{name} passes, and is said not to apply")
     passed = 0
     for name, checks in sorted(scenarios.items()):
         successes = sum(check["status"] == "SUCCESS" for check in checks)
@@ -55,12 +66,13 @@ def main(revision, folder):
         problems += [
             f"{name}: {check['status']} {check['id']}: {check.get('errorMessage', '')}"
             for check in checks
-            if check["status"] in ("FAILURE", "WARNING")
+            if is_bad(check)
         ]
 
     if problems:
         sys.exit("\n".join(problems))
-    print(f"ok  conformance {revision}: {required} required scenarios and {len(unscored)} more, {passed} checks")
+    print(f"ok  conformance {revision}: {required} required scenarios and {len(unscored)} more, {passed} checks", end="")
+    print(f"; {len(excused)} of them do not apply" if excused else "")
 
 
 if __name__ == "__main__":

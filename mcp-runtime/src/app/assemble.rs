@@ -38,6 +38,22 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let store = Arc::new(Records::new(backend.clone(), Arc::clone(&limits)));
     let hub = Arc::new(Hub::new(backend.clone(), limits.streams));
     let mut services = TypeMap::default();
+    #[cfg(feature = "mount")]
+    let has_mounts = !settings.mounts.is_empty();
+    #[cfg(not(feature = "mount"))]
+    let has_mounts = false;
+    #[cfg(feature = "mount")]
+    let mounts = crate::features::mount::Mounts::new(
+        settings.mounts,
+        &limits,
+        &memory,
+        &hub,
+        settings.timeout,
+    )?;
+    #[cfg(feature = "mount")]
+    if has_mounts {
+        settings.sources.push(Box::new(mounts.clone()));
+    }
     #[cfg(feature = "login")]
     if let Some(tokens) =
         settings.http.set_up_login(&crate::transport::http::auth::login::LoginServices {
@@ -67,6 +83,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         hub: &hub,
         workers: &workers,
         lifecycle: &lifecycle,
+        has_mounts,
         #[cfg(feature = "search")]
         has_search: settings.has_search,
         #[cfg(feature = "skills")]
@@ -148,6 +165,8 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     }
     .add_to(&mut setup.methods);
     install(&extensions, &mut setup)?;
+    #[cfg(feature = "mount")]
+    mounts.install(&mut setup);
     Subscriptions {
         pipeline,
         registry: Arc::clone(&registry),
@@ -176,6 +195,8 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         registry,
         notifier,
         catalog,
+        #[cfg(feature = "mount")]
+        mounts,
         #[cfg(feature = "cli")]
         author_options: settings.author_options,
         #[cfg(feature = "package")]

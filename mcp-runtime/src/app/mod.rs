@@ -18,6 +18,8 @@ mod http;
 mod late_state;
 pub(crate) mod macros;
 mod manifest;
+#[cfg(feature = "mount")]
+mod mounting;
 mod package;
 mod run;
 mod server;

@@ -101,9 +101,13 @@ impl Server {
             signals.next().await;
         };
         tokio::select! {
-            result = serving => result,
-            () = signalled => Ok(()),
-        }
+                   result = async {
+        let result = serving.await;
+        self.close_mounts().await;
+        result
+        } => result,
+                   () = signalled => Ok(()),
+               }
     }
 }
 

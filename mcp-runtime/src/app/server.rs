@@ -42,6 +42,8 @@ pub(super) struct ServerParts {
     pub(super) registry: Arc<Registry>,
     pub(super) notifier: Arc<Notifier>,
     pub(super) catalog: Arc<Catalog>,
+    #[cfg(feature = "mount")]
+    pub(super) mounts: crate::features::mount::Mounts,
     #[cfg(feature = "cli")]
     pub(super) author_options: super::cli::AuthorOptions,
     #[cfg(feature = "package")]
@@ -70,6 +72,29 @@ impl Server {
     #[cfg(feature = "http")]
     pub(super) fn http(&self) -> crate::transport::http::HttpContext {
         self.0.http.clone()
+    }
+
+    /// Ends the children and the sessions of mounts.
+    #[cfg_attr(not(feature = "mount"), expect(clippy::unused_async))]
+    pub(super) async fn close_mounts(&self) {
+        #[cfg(feature = "mount")]
+        self.0.mounts.close().await;
+    }
+
+    /// The items of mounts, as the user who started the process is offered them.
+    #[cfg(feature = "cli")]
+    #[cfg_attr(not(feature = "mount"), expect(clippy::unused_async))]
+    pub(super) async fn mounted_items(&self) -> Result<Vec<Arc<crate::catalog::Item>>> {
+        #[cfg(feature = "mount")]
+        {
+            use crate::request::{Origin, Principal};
+            let request = crate::protocol::RpcRequest::new("tools/list", "{}")?;
+            let context =
+                self.transport().engine.context(request, Origin::new(Principal::Local, None));
+            Ok(self.registry().accept(self.0.mounts.all_items(&context).await?))
+        }
+        #[cfg(not(feature = "mount"))]
+        Ok(Vec::new())
     }
 
     pub(super) fn states(&self) -> &Arc<States> {
@@ -140,6 +165,7 @@ impl Server {
     pub async fn stopped(&self) {
         self.transport().lifecycle.stopping().await;
         self.transport().drain().await;
+        self.close_mounts().await;
     }
 
     /// Serves the client that started this process, until stdin ends, stdout is closed, or SIGTERM

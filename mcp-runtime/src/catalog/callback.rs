@@ -40,6 +40,8 @@ impl<C, E> Unconverted<C, E> {
 pub type Completer = Callback<Completion, Vec<String>>;
 /// Is given the cursor.
 pub type Lister = Callback<Option<String>, Page>;
+/// Is given the URI that a client subscribes to.
+pub(crate) type Subscriber = Callback<String, ()>;
 pub type Timestamper = Callback<(), Option<Timestamp>>;
 
 /// Gives each kind of callback a constructor whose error says what the function must look like.

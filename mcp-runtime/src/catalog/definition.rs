@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Arguments, Entry, Output,
-    callback::{Lister, Timestamper},
+    callback::{Lister, Subscriber, Timestamper},
     descriptor::{Hints, SecurityScheme},
     parameter::Declared,
     returns::Class,
@@ -89,6 +89,7 @@ pub(crate) struct ResourceKeys {
     pub(crate) ttl: Duration,
     pub(crate) is_public: bool,
     pub(crate) list: Option<Lister>,
+    pub(crate) on_subscribe: Option<Subscriber>,
     /// The key of a resource that hides this one wherever it is hidden itself.
     pub(crate) parent: Option<String>,
 }
@@ -125,6 +126,8 @@ pub struct Definition {
     pub(crate) other: Option<Box<OtherKeys>>,
     /// The entry in its list, in place of one that is made from the other keys.
     pub(crate) descriptor: Option<Object>,
+    /// That entry as it is written, if its order and its numbers are to stay.
+    pub(crate) listing: Option<String>,
     /// If not, it can be used by name all the same.
     pub(crate) is_listed: bool,
     /// A client that has not declared this is not shown the item, and cannot use it.
@@ -157,6 +160,7 @@ impl Definition {
             resource: ResourceKeys::default(),
             other: None,
             descriptor: None,
+            listing: None,
             is_listed: true,
             only_for: None,
             slots: TypeMap::default(),

@@ -45,12 +45,14 @@ where
     definition
 }
 
-fn describe(definition: &mut Definition, descriptor: Object) {
+pub(crate) fn describe(definition: &mut Definition, descriptor: Object) {
     let text = |key| descriptor.get(key).and_then(Value::as_str).map(String::from);
     definition.title = text("title");
     definition.description = text("description");
     let hints = descriptor.get("annotations").and_then(|hints| Hints::deserialize(hints).ok());
     definition.tool.hints = hints.unwrap_or_default();
+    // The protocol gives it no meaning then, and some servers set it by default.
+    definition.tool.hints.destructive.take_if(|_| definition.tool.hints.read_only == Some(true));
     let meta = descriptor.get("_meta").and_then(Value::as_object).into_iter().flatten();
     let valid = meta.filter(|(key, _)| MetaKey::new(key).is_ok());
     definition.meta.extend(valid.map(|(key, value)| (key.clone(), value.clone())));

@@ -19,7 +19,7 @@ use mcp_runtime_core::{
 
 use super::{
     Definition, Descriptor, Signature, TaskMode,
-    callback::{Lister, Timestamper},
+    callback::{Lister, Subscriber, Timestamper},
     definition::{Modified, ResourceKeys, Shim},
     descriptor::{Hints, KindDescriptor},
     returns::Class,
@@ -44,6 +44,8 @@ pub(crate) struct Item {
     /// A client that has not declared this is not shown the item, and cannot use it.
     pub(crate) only_for: Option<Capability>,
     pub(crate) is_listed: bool,
+    /// Whether its entry in its list was given, and not made from its [`Descriptor`].
+    pub(crate) is_described: bool,
     /// Whether a call may go on after its first request, and so may have to be run again.
     pub(super) outlasts_requests: bool,
     pub(crate) slots: TypeMap,
@@ -85,6 +87,7 @@ pub(crate) struct ResourceDetails {
     pub(crate) annotations: Annotations,
     pub(crate) caching: Caching,
     pub(crate) list: Option<Lister>,
+    pub(crate) on_subscribe: Option<Subscriber>,
     pub(crate) last_modified: Option<Timestamper>,
     /// The key of a resource that hides this one wherever it is hidden itself.
     pub(super) parent: Option<String>,
@@ -146,6 +149,8 @@ impl Item {
         };
         let descriptor = Descriptor::new(&mut definition, of_kind)?;
         let given = definition.descriptor.map(|members| descriptor.relabelled(members));
+        let is_described = given.is_some();
+        let listing = definition.listing.or_else(|| given.map(|members| json::text(&members)));
         Ok(Self {
             descriptor,
             aliases: definition.aliases,
@@ -165,8 +170,8 @@ impl Item {
             details,
             shim: definition.shim.ok_or_else(|| Error::fault("it has no handler"))?,
             history: Arc::default(),
-            listing: given
-                .map_or_else(OnceLock::new, |json| json::text(&json).into_boxed_str().into()),
+            is_described,
+            listing: listing.map_or_else(OnceLock::new, |json| json.into_boxed_str().into()),
         })
     }
 
@@ -290,6 +295,7 @@ fn resource(keys: &mut ResourceKeys, class: Class) -> Result<ResourceDetails> {
         annotations,
         caching: Caching { ttl: keys.ttl, is_public: keys.is_public },
         list: keys.list.take(),
+        on_subscribe: keys.on_subscribe.take(),
         parent: keys.parent.take(),
         last_modified,
     })

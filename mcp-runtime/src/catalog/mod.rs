@@ -33,6 +33,8 @@ pub use arguments::Arguments;
 pub(crate) use arguments::resolved::KeptDefaults;
 pub use definition::{Definition, Hint, TaskMode, Work};
 pub(crate) use descriptor::Descriptor;
+#[cfg(feature = "mount")]
+pub(crate) use dynamic::describe;
 pub use dynamic::{DynamicPrompt, DynamicResource, DynamicTool};
 pub use entry::{Absent, Claim, Entry, EventClaim, Listable, Space, ToolLink, Unmarked};
 pub use handle::Catalog;

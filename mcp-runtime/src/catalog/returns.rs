@@ -25,6 +25,8 @@ pub enum Output {
     Structured(String, Vec<Content>),
     Tool(ToolResult),
     Messages(Vec<Message>),
+    /// Another server's answer: the JSON of its result, or its error.
+    Relayed(Result<String>),
     /// `None`.
     Nothing,
 }

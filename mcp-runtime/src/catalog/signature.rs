@@ -89,6 +89,12 @@ impl Signature {
                 signature.find_mirrored(schema, &mut vec![spellings(name, schema)])?;
             }
         }
+        if let Some(schema) = definition.descriptor.as_ref().and_then(|it| it.get("inputSchema")) {
+            signature.mirrored.clear();
+            signature.find_mirrored(schema, &mut Vec::new())?;
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            signature.raw_names = properties.map(|(name, _)| name.clone()).collect();
+        }
         #[cfg(feature = "raw-schema")]
         if let Some(schema) = &definition.tool.input_schema {
             let compiled = crate::schema::raw::RawSchema::compile(schema, "input_schema")

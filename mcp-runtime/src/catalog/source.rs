@@ -134,6 +134,10 @@ enum Provenance {
 type Unchecked = (Lock<Option<Definition>>, OnceLock<Option<Arc<Item>>>);
 
 impl SourcedItem {
+    pub(crate) fn of(definition: Definition) -> Self {
+        Self(Provenance::New(Arc::new((Lock::new(Some(definition)), OnceLock::new()))))
+    }
+
     #[allow(dead_code, reason = "only an extension's source has aliases")]
     pub(crate) fn alias_of(resource: Arc<Item>) -> Self {
         Self(Provenance::Alias(resource))
@@ -144,7 +148,7 @@ macro_rules! sourced {
     ($($kind:ident)*) => {$(
         impl From<$kind> for SourcedItem {
             fn from(item: $kind) -> Self {
-                Self(Provenance::New(Arc::new((Lock::new(Some(item.0)), OnceLock::new()))))
+                Self::of(item.0)
             }
         }
     )*};
@@ -239,6 +243,16 @@ impl Registry {
         }
         context.exchange().slot::<Sourced>().lock().0 = Some(Arc::new(index));
         Ok(())
+    }
+
+    /// Those of `items` that are sound, and that lose no clash.
+    #[cfg(feature = "mount")]
+    pub(crate) fn accept(&self, items: Vec<SourcedItem>) -> Vec<Arc<Item>> {
+        let mut index = ItemIndex::default();
+        if let Some(sources) = self.sources.get() {
+            items.into_iter().for_each(|item| self.take_in(sources, item, None, &mut index));
+        }
+        index.items().cloned().collect()
     }
 
     fn has_own(&self, kind: ItemKind, subject: &str) -> bool {

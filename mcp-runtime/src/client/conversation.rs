@@ -1,29 +1,55 @@
 //! From a request to its final result: through pages, questions, rounds and a task.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use mcp_runtime_core::wire::Object;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, time::sleep};
 
-use super::{ClientRequest, Connection, Log, Progress, Received, RpcError, ServerMessage};
+use super::{
+    ClientRequest, Connection, Log, Progress, Received, ResponseStream, RpcError, ServerMessage,
+    messages::read_member, refusal,
+};
 use crate::{
-    base::{Error, OnDrop, Result, crypto},
+    base::{Cause, Error, OnDrop, Result, crypto},
     protocol::{json, meta_key},
 };
 
 /// A question whose words change is asked again, and `--yes` would answer it for ever.
-const MOST_ROUNDS: usize = 256;
+pub(crate) const MOST_ROUNDS: usize = 256;
 
-/// The client's side of a conversation: a script, or a person at a terminal.
+/// The client's side of a conversation: a script, a person at a terminal, or another client.
 pub(crate) trait ClientHandler: Send {
     fn progress(&mut self, progress: Progress);
+
     fn log(&mut self, log: Log);
+
     /// The `statusMessage` of a task that is still at work.
     fn status(&mut self, _message: &str) {}
-    /// The result for a question. An `Err` abandons the request.
+
+    /// The result for a question. An `Err` abandons the request, but a server that waits for the
+    /// answer is told of a missing capability, and may go on.
     fn answer(&mut self, question: &ServerMessage) -> impl Future<Output = Result<Value>> + Send;
+
+    /// The results for questions that came together, by their keys.
+    fn answer_all(
+        &mut self,
+        questions: BTreeMap<String, ServerMessage>,
+    ) -> impl Future<Output = Result<Object>> + Send {
+        async {
+            let mut answers = Object::new();
+            for (key, question) in questions {
+                answers.insert(key, self.answer(&question).await?);
+            }
+            Ok(answers)
+        }
+    }
 }
 
 /// How a conversation ended.
@@ -32,16 +58,41 @@ pub(crate) struct Conclusion {
     pub(crate) was_task: bool,
 }
 
-/// The members of any result that say what comes next.
+/// What one request of a conversation has given.
+pub(crate) enum RoundEnd {
+    Result(Box<RawValue>),
+    Questions(InputRequired),
+    /// Its id.
+    Task(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct InputRequired {
+    input_requests: Option<BTreeMap<String, ServerMessage>>,
+    request_state: Option<String>,
+}
+
+impl InputRequired {
+    /// The `first` request again, with the answers of `handler`.
+    pub(crate) async fn answered(
+        self,
+        first: &ClientRequest,
+        handler: &mut impl ClientHandler,
+    ) -> Result<ClientRequest> {
+        let answers = handler.answer_all(self.input_requests.unwrap_or_default()).await?;
+        let request = first.clone().with("inputResponses", &answers);
+        Ok(self.request_state.iter().fold(request, |it, state| it.with("requestState", state)))
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct NextStep {
-    #[serde(default)]
-    input_requests: BTreeMap<String, ServerMessage>,
-    request_state: Option<String>,
-    task_id: Option<String>,
-    status: Option<ReportedStatus>,
+struct ReportedTask {
+    status: ReportedStatus,
     status_message: Option<String>,
+    poll_interval_ms: Option<u64>,
+    input_requests: Option<BTreeMap<String, ServerMessage>>,
     result: Option<Box<RawValue>>,
     error: Option<RpcError>,
 }
@@ -60,76 +111,125 @@ impl Connection {
     /// The entries of `member` in every page of the result.
     pub(crate) async fn pages<T: DeserializeOwned>(
         &self,
-        mut request: ClientRequest,
+        request: ClientRequest,
         member: &str,
     ) -> Result<Vec<T>> {
+        self.pages_within(request, member, usize::MAX).await
+    }
+
+    /// The same, unless the pages have more than `most_bytes` together.
+    pub(crate) async fn pages_within<T: DeserializeOwned>(
+        &self,
+        mut request: ClientRequest,
+        member: &str,
+        most_bytes: usize,
+    ) -> Result<Vec<T>> {
         const UNKNOWN_METHOD: i32 = -32601;
+        /// So that empty pages do not go on for ever.
+        const SMALLEST_PAGE: usize = 1024;
+
         let mut entries = Vec::new();
+        let mut bytes = 0;
         loop {
             let page = match self.fetch(&request).await {
                 // For a stateless client, a server without such items has no such method.
                 Err(error) if error.code() == UNKNOWN_METHOD => return Ok(entries),
                 page => page?,
             };
-            let page: BTreeMap<&str, &RawValue> = json::parse(page.get())?;
-            let listed = page.get(member).map_or("null", |raw| raw.get());
-            entries.extend(json::parse::<Vec<T>>(listed)?);
-            let Some(cursor) = page.get("nextCursor") else { return Ok(entries) };
-            request = request.with("cursor", cursor);
+            bytes += page.get().len().max(SMALLEST_PAGE);
+            if bytes > most_bytes {
+                return Err(Error::fault(format!("its `{member}` are over {most_bytes} bytes")));
+            }
+            entries.extend(read_member::<Option<Vec<T>>>(page.get(), member)?.unwrap_or_default());
+            match read_member::<Option<String>>(page.get(), "nextCursor")? {
+                Some(cursor) if !cursor.is_empty() => request = request.with("cursor", &cursor),
+                _ => return Ok(entries),
+            }
         }
     }
 
     /// Sends a request as often as it takes, and follows the task that it may become.
     pub(crate) async fn converse(
         self: &Arc<Self>,
-        mut request: ClientRequest,
+        mut first: ClientRequest,
         handler: &mut impl ClientHandler,
     ) -> Result<Conclusion> {
-        request.meta.entry(meta_key::PROGRESS_TOKEN).or_insert_with(|| crypto::random_id().into());
+        first.meta.entry(meta_key::PROGRESS_TOKEN).or_insert_with(|| crypto::random_id().into());
+        first.party.get_or_insert_default();
+        let mut later = None;
         for _ in 0..MOST_ROUNDS {
-            let result = self.round(&request, handler).await?;
-            let step: NextStep = json::parse(result.get())?;
-            if let Some(id) = step.task_id {
-                return Ok(Conclusion { result: self.follow(&id, handler).await?, was_task: true });
+            match self.round(later.as_ref().unwrap_or(&first), handler).await? {
+                RoundEnd::Result(result) => return Ok(Conclusion { result, was_task: false }),
+                RoundEnd::Questions(asked) => later = Some(asked.answered(&first, handler).await?),
+                RoundEnd::Task(id) => {
+                    let result = self.follow(id, async {}, handler).await?;
+                    return Ok(Conclusion { result, was_task: true });
+                }
             }
-            let Some(state) = step.request_state else {
-                return Ok(Conclusion { result, was_task: false });
-            };
-            let answers = answers(step.input_requests, handler).await?;
-            request = request.with("inputResponses", &answers).with("requestState", &state);
         }
         Err(Error::fault(format!("the server still asks after {MOST_ROUNDS} rounds")))
     }
 
-    async fn round(
+    pub(crate) async fn round(
         &self,
         request: &ClientRequest,
         handler: &mut impl ClientHandler,
-    ) -> Result<Box<RawValue>> {
+    ) -> Result<RoundEnd> {
         let mut stream = self.send(request)?;
-        loop {
-            let message = match stream.next().await? {
-                Received::Result(result) => return Ok(result),
+        let mut unread = VecDeque::new();
+        let result = loop {
+            let received = match unread.pop_front() {
+                Some(received) => received,
+                None => stream.next().await?,
+            };
+            let message = match received {
+                Received::Result(result) => break result,
                 Received::Message(message) => message,
             };
+            let params = message.params.get();
             match (&message.id, message.method.as_str()) {
-                (Some(id), _) => self.answer(id, &handler.answer(&message).await?).await?,
-                (None, "notifications/progress") => {
-                    handler.progress(json::parse(message.params.get())?);
+                (Some(id), _) => {
+                    let answer = stream.unless_over(handler.answer(&message), &mut unread).await?;
+                    self.reply(id, answer).await?;
                 }
-                (None, "notifications/message") => handler.log(json::parse(message.params.get())?),
+                (None, "notifications/progress") => {
+                    json::parse(params).into_iter().for_each(|report| handler.progress(report));
+                }
+                (None, "notifications/message") => {
+                    json::parse(params).into_iter().for_each(|log| handler.log(log));
+                }
                 _ => {}
             }
+        };
+        let is_stateless = self.is_stateless();
+        match is_stateless.then(|| json::member(result.get(), "resultType")).flatten() {
+            Some(r#""input_required""#) => Ok(RoundEnd::Questions(json::parse(result.get())?)),
+            Some(r#""task""#) => read_member(result.get(), "taskId").map(RoundEnd::Task),
+            _ => Ok(RoundEnd::Result(result)),
         }
     }
 
-    /// Follows a task to its result. It is cancelled if nobody waits any more, as a request would be.
-    async fn follow(
+    async fn reply(&self, id: &Value, answer: Option<Result<Value>>) -> Result<()> {
+        match answer {
+            None => Ok(()),
+            Some(Err(error)) if *error.cause() == Cause::MissingCapability => {
+                self.transport.send(refusal(id, error.message())).await
+            }
+            Some(answer) => self.answer(id, &answer?).await,
+        }
+    }
+
+    /// Follows a task to its result, once `first` is done. It is cancelled if nobody waits any more,
+    /// as a request would be.
+    pub(crate) async fn follow(
         self: &Arc<Self>,
-        id: &str,
+        id: String,
+        first: impl Future<Output = ()>,
         handler: &mut impl ClientHandler,
     ) -> Result<Box<RawValue>> {
-        let request = |method| ClientRequest::new(method).with("taskId", id);
+        const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+
+        let request = |method| ClientRequest::new(method).with("taskId", &id);
         let cancellation = OnDrop::new(|| {
             if let Ok(runtime) = Handle::try_current() {
                 let connection = Arc::clone(self);
@@ -137,47 +237,69 @@ impl Connection {
                 runtime.spawn(async move { connection.fetch(&cancel).await });
             }
         });
+        first.await;
         let wanted = json!({ "taskIds": [id] });
-        let mut changes =
-            self.send(&ClientRequest::new("subscriptions/listen").with("notifications", &wanted))?;
-        // The first message is the acknowledgement, so no change after the first look is missed.
-        while let Received::Message(_) = changes.next().await? {
-            let task = self.fetch(&request("tasks/get")).await?;
-            let step: NextStep = json::parse(task.get())?;
-            match step.status {
-                Some(ReportedStatus::Working) => {
-                    if let Some(message) = &step.status_message {
-                        handler.status(message);
+        let listen = ClientRequest::new("subscriptions/listen").with("notifications", &wanted);
+        let mut changes = (!self.profile.polls_tasks).then(|| self.send(&listen)).transpose()?;
+        let mut answered = BTreeSet::new();
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            // The first message is the acknowledgement, so no change after the first look is missed.
+            if let Some(changes) = &mut changes
+                && let Received::Result(_) = changes.next().await?
+            {
+                return Err(Error::fault("the server stopped before the task was done"));
+            }
+            let task: ReportedTask = json::parse(self.fetch(&request("tasks/get")).await?.get())?;
+            match task.status {
+                ReportedStatus::Working => {
+                    task.status_message.iter().for_each(|message| handler.status(message));
+                }
+                ReportedStatus::InputRequired => {
+                    let mut questions = task.input_requests.unwrap_or_default();
+                    // A server may take a while to note an answer.
+                    questions.retain(|key, _| changes.is_some() || answered.insert(key.clone()));
+                    if !questions.is_empty() {
+                        let answers = handler.answer_all(questions).await?;
+                        self.fetch(&request("tasks/update").with("inputResponses", &answers))
+                            .await?;
+                        pause = SHORTEST_PAUSE;
                     }
                 }
-                Some(ReportedStatus::InputRequired) => {
-                    let answers = answers(step.input_requests, handler).await?;
-                    let update = request("tasks/update").with("inputResponses", &answers);
-                    self.fetch(&update).await?;
-                }
-                Some(
-                    ReportedStatus::Completed | ReportedStatus::Failed | ReportedStatus::Cancelled,
-                )
-                | None => {
+                ReportedStatus::Completed | ReportedStatus::Failed | ReportedStatus::Cancelled => {
                     cancellation.disarm();
                     let cancelled = || Error::fault("the task was cancelled");
-                    return step
+                    return task
                         .result
-                        .ok_or_else(|| step.error.map_or_else(cancelled, Error::from));
+                        .ok_or_else(|| task.error.map_or_else(cancelled, Error::from));
                 }
             }
+            if changes.is_none() {
+                sleep(pause).await;
+                let wanted = Duration::from_millis(task.poll_interval_ms.unwrap_or(1000));
+                pause = (pause * 2).min(wanted).max(SHORTEST_PAUSE);
+            }
         }
-        Err(Error::fault("the server stopped before the task was done"))
     }
 }
 
-async fn answers(
-    questions: BTreeMap<String, ServerMessage>,
-    handler: &mut impl ClientHandler,
-) -> Result<Object> {
-    let mut answers = Object::new();
-    for (key, question) in questions {
-        answers.insert(key, handler.answer(&question).await?);
+impl ResponseStream {
+    /// Awaits `answer`, unless the server ends the request meanwhile. What it sends goes to `unread`.
+    async fn unless_over<T>(
+        &mut self,
+        answer: impl Future<Output = T>,
+        unread: &mut VecDeque<Received>,
+    ) -> Result<Option<T>> {
+        const MOST_UNREAD: usize = 64;
+
+        let mut answer = pin!(answer);
+        while !matches!(unread.back(), Some(Received::Result(_))) {
+            tokio::select! {
+                biased;
+                answer = &mut answer => return Ok(Some(answer)),
+                received = self.next(), if unread.len() < MOST_UNREAD => unread.push_back(received?),
+            }
+        }
+        Ok(None)
     }
-    Ok(answers)
 }

@@ -1,12 +1,15 @@
 //! An MCP client that has no opinions, over any [`Transport`]. It does the handshake, and follows
-//! pages, rounds of questions and tasks. The test client and the command line are built on it.
+//! pages, rounds of questions and tasks. The test client, the command line and mounts are built on it.
 
 mod conversation;
+mod handshake;
 pub(crate) mod messages;
+#[cfg(feature = "mount")]
+pub(crate) mod remote;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use std::{
+    future::{pending, ready},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use mcp_runtime_core::{
@@ -22,19 +25,47 @@ use crate::{
 };
 
 pub(crate) use conversation::ClientHandler;
+#[cfg(feature = "mount")]
+pub(crate) use conversation::{InputRequired, MOST_ROUNDS, RoundEnd};
+use handshake::Introduction;
 pub(crate) use messages::text_lines;
 pub use messages::{Log, Progress, Question};
 
 /// Carries the JSON of messages to one server, and back.
 pub(crate) trait Transport: Send + Sync {
     /// Sends a request. To drop what it gives cancels the request.
-    fn request(&self, id: u64, message: String) -> Result<Box<dyn ResponseMessages>>;
+    fn request(&self, request: WrittenRequest<'_>) -> Result<Box<dyn ResponseMessages>>;
 
     /// Sends a notification, or the answer to a question.
     fn send(&self, message: String) -> BoxFuture<'_, Result<()>>;
 
     /// The next message that belongs to no request, until the connection ends.
     fn receive(&self) -> BoxFuture<'_, Option<Vec<u8>>>;
+
+    /// Notes the revision that the server has answered `initialize` with.
+    fn agree(&self, _revision: Revision) {}
+
+    /// After a handshake, opens the way for messages that belong to no request.
+    fn listen(&self) -> BoxFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
+
+    /// Completes when nothing more can be sent, and says why.
+    fn closed(&self) -> BoxFuture<'_, Error> {
+        Box::pin(pending())
+    }
+
+    /// Lets the server end in its own time, within a few seconds.
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
+}
+
+pub(crate) struct WrittenRequest<'a> {
+    pub(crate) id: u64,
+    pub(crate) revision: Revision,
+    pub(crate) parts: &'a ClientRequest,
+    pub(crate) message: String,
 }
 
 /// What a server sends for one request: notifications and questions, and then the reply.
@@ -49,7 +80,10 @@ pub(crate) struct ClientProfile {
     pub(crate) name: &'static str,
     pub(crate) revision: Revision,
     pub(crate) capabilities: Value,
-    pub(crate) log_level: LogLevel,
+    /// Without one, a stateless client asks for log messages in each request that wants them.
+    pub(crate) log_level: Option<LogLevel>,
+    /// Whether it polls a task, as any server allows, or listens for its changes.
+    pub(crate) polls_tasks: bool,
 }
 
 impl ClientProfile {
@@ -61,7 +95,13 @@ impl ClientProfile {
             "roots": {},
             "extensions": { "io.modelcontextprotocol/tasks": {} },
         });
-        Self { name, revision: LATEST, capabilities, log_level: LogLevel::Debug }
+        Self {
+            name,
+            revision: LATEST,
+            capabilities,
+            log_level: Some(LogLevel::Debug),
+            polls_tasks: false,
+        }
     }
 
     fn info(&self) -> Value {
@@ -75,11 +115,15 @@ pub(crate) struct ClientRequest {
     method: &'static str,
     members: Vec<(&'static str, String)>,
     pub(crate) meta: Object,
+    /// Whom it is made for, if the server may ask them questions and send them log messages.
+    pub(crate) party: Option<String>,
+    /// The arguments that are repeated in headers: the end of each header's name, and its text.
+    pub(crate) mirrored: Vec<(String, String)>,
 }
 
 impl ClientRequest {
     pub(crate) fn new(method: &'static str) -> Self {
-        Self { method, members: Vec::new(), meta: Object::new() }
+        Self { method, members: Vec::new(), meta: Object::new(), party: None, mirrored: Vec::new() }
     }
 
     pub(crate) fn with_meta(mut self, meta: &Object) -> Self {
@@ -99,8 +143,9 @@ impl ClientRequest {
 }
 
 /// A notification, or with an id a question.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct ServerMessage {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) id: Option<Value>,
     pub(crate) method: String,
     #[serde(default = "no_params")]
@@ -132,32 +177,15 @@ impl From<RpcError> for Error {
 }
 
 pub(crate) struct Connection {
-    transport: Box<dyn Transport>,
+    pub(crate) transport: Box<dyn Transport>,
     profile: ClientProfile,
+    pub(crate) introduction: Introduction,
     requests: AtomicU64,
 }
 
 impl Connection {
-    /// Connects, with the handshake if the revision has one.
-    pub(crate) async fn open(
-        transport: Box<dyn Transport>,
-        profile: ClientProfile,
-    ) -> Result<Arc<Self>> {
-        let this = Self { transport, profile, requests: AtomicU64::new(0) };
-        if !this.is_stateless() {
-            let hello = ClientRequest::new("initialize")
-                .with("protocolVersion", this.profile.revision.as_str())
-                .with("capabilities", &this.profile.capabilities)
-                .with("clientInfo", &this.profile.info());
-            this.fetch(&hello).await?;
-            let initialized = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
-            this.transport.send(initialized.to_string()).await?;
-            this.fetch(
-                &ClientRequest::new("logging/setLevel").with("level", &this.profile.log_level),
-            )
-            .await?;
-        }
-        Ok(Arc::new(this))
+    pub(crate) fn revision(&self) -> Revision {
+        self.profile.revision
     }
 
     pub(crate) fn is_stateless(&self) -> bool {
@@ -165,14 +193,18 @@ impl Connection {
     }
 
     pub(crate) fn send(&self, request: &ClientRequest) -> Result<ResponseStream> {
+        self.send_as(self.profile.revision, request)
+    }
+
+    fn send_as(&self, revision: Revision, request: &ClientRequest) -> Result<ResponseStream> {
         let id = self.requests.fetch_add(1, Relaxed);
         let mut meta = Object::new();
-        if self.is_stateless() {
-            let ClientProfile { revision, capabilities, log_level, .. } = &self.profile;
+        if revision.is_stateless() {
+            let ClientProfile { capabilities, log_level, .. } = &self.profile;
             meta.insert(meta_key::VERSION.into(), revision.as_str().into());
             meta.insert(meta_key::CLIENT.into(), self.profile.info());
             meta.insert(meta_key::CAPABILITIES.into(), capabilities.clone());
-            meta.insert(meta_key::LOG_LEVEL.into(), json!(log_level));
+            meta.extend(log_level.map(|level| (meta_key::LOG_LEVEL.into(), json!(level))));
         }
         meta.extend(request.meta.clone());
         let meta = (!meta.is_empty()).then(|| ("_meta", json::text(&meta)));
@@ -182,17 +214,15 @@ impl Connection {
         let number = id.to_string();
         let envelope =
             [("jsonrpc", r#""2.0""#), ("id", &number), ("method", &method), ("params", &params)];
-        self.transport.request(id, json::object(envelope)).map(ResponseStream)
+        let message = json::object(envelope);
+        self.transport
+            .request(WrittenRequest { id, revision, parts: request, message })
+            .map(ResponseStream)
     }
 
     /// The result of a request that asks no questions.
     pub(crate) async fn fetch(&self, request: &ClientRequest) -> Result<Box<RawValue>> {
-        let mut stream = self.send(request)?;
-        loop {
-            if let Received::Result(result) = stream.next().await? {
-                return Ok(result);
-            }
-        }
+        self.send(request)?.result().await
     }
 
     /// The next notification for a handshake client, until the connection ends.
@@ -208,10 +238,23 @@ impl Connection {
     }
 }
 
+/// The message that says why a question is not answered.
+fn refusal(id: &Value, why: &str) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32603, "message": why } }).to_string()
+}
+
 /// A request that is under way. To drop it cancels the request.
 pub(crate) struct ResponseStream(Box<dyn ResponseMessages>);
 
 impl ResponseStream {
+    async fn result(mut self) -> Result<Box<RawValue>> {
+        loop {
+            if let Received::Result(result) = self.next().await? {
+                return Ok(result);
+            }
+        }
+    }
+
     /// A JSON-RPC error is an `Err` with its code.
     pub(crate) async fn next(&mut self) -> Result<Received> {
         #[derive(Deserialize)]

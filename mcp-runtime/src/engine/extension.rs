@@ -204,6 +204,17 @@ pub(crate) trait CallHook: Send + Sync {
     }
 }
 
+/// A service that gives paragraphs for after the server's own instructions.
+pub(crate) struct MoreInstructions(
+    pub(crate) Box<dyn Fn() -> BoxFuture<'static, Vec<String>> + Send + Sync>,
+);
+
+/// The slot in which a completion's function says that there are more values than it gives.
+#[derive(Default)]
+pub(crate) struct MoreValues {
+    pub(crate) total: Option<u64>,
+}
+
 /// Things with ids that a listener can follow.
 pub(crate) trait TopicSource: Send + Sync {
     /// The [kind](crate::request::ExtensionTopic::kind) of its topics.
@@ -282,6 +293,7 @@ impl Items {
         exchange.slot::<CallDepth>().lock().0 = depth;
         match self.pipeline()?.invoke_alone(ItemKind::Tool, exchange).await {
             Ok(Payload::Tool(result)) => Ok(result),
+            Ok(Payload::Relayed { object, .. }) => Ok(json::parse(&object)?),
             Ok(_) => Err(Error::fault(format!("tool `{name}` gave no result"))),
             // The client may well have declared it, and could not mend this.
             Err(error) if *error.cause() == Cause::MissingCapability => Err(Error::fault(format!(

@@ -1,6 +1,9 @@
 //! A call, a read or a prompt. The order is scopes, middleware, arguments, hooks, body.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, OnceLock},
+};
 
 use mcp_runtime_core::{
     mime_type::MimeType,
@@ -86,7 +89,10 @@ pub(super) async fn invoke(
 /// What lies inside the middleware.
 pub(super) async fn handle(call: &Call) -> Result<Outcome> {
     call.context.provide(&call.item.0.requirements).await?;
-    let output = run(call).await;
+    let output = match run(call).await {
+        Ok(Output::Relayed(answer)) => return super::relayed::outcome(call, answer?),
+        output => output,
+    };
     match &call.item.0.details {
         ItemDetails::Tool(tool) => {
             let result = output.map(|output| tool_result(output, tool.is_wrapped));
@@ -115,7 +121,7 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
                 Ok(Outcome::Prompt(blocks.into_iter().map(Message::user).collect()))
             }
             Output::Tool(failure) => Err(Error::text(failure.text())),
-            Output::Json(_) | Output::Structured(..) | Output::Nothing => {
+            Output::Json(_) | Output::Structured(..) | Output::Relayed(_) | Output::Nothing => {
                 Err(Error::invalid_params("the prompt has nothing for these arguments"))
             }
         },
@@ -186,7 +192,7 @@ fn tool_result(output: Output, is_wrapped: bool) -> ToolResult {
         Output::Messages(messages) => {
             ToolResult::new(messages.into_iter().map(|message| message.content))
         }
-        Output::Nothing => ToolResult::new([Content::text("no result")]),
+        Output::Relayed(_) | Output::Nothing => ToolResult::new([Content::text("no result")]),
     }
 }
 
@@ -221,9 +227,11 @@ fn contents(
             vec![internal::contents(uri.to_owned(), mime_type, Body::Text(json.into()))]
         }
         Output::Tool(failure) => return Err(Error::text(failure.text())),
-        Output::Json(_) | Output::Structured(..) | Output::Messages(_) | Output::Nothing => {
-            Vec::new()
-        }
+        Output::Json(_)
+        | Output::Structured(..)
+        | Output::Messages(_)
+        | Output::Relayed(_)
+        | Output::Nothing => Vec::new(),
     };
     if contents.is_empty() {
         return Err(not_found(uri));
@@ -241,6 +249,10 @@ fn payload(
     limit: Option<usize>,
 ) -> Result<Payload> {
     let exchange = context.exchange();
+    let outcome = match super::relayed::pass_on(outcome, item.kind(), context, limit)? {
+        ControlFlow::Break(payload) => return Ok(payload),
+        ControlFlow::Continue(outcome) => outcome,
+    };
     match (outcome, &item.details) {
         (Outcome::Tool(mut result), ItemDetails::Tool(_)) => {
             if let Some(limit) = limit {

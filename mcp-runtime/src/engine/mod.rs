@@ -14,6 +14,7 @@ mod methods;
 mod middleware;
 mod observe;
 mod read_check;
+mod relayed;
 mod router;
 mod runner;
 mod running;
@@ -29,7 +30,7 @@ use crate::{
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
 pub use extension::Items;
-pub(crate) use extension::{CallHook, TopicSource};
+pub(crate) use extension::{CallHook, MoreInstructions, MoreValues, TopicSource};
 pub use extension::{ProtocolExtension, Setup};
 pub(crate) use invoke::Pipeline;
 pub(crate) use job::Job;

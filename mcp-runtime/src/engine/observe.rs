@@ -43,7 +43,7 @@ impl Ending {
     pub(super) fn of(outcome: &Result<Payload>, exchange: &Exchange) -> Self {
         let failure = if exchange.has_begun_body() { Self::Failed } else { Self::Refused };
         match outcome {
-            Ok(Payload::Tool(result)) if result.is_error() => failure,
+            Ok(payload) if payload.is_tool_error() => failure,
             Ok(_) => Self::Succeeded,
             // A task has been accepted, and its client sees no challenge.
             Err(error) if error.is_challenge() && !exchange.is_detached() => Self::Refused,

@@ -13,7 +13,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     base::{Error, Result, SMALL_MESSAGE, excerpt},
     catalog::{Access, Item, Offer, Registry, View, list_and_key},
-    engine::{Action, Era, MethodTable, Pipeline, ProtocolExtension},
+    engine::{Action, Era, MethodTable, MoreInstructions, MoreValues, Pipeline, ProtocolExtension},
     protocol::{Completion, ItemKind, List, Payload, ServerInfo, json},
     request::{Exchange, Home, Hub, RequestContext, SessionRecord, Terms},
     schema::Mismatch,
@@ -98,21 +98,20 @@ impl CoreMethods {
                 self.hub.follow(session.key(), topic);
             }
         }
-        let mut result = self.introduction(revision);
+        let mut result = self.introduction(revision, exchange).await;
         result["protocolVersion"] = revision.as_str().into();
         result["serverInfo"] = serde_json::to_value(&*self.info)?;
         Ok(Payload::json(&result))
     }
 
-    #[expect(clippy::unused_async, reason = "the table of methods takes futures")]
     async fn discover(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
-        let mut result = self.introduction(context.revision());
+        let mut result = self.introduction(context.revision(), context.exchange()).await;
         result["supportedVersions"] =
             Revision::ALL.iter().map(|revision| revision.as_str()).collect();
         Ok(Payload::Discovery(json::text(&result), self.registry.caching()))
     }
 
-    fn introduction(&self, revision: Revision) -> Value {
+    async fn introduction(&self, revision: Revision, exchange: &Exchange) -> Value {
         let offers = self.registry.offers();
         let mut all = json!({});
         for (offer, key) in [
@@ -142,8 +141,12 @@ impl CoreMethods {
             }
         }
         let mut result = json!({ "capabilities": all });
-        if let Some(instructions) = &self.info.instructions {
-            result["instructions"] = instructions.as_str().into();
+        let mut parts = Vec::from_iter(self.info.instructions.clone());
+        if let Ok(more) = exchange.service::<MoreInstructions>() {
+            parts.extend(more.0().await);
+        }
+        if !parts.is_empty() {
+            result["instructions"] = parts.join("\n\n").into();
         }
         result
     }
@@ -231,7 +234,11 @@ impl CoreMethods {
         };
         let total = values.len();
         values.truncate(MOST);
-        let completion = json!({ "values": values, "total": total, "hasMore": total > MOST });
+        let mut completion = json!({ "values": values, "total": total, "hasMore": total > MOST });
+        if let Some(more) = exchange.used_slot::<MoreValues>() {
+            completion = json!({ "values": values, "hasMore": true });
+            more.lock().total.into_iter().for_each(|total| completion["total"] = total.into());
+        }
         Ok(Payload::json(&json!({ "completion": completion })))
     }
 }

@@ -4,6 +4,8 @@ mod apps;
 pub(crate) mod core;
 #[cfg(feature = "events")]
 pub(crate) mod events;
+#[cfg(feature = "mount")]
+pub(crate) mod mount;
 #[cfg(feature = "openapi")]
 pub(crate) mod openapi;
 pub(crate) mod questions;
@@ -38,6 +40,8 @@ pub(crate) struct ExtensionInputs<'a> {
     pub(crate) hub: &'a Arc<Hub>,
     pub(crate) workers: &'a Arc<Workers>,
     pub(crate) lifecycle: &'a Arc<Lifecycle>,
+    /// Whether items of other servers will come, which may have tasks and views.
+    pub(crate) has_mounts: bool,
     #[cfg(feature = "search")]
     pub(crate) has_search: bool,
     /// What `server![…]` lists.
@@ -57,7 +61,7 @@ pub(crate) struct ExtensionInputs<'a> {
 pub(crate) fn extensions(inputs: &ExtensionInputs<'_>) -> Vec<Arc<dyn ProtocolExtension>> {
     let all: Vec<Option<Arc<dyn ProtocolExtension>>> = vec![
         Some(Arc::new(tasks::Tasks::new(inputs))),
-        Some(Arc::new(apps::AppsExtension::default())),
+        Some(Arc::new(apps::AppsExtension::new(inputs.has_mounts))),
         #[cfg(feature = "skills")]
         Some(Arc::new(skills::SkillsExtension::new(inputs.items))),
         #[cfg(feature = "events")]

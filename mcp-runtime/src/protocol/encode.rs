@@ -32,6 +32,12 @@ pub(crate) enum Payload {
     InputRequired(String),
     /// A whole result, with all that its revision requires.
     Written(String),
+    /// Another server's result, without the members that are stamped on it here.
+    Relayed {
+        object: String,
+        is_error: bool,
+        caching: Option<Caching>,
+    },
     /// A JSON object whose `resultType` a protocol extension defines.
     Extension {
         result_type: &'static str,
@@ -40,6 +46,14 @@ pub(crate) enum Payload {
 }
 
 impl Payload {
+    pub(crate) fn is_tool_error(&self) -> bool {
+        match self {
+            Self::Tool(result) => result.is_error,
+            Self::Relayed { is_error, .. } => *is_error,
+            _ => false,
+        }
+    }
+
     pub(crate) fn json(value: &impl Serialize) -> Self {
         Self::Json(json::text(value).into(), None)
     }
@@ -158,6 +172,10 @@ fn result(
             writer::append(to.key("messages"), &messages);
         }
         Payload::Json(object, hints) => {
+            to.merge(&object);
+            caching = hints;
+        }
+        Payload::Relayed { object, caching: hints, .. } => {
             to.merge(&object);
             caching = hints;
         }

@@ -74,6 +74,11 @@ pub(crate) enum Event {
         tenant: String,
         topic: Topic,
     },
+    /// A change that only one [party](super::party) hears of.
+    ChangedForParty {
+        party: String,
+        topic: Topic,
+    },
     Subscribed {
         session: String,
         uri: String,

@@ -12,25 +12,29 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Caller, Hub, Principal, Topic};
-use crate::{base::Result, protocol::encode};
+use super::{Caller, Hub, Principal, Topic, party};
+use crate::{
+    base::{Holder, Result},
+    protocol::encode,
+};
 
 type ListenerId = u64;
 
 #[derive(Default)]
 pub(super) struct Listeners {
     all: HashMap<ListenerId, Listener>,
-    by_topic: HashMap<Topic, HashSet<ListenerId>>,
+    pub(super) by_topic: HashMap<Topic, HashSet<ListenerId>>,
     by_session: HashMap<String, ListenerId>,
     next_id: ListenerId,
 }
 
 #[derive(Default)]
-struct Listener {
+pub(super) struct Listener {
     interests: HashMap<Topic, Interest>,
     pending: VecDeque<Topic>,
     session: Option<String>,
     tenant: Option<String>,
+    holder: Holder,
     /// While the session's record is being read: what the client has subscribed to or unsubscribed
     /// from meanwhile, which the record may not show yet.
     overtaken: Option<HashSet<Topic>>,
@@ -46,6 +50,10 @@ struct Interest {
 }
 
 impl Listener {
+    pub(super) fn is_of(&self, wanted: &str) -> bool {
+        party(&self.holder, self.session.as_deref()) == wanted
+    }
+
     fn take(&mut self) -> Option<Changed> {
         while let Some(topic) = self.pending.pop_front() {
             if let Some(interest) = self.interests.get_mut(&topic) {
@@ -69,10 +77,12 @@ impl Listener {
 impl Listeners {
     /// Tells those who follow `topic`: all of them, or those of one tenant.
     pub(super) fn mark(&mut self, topic: &Topic, tenant: Option<&str>) {
+        self.mark_where(topic, |listener| tenant.is_none() || tenant == listener.tenant.as_deref());
+    }
+
+    pub(super) fn mark_where(&mut self, topic: &Topic, is_meant: impl Fn(&Listener) -> bool) {
         for id in self.by_topic.get(topic).into_iter().flatten() {
-            if let Some(listener) = self.all.get_mut(id)
-                && (tenant.is_none() || tenant == listener.tenant.as_deref())
-            {
+            if let Some(listener) = self.all.get_mut(id).filter(|listener| is_meant(listener)) {
                 listener.mark(topic);
             }
         }
@@ -171,6 +181,7 @@ impl Feed {
     pub(crate) fn of(self, principal: &Principal) -> Self {
         if let Some(listener) = self.hub.listeners.lock().all.get_mut(&self.id) {
             listener.tenant = principal.caller().and_then(Caller::tenant).map(String::from);
+            listener.holder = principal.holder().clone();
         }
         self
     }

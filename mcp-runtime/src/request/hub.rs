@@ -75,8 +75,19 @@ impl Hub {
             Some(tenant) => Event::ChangedFor { tenant: tenant.to_owned(), topic },
             None => Event::Changed(topic),
         };
-        self.deliver(&event);
-        self.bus.publish_soon(json::text(&event));
+        self.publish(&event);
+    }
+
+    /// Delivers an event here, and soon on every other replica.
+    pub(crate) fn publish(&self, event: &Event) {
+        self.deliver(event);
+        self.bus.publish_soon(json::text(event));
+    }
+
+    /// Whether anything in this process listens for a change.
+    #[cfg(feature = "mount")]
+    pub(crate) fn is_followed(&self, topic: &Topic) -> bool {
+        self.listeners.lock().by_topic.contains_key(topic)
     }
 
     /// Takes an event to whichever replica it concerns.
@@ -97,6 +108,9 @@ impl Hub {
         match event {
             Event::Changed(topic) => self.listeners.lock().mark(topic, None),
             Event::ChangedFor { tenant, topic } => self.listeners.lock().mark(topic, Some(tenant)),
+            Event::ChangedForParty { party, topic } => {
+                self.listeners.lock().mark_where(topic, |listener| listener.is_of(party));
+            }
             Event::Subscribed { session, uri, is_on, is_readable } => {
                 let topic = self.topic_of(uri);
                 let mut listeners = self.listeners.lock();

@@ -63,7 +63,7 @@ impl RequestContext {
         }
     }
 
-    fn log_level(&self) -> Option<LogLevel> {
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
         match self.0.session() {
             Some(session) => Some(session.log_level()),
             None => json::parse(self.0.request.meta_json(meta_key::LOG_LEVEL)?).ok(),

@@ -162,6 +162,11 @@ impl Session {
     }
 }
 
+/// Names one caller in one session, or in none. What is private to a party reaches no other.
+pub(crate) fn party(holder: &Holder, session: Option<&str>) -> String {
+    [holder.name(), session].map(Option::unwrap_or_default).join(" ")
+}
+
 fn no_session() -> Error {
     Error::invalid_params("this needs a session: send the `Mcp-Session-Id` that `initialize` gave")
 }

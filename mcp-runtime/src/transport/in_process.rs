@@ -5,7 +5,7 @@ use std::{future::ready, sync::Arc};
 use super::TransportContext;
 use crate::{
     base::{BoxFuture, Result},
-    client::{ResponseMessages, Transport},
+    client::{ResponseMessages, Transport, WrittenRequest},
     engine::{Job, Routed, Unroutable},
     protocol::{RpcResponse, decode, trace::Direction},
     request::{Feed, Origin, OutboxReader, Session},
@@ -44,8 +44,8 @@ impl InProcess {
 }
 
 impl Transport for InProcess {
-    fn request(&self, _: u64, message: String) -> Result<Box<dyn ResponseMessages>> {
-        let (job, response) = match self.route(message) {
+    fn request(&self, request: WrittenRequest<'_>) -> Result<Box<dyn ResponseMessages>> {
+        let (job, response) = match self.route(request.message) {
             Ok(job) => (job, None),
             Err(refusal) => (None, Some(RpcResponse::One(refusal.into()))),
         };

@@ -4,6 +4,7 @@ mod choosing;
 mod command_line;
 mod late_state;
 mod manifest;
+mod mount;
 mod openapi;
 mod options;
 mod package;

@@ -26,11 +26,12 @@ const EXCEPTIONS: &[(&str, &str, &str)] =
 
 /// Each feature beyond the core methods: its folder, the words that name it, and the files below
 /// `features` that may use them, because a key, a limit or a public kind is declared there.
-const FEATURES: [(&str, &[&str], &[&str]); 10] = [
+const FEATURES: [(&str, &[&str], &[&str]); 11] = [
     ("features/core", &["CoreMethods"], &[]),
     ("features/questions", &["Questions", "Transcript", "Mailbox"], &[]),
     ("features/subscriptions", &["Subscriptions"], &[]),
     ("features/rate_limit", &["RateLimit"], &[]),
+    ("features/mount", &["Mounts", "Remote", "Link"], &[]),
     ("features/openapi", &["Upstream"], &[]),
     (
         "features/tasks",

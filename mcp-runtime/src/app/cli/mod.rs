@@ -86,6 +86,7 @@ pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
     };
     // Other replicas are to hear of what the command has changed.
     server.transport().hub.flush().await;
+    server.close_mounts().await;
     outcome.map_err(|error| error.reworded(printable(error.message())))
 }
 
@@ -108,8 +109,11 @@ async fn execute(server: &Server, Plan { program, command, options }: Plan) -> R
         Command::Invoke(invocation) => invoke::run(server, invocation, options).await,
         #[cfg(feature = "events")]
         Command::Watch { event, words } => watch::run(server, &event, &words, options).await,
-        Command::Manifest => Stdout::take()?.text(&server.manifest()),
-        Command::Check(file) => check(server, &file, options),
+        Command::Manifest => {
+            let mounted = server.mounted_items().await?;
+            Stdout::take()?.text(&server.manifest_with(mounted))
+        }
+        Command::Check(file) => check(server, &file, options).await,
         Command::Config(client) => config::run(server, client, options),
         #[cfg(feature = "package")]
         Command::Package(format) => package::run(server, format),
@@ -122,17 +126,18 @@ async fn connect(server: &Server, capabilities: Value) -> Result<Arc<Connection>
     server.transport().hub.start();
     let profile = ClientProfile {
         capabilities,
-        log_level: LogLevel::Info,
+        log_level: Some(LogLevel::Info),
         ..ClientProfile::new("mcp-runtime-cli")
     };
     let transport = InProcess::open(server.transport(), Origin::new(Principal::Local, None))?;
     Connection::open(transport, profile).await
 }
 
-fn check(server: &Server, file: &Path, options: &Options) -> Result<()> {
+async fn check(server: &Server, file: &Path, options: &Options) -> Result<()> {
+    let mounted = server.mounted_items().await?;
     let saved = std::fs::read_to_string(file).map_err(Error::from);
     let check = saved
-        .and_then(|saved| server.check_manifest(&saved))
+        .and_then(|saved| server.check_manifest_with(&saved, mounted))
         .map_err(|error| Error::fault(format!("cannot check `{}`: {error}", file.display())))?;
     Stdout::take()?.text(&if options.is_json {
         json!({ "breaking": check.breaking(), "harmless": check.harmless() }).to_string()

@@ -4,7 +4,10 @@ mod check;
 mod compare;
 pub(crate) mod variants;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use mcp_runtime_core::wire::Object;
 use serde::{Deserialize, Serialize};
@@ -14,7 +17,7 @@ use crate::{
     app::Server,
     base::{Error, Result},
     catalog::Item,
-    protocol::{ItemKind, List},
+    protocol::{ItemKind, List, json},
     schema::notes,
 };
 
@@ -72,7 +75,7 @@ impl Aliases {
                 .iter()
                 .flat_map(|it| it.aliases.clone())
                 .collect(),
-            noted_input: item.descriptor.enforced_schemas().map(|(input, _)| input),
+            noted_input: own_schemas(item).map(|(input, _)| input),
         }
     }
 
@@ -119,8 +122,8 @@ pub(crate) fn key(list: List, entry: &Value) -> Option<&str> {
 
 impl Manifest {
     /// No handler runs, so neither a template's instances nor anything else of the moment gets in.
-    fn of(server: &Server) -> Self {
-        let items = server.registry().all_items();
+    fn of(server: &Server, mounted: Vec<Arc<Item>>) -> Self {
+        let items = [server.registry().all_items(), mounted].concat();
         let mut requirements = BTreeMap::<_, BTreeMap<_, _>>::new();
         let mut enforced = BTreeMap::new();
         let mut enforced_of_events = BTreeMap::new();
@@ -233,7 +236,7 @@ fn skill_uri(item: &Item) -> Option<&'static str> {
 
 /// Those of an item's schemas that are not enforced as they are `listed`.
 fn enforced_schemas(item: &Item, listed: &Value) -> Object {
-    let Some((input, output)) = item.descriptor.enforced_schemas() else { return Object::new() };
+    let Some((input, output)) = own_schemas(item) else { return Object::new() };
     let differing = |(member, schema): (&str, Option<&Value>)| {
         let mut schema = notes::removed(schema?);
         schema.sort_all_objects();
@@ -243,10 +246,20 @@ fn enforced_schemas(item: &Item, listed: &Value) -> Object {
     [("inputSchema", Some(&input)), (outgoing, output)].into_iter().filter_map(differing).collect()
 }
 
+/// An item that is described from elsewhere has no schemas but those that it lists.
+fn own_schemas(item: &Item) -> Option<(Value, Option<&Value>)> {
+    item.descriptor.enforced_schemas().filter(|_| !item.is_described)
+}
+
 /// The item as it is listed, but for `lastModified`, which is a fact about its content, and
 /// `delivery`, which depends on where the server runs.
 fn entry(item: &Item) -> Value {
-    let mut entry = serde_json::to_value(&item.descriptor).expect("a descriptor has a JSON form");
+    let mut entry = if item.is_described {
+        json::parse(item.listing())
+    } else {
+        serde_json::to_value(&item.descriptor)
+    }
+    .unwrap_or_default();
     if let Some(Value::Object(annotations)) = entry.get_mut("annotations")
         && annotations.remove("lastModified").is_some()
         && annotations.is_empty()
@@ -262,9 +275,13 @@ fn entry(item: &Item) -> Value {
 impl Server {
     /// Every item as clients are shown it, whatever its scopes. The
     /// JSON is sorted, indented and the same on every run, to be committed beside the code.
-    #[expect(clippy::missing_panics_doc, reason = "a manifest has a JSON form")]
     pub fn manifest(&self) -> String {
-        serde_json::to_string_pretty(&Manifest::of(self)).expect("its keys are strings") + "\n"
+        self.manifest_with(Vec::new())
+    }
+
+    pub(super) fn manifest_with(&self, mounted: Vec<Arc<Item>>) -> String {
+        serde_json::to_string_pretty(&Manifest::of(self, mounted)).expect("its keys are strings")
+            + "\n"
     }
 
     /// Says what has changed since `saved` came from [`manifest`](Self::manifest), and which of the
@@ -290,6 +307,14 @@ impl Server {
     /// # Ok::<(), mcp_runtime::Error>(())
     /// ```
     pub fn check_manifest(&self, saved: &str) -> Result<ManifestCheck> {
-        Ok(ManifestCheck::between(&Manifest::parse(saved)?, &Manifest::of(self)))
+        self.check_manifest_with(saved, Vec::new())
+    }
+
+    pub(super) fn check_manifest_with(
+        &self,
+        saved: &str,
+        mounted: Vec<Arc<Item>>,
+    ) -> Result<ManifestCheck> {
+        Ok(ManifestCheck::between(&Manifest::parse(saved)?, &Manifest::of(self, mounted)))
     }
 }

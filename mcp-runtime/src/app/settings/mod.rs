@@ -37,6 +37,8 @@ pub(super) struct Settings {
     pub(super) has_search: bool,
     pub(super) extensions: Vec<Arc<dyn ProtocolExtension>>,
     pub(super) sources: Vec<Box<dyn BoxedSource>>,
+    #[cfg(feature = "mount")]
+    pub(super) mounts: Vec<(String, crate::features::mount::Remote)>,
     pub(super) observers: Vec<Observer>,
     pub(super) trace: Option<PathBuf>,
     pub(super) state_key: Option<String>,
@@ -103,6 +105,8 @@ impl Settings {
             has_search: false,
             extensions: Vec::new(),
             sources: Vec::new(),
+            #[cfg(feature = "mount")]
+            mounts: Vec::new(),
             observers: Vec::new(),
             trace: None,
             state_key: None,

@@ -89,7 +89,7 @@ pub use skills::Skill;
 /// ```
 #[derive(Clone)]
 pub struct Client {
-    server: Server,
+    server: Tested,
     profile: ClientProfile,
     principal: Principal,
     meta: Object,
@@ -101,12 +101,35 @@ pub struct Client {
     recording: Arc<Lock<Recording>>,
 }
 
+#[derive(Clone, Debug)]
+enum Tested {
+    Own(Server),
+    #[cfg(feature = "mount")]
+    Remote(Box<crate::features::mount::Remote>),
+}
+
 impl Client {
     /// A client of the newest revision. It declares elicitation, sampling, roots and tasks, asks for
     /// progress and for logs of every level, and like a client on stdio holds every scope.
     pub fn new(server: impl Borrow<Server>) -> Self {
+        Self::of(Tested::Own(server.borrow().clone()))
+    }
+
+    /// A client of a server in another process, in that server's newest revision unless the remote names
+    /// one. Each `with_…` method connects again, and so starts another child.
+    ///
+    /// The server knows its client only by what the remote sends, so `with_caller`, `with_header` and
+    /// `with_extension` make each request fail.
+    #[cfg(feature = "mount")]
+    pub async fn connect(remote: crate::features::mount::Remote) -> Result<Self> {
+        let this = Self::of(Tested::Remote(Box::new(remote)));
+        this.connection().await?;
+        Ok(this)
+    }
+
+    fn of(server: Tested) -> Self {
         Self {
-            server: server.borrow().clone(),
+            server,
             profile: ClientProfile::new("mcp-runtime-test"),
             principal: Principal::Local,
             meta: Object::new(),
@@ -127,7 +150,13 @@ impl Client {
     /// Speaks `revision`.
     #[must_use]
     pub fn with_revision(self, revision: Revision) -> Self {
-        self.with(|client| client.profile.revision = revision)
+        self.with(|client| {
+            client.profile.revision = revision;
+            #[cfg(feature = "mount")]
+            if let Tested::Remote(remote) = &mut client.server {
+                remote.revision = Some(revision);
+            }
+        })
     }
 
     /// Calls as if a verifier had found `caller`, who holds no scopes but their own. `None` is
@@ -176,14 +205,41 @@ impl Client {
     }
 
     async fn connection(&self) -> Result<&Arc<Connection>> {
-        self.connection.get_or_try_init(|| self.connect()).await
+        self.connection.get_or_try_init(|| self.open()).await
     }
 
-    async fn connect(&self) -> Result<Arc<Connection>> {
-        self.server.transport().start_in_process();
+    async fn open(&self) -> Result<Arc<Connection>> {
+        match &self.server {
+            Tested::Own(server) => self.open_in_process(server).await,
+            #[cfg(feature = "mount")]
+            Tested::Remote(remote) => {
+                #[cfg(feature = "http")]
+                let has_http = !self.headers.is_empty() || !self.extensions.is_empty();
+                #[cfg(not(feature = "http"))]
+                let has_http = false;
+                if has_http || !matches!(self.principal, Principal::Local) {
+                    let why = "a server in another process takes credentials from its `Remote`";
+                    return Err(crate::base::Error::fault(why));
+                }
+                remote.connect_alone(self.profile.clone()).await
+            }
+        }
+    }
+
+    #[cfg_attr(not(feature = "mount"), expect(clippy::unnecessary_wraps))]
+    fn own_server(&self) -> Option<&Server> {
+        match &self.server {
+            Tested::Own(server) => Some(server),
+            #[cfg(feature = "mount")]
+            Tested::Remote(_) => None,
+        }
+    }
+
+    async fn open_in_process(&self, server: &Server) -> Result<Arc<Connection>> {
+        server.transport().start_in_process();
         #[cfg(feature = "http")]
         let carrier = crate::transport::http::simulated::carrier(
-            self.server.registry(),
+            server.registry(),
             &self.headers,
             &self.extensions,
         )?;
@@ -192,8 +248,7 @@ impl Client {
         // A test sees errors as a remote client does.
         let origin =
             Origin { carrier, is_local: false, ..Origin::new(self.principal.clone(), None) };
-        Connection::open(InProcess::open(self.server.transport(), origin)?, self.profile.clone())
-            .await
+        Connection::open(InProcess::open(server.transport(), origin)?, self.profile.clone()).await
     }
 
     /// Calls a tool with a `json!` object, a struct, or `()` for no arguments.
@@ -207,7 +262,8 @@ impl Client {
         if let Some(arguments) = written(&arguments) {
             request = request.with_json("arguments", arguments);
         }
-        let listed = self.server.registry().local_view().listed(List::Tools, tool);
+        let listed =
+            self.own_server().and_then(|it| it.registry().local_view().listed(List::Tools, tool));
         let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
         Request::new(self, request, messages::read_tool_result)
             .wrapped(details.is_some_and(|t| t.is_wrapped))
@@ -286,8 +342,12 @@ impl Client {
     /// `&[]`.
     pub async fn listen(&self, uris: &[&str]) -> Result<Changes> {
         // A session has one stream of notifications, so each listener gets a session of its own.
-        Changes::open(self.connect().await?, uris.iter().map(|uri| (*uri).to_owned()).collect())
-            .await
+        // Another child would be another server.
+        let connection = match self.own_server() {
+            Some(_) => self.open().await?,
+            None => Arc::clone(self.connection().await?),
+        };
+        Changes::open(connection, uris.iter().map(|uri| (*uri).to_owned()).collect()).await
     }
 
     /// The progress reports since this was last called. A task sends none.

@@ -197,6 +197,12 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
+    /// The JSON of the arguments as they were sent, and those of them that go in headers too.
+    #[cfg(feature = "mount")]
+    pub(crate) fn as_sent(&self) -> (String, &'a [crate::request::MirroredArgument]) {
+        (json::object(self.sent()), &self.signature().mirrored)
+    }
+
     pub(crate) fn context(&self) -> &'a RequestContext {
         self.context
     }

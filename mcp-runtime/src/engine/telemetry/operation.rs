@@ -76,7 +76,7 @@ pub(super) struct Status {
 impl Status {
     pub(super) fn of(outcome: &Result<Payload>, revision: Revision) -> Self {
         match outcome {
-            Ok(Payload::Tool(result)) if result.is_error() => Self::failed("tool_error"),
+            Ok(payload) if payload.is_tool_error() => Self::failed("tool_error"),
             Ok(Payload::InputRequired(_)) => Self::fine("input_required"),
             Ok(_) => Self::fine("ok"),
             Err(error) => {

@@ -20,10 +20,15 @@ use crate::{
     protocol::ItemKind,
 };
 
-#[derive(Default)]
 pub(super) struct AppsExtension {
     /// Whether any tool has had a view.
     is_offered: AtomicBool,
+}
+
+impl AppsExtension {
+    pub(super) fn new(is_offered: bool) -> Self {
+        Self { is_offered: is_offered.into() }
+    }
 }
 
 impl ProtocolExtension for AppsExtension {

@@ -10,6 +10,8 @@ mod confirm;
 mod conversation;
 #[doc(hidden)]
 pub(crate) mod form;
+#[cfg(feature = "mount")]
+mod relayed;
 mod rerun;
 mod rounds;
 mod waiting;

@@ -52,7 +52,11 @@ impl Subscriptions {
         match subscription {
             SubscriptionTarget::To(item, captures) => {
                 let gate = self.pipeline.gate(Action::Subscribe, &item, context).at(captures);
-                Ok(gate.pass(async { Ok(true) }).await?)
+                match item.as_resource().and_then(|resource| resource.on_subscribe.as_ref()) {
+                    Some(subscriber) => gate.run(subscriber, uri.to_owned()).await?,
+                    None => gate.pass(async { Ok(()) }).await?,
+                }
+                Ok(true)
             }
             SubscriptionTarget::Vacant => Ok(true),
             SubscriptionTarget::Silent => Ok(false),

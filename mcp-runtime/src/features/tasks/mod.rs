@@ -48,6 +48,10 @@ pub(super) struct Tasks {
 
 impl Tasks {
     pub(super) fn new(inputs: &ExtensionInputs<'_>) -> Self {
+        let offered = Signal::default();
+        if inputs.has_mounts {
+            offered.raise();
+        }
         Self {
             info: Arc::clone(inputs.info),
             limits: Arc::clone(inputs.limits),
@@ -57,7 +61,7 @@ impl Tasks {
             hub: Arc::clone(inputs.hub),
             workers: Arc::clone(inputs.workers),
             lifecycle: Arc::clone(inputs.lifecycle),
-            offered: Signal::default(),
+            offered,
         }
     }
 }
