@@ -116,7 +116,11 @@ pub(super) fn with_usual_forms(captures: &Captures) -> Option<Captures> {
 fn captured(value: &Value) -> Option<Captured> {
     let text = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string().trim_end_matches(".0").to_owned()),
+        // With `serde_json/arbitrary_precision`, a number keeps its spelling.
+        Value::Number(number) if number.is_f64() => {
+            Some(Value::from(number.as_f64()?).to_string().trim_end_matches(".0").to_owned())
+        }
+        Value::Number(number) => Some(number.to_string()),
         Value::Bool(holds) => Some(holds.to_string()),
         Value::Null | Value::Array(_) | Value::Object(_) => None,
     };

@@ -70,7 +70,7 @@ pub use skills::Skill;
 /// Clones share a connection, and what was heard on it. Each `with_…` method starts afresh.
 ///
 /// ```
-/// use mcp_runtime::{Caller, Revision, prelude::*, Client};
+/// use mcp_runtime::{Caller, Revision, prelude::*, testing::Client};
 ///
 /// /// The caller's own page.
 /// #[resource(uri = "site://me")]
