@@ -38,8 +38,8 @@ async fn interview(ctx: RequestContext) -> Result<String> {
 fn report(#[arg(header = "Region")] region: String, ctx: RequestContext) -> String {
     ctx.progress(1.0, 2.0);
     ctx.log(LogLevel::Warning, "halfway");
-    let headers = ctx.headers().unwrap();
-    format!("{region} {:?} {:?}", headers.get("authorization"), headers.get("x-secret"))
+    let header = |name| ctx.headers()?.get(name)?.to_str().ok();
+    format!("{region} {:?} {:?}", header("authorization"), header("x-secret"))
 }
 
 /// Name the session.
