@@ -31,6 +31,7 @@ use crate::{
     schema::{OutputSchema, Schemas, Types},
 };
 
+#[expect(clippy::struct_excessive_bools, reason = "none depends on another")]
 pub(crate) struct Item {
     pub(crate) descriptor: Descriptor,
     /// The names that are accepted and not listed.

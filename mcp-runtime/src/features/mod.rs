@@ -32,6 +32,7 @@ use crate::{
 pub use rate_limit::RateLimit;
 
 /// What a protocol extension may be built from. Each keeps only what it uses.
+#[allow(clippy::struct_excessive_bools, reason = "each is for another extension")]
 pub(crate) struct ExtensionInputs<'a> {
     pub(crate) info: &'a Arc<ServerInfo>,
     pub(crate) limits: &'a Arc<Limits>,

@@ -51,7 +51,8 @@ const SERVERS = {
 /** A result without what each hop stamps on it. */
 function essence({ _meta, resultType, ttlMs, cacheScope, ...rest }) {
   const { "io.modelcontextprotocol/serverInfo": _, ...meta } = _meta ?? {};
-  return JSON.parse(JSON.stringify({ ...rest, meta }));
+  // In 2026-07-28 the client itself deletes `execution` from a tool.
+  return JSON.parse(JSON.stringify({ ...rest, meta }, (key, value) => (key === "execution" ? undefined : value)));
 }
 
 async function results(parameters, mode, steps) {

@@ -46,7 +46,7 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
             return Some(json!({ "content": [], "structuredContent": about }));
         }
         "garbage" => {
-            println!("Listening…\n[1]\n{{\"id\": 99999, \"result\": {{}}}}\n{{\"method\": 7}}")
+            println!("Listening…\n[1]\n{{\"id\": 99999, \"result\": {{}}}}\n{{\"method\": 7}}");
         }
         "huge" => return Some(text("x".repeat(200_000))),
         "deep" => {
@@ -54,7 +54,7 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
             println!(r#"{{"id":{id},"result":{{"content":{nested}}}}}"#);
         }
         "flood" => {
-            (0..5000).for_each(|_| send(json!({ "method": "notifications/tools/list_changed" })))
+            (0..5000).for_each(|_| send(json!({ "method": "notifications/tools/list_changed" })));
         }
         "die" => process::exit(3),
         "freeze" => std::thread::park(),

@@ -108,8 +108,10 @@ pub(super) async fn invoke(
             outcome => outcome,
         }
     };
-    let outcome =
-        link.while_alive(conversation).await.map(|result| String::from(Box::<str>::from(result)));
+    let outcome = link
+        .while_alive(Box::pin(conversation))
+        .await
+        .map(|result| String::from(Box::<str>::from(result)));
     let has_failed = |result: &String| json::member(result, "isError") == Some("true");
     if let Some(lacking) = client.lacking.filter(|_| outcome.as_ref().map_or(true, has_failed)) {
         return Err(context.exchange().refuse(lacking).await);
@@ -150,7 +152,7 @@ pub(super) async fn complete(
 
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Values {
+    struct Suggested {
         values: Vec<String>,
         total: Option<u64>,
         has_more: Option<bool>,
@@ -167,7 +169,7 @@ pub(super) async fn complete(
             Err(error) if error.code() == -32601 => return Ok(Vec::new()),
             result => result?,
         };
-    let Values { values, total, has_more } =
+    let Suggested { values, total, has_more } =
         crate::client::messages::read_member(result.get(), "completion")?;
     if has_more == Some(true) {
         context.exchange().slot::<MoreValues>().lock().total = total;

@@ -155,7 +155,7 @@ fn page(db: &Connection, head: &Head, bounds: Bounds, mut range: LogRange) -> Re
     Ok(page)
 }
 
-/// SQLite notices damage to its pages, and not to the values in them.
+/// The database notices damage to its pages, and not to the values in them.
 pub(super) fn is_damage(error: &Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt)
         || matches!(

@@ -35,7 +35,7 @@ async fn interview(ctx: RequestContext) -> Result<String> {
 
 /// Report.
 #[tool(read_only)]
-fn report(#[arg(header = "Region")] region: String, ctx: RequestContext) -> String {
+fn report(#[arg(header = "Region")] region: &str, ctx: RequestContext) -> String {
     ctx.progress(1.0, 2.0);
     ctx.log(LogLevel::Warning, "halfway");
     let header = |name| ctx.headers()?.get(name)?.to_str().ok();
