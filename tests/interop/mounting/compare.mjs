@@ -17,7 +17,8 @@ async function progress(client) {
   const reports = [];
   const params = { name: "trigger-long-running-operation", arguments: { duration: 0.6, steps: 3 } };
   const result = await client.callTool(params, { onprogress: (report) => reports.push(report) });
-  return { ...result, first: reports[0] };
+  // The client adds a report of its own for each round, and the server may ask for roots at any time.
+  return { ...result, first: reports.find((report) => report.total) };
 }
 
 const SERVERS = {

@@ -60,7 +60,10 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
         "freeze" => std::thread::park(),
         "hold" => return None,
         "ask" => {
-            send(json!({ "id": format!("for {id}"), "method": "roots/list" }));
+            let is_for_model = params["arguments"]["model"] == true;
+            let method = if is_for_model { "sampling/createMessage" } else { "roots/list" };
+            let params = json!({ "messages": [], "maxTokens": 1 });
+            send(json!({ "id": format!("for {id}"), "method": method, "params": params }));
             return None;
         }
         _ => {

@@ -17,7 +17,7 @@ use crate::{
     },
     engine::MoreValues,
     protocol::{ItemKind, json, meta_key},
-    request::{RequestContext, party},
+    request::{Principal, RequestContext, party},
 };
 
 /// The keys of `_meta` that describe one hop. Any other, such as a trace's, is passed on.
@@ -97,7 +97,9 @@ pub(super) async fn invoke(
     mut request: ClientRequest,
     context: RequestContext,
 ) -> Result<Output> {
-    let mut client = OurClient { context: &context, progress: 0.0, lacking: None };
+    let is_local = matches!(context.exchange().origin.principal, Principal::Local);
+    let may_give_roots = is_local || link.party.is_some();
+    let mut client = OurClient { context: &context, may_give_roots, progress: 0.0, lacking: None };
     let conversation = async {
         let outcome = client.converse(&link.connection().await?, &mut request).await;
         match outcome {
@@ -180,6 +182,8 @@ pub(super) async fn complete(
 /// Our own client, in the place of the remote's.
 struct OurClient<'a> {
     context: &'a RequestContext,
+    /// A server with a handshake keeps them for its session, so not if others share that.
+    may_give_roots: bool,
     /// The last that was reported.
     progress: f64,
     /// Says that the client lacks a capability that the remote has asked for.
@@ -282,6 +286,10 @@ impl ClientHandler for OurClient<'_> {
     }
 
     async fn answer(&mut self, question: &ServerMessage) -> Result<Value> {
+        if question.method == "roots/list" && !self.may_give_roots {
+            let why = "this session is shared by several users, so it has no roots";
+            return Err(Error::new(Cause::MissingCapability, why));
+        }
         let answer =
             self.context.ask_for_another("question", &question.method, &question.params).await;
         self.note_lack(answer)

@@ -109,6 +109,7 @@ impl Endpoint {
     }
 
     /// Whether the request is not for the endpoint itself, but for what stands beside it.
+    #[cfg_attr(not(feature = "oauth"), expect(clippy::unused_self))]
     fn is_beside<B>(&self, request: &Request<B>) -> bool {
         let path = request.uri().path();
         #[cfg(feature = "login")]

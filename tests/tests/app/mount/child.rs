@@ -125,7 +125,9 @@ async fn a_frozen_child_fails_its_calls_and_keeps_its_list() -> Result<()> {
 async fn a_question_goes_only_to_a_call_that_it_must_belong_to() -> Result<()> {
     let server = gateway(Remote::program(UNRULY))?;
     let [ada, bo] = ["ada", "bo"].map(|name| Client::new(&server).with_caller(Caller::new(name)));
-    assert!(ada.call("u_ask", ()).roots(["file:///a"]).await?.text().contains("file:///a"));
+    let local = Client::new(&server);
+    assert!(local.call("u_ask", ()).roots(["file:///a"]).await?.text().contains("file:///a"));
+    assert!(ada.call("u_ask", ()).await?.text().contains("shared by several users"));
 
     let held = tokio::spawn(bo.call("u_hold", ()).into_future());
     soon(until_heard(&ada, "hold")).await?;
@@ -133,7 +135,7 @@ async fn a_question_goes_only_to_a_call_that_it_must_belong_to() -> Result<()> {
     held.abort();
     soon(until_heard(&ada, "notifications/cancelled")).await?;
     assert!(ada.call("u_ask", ()).await?.text().contains("cannot be told"));
-    assert!(bo.call("u_ask", ()).roots(["file:///b"]).await?.text().contains("file:///b"));
+    assert!(bo.call("u_ask", json!({ "model": true })).sample("tea").await?.text().contains("tea"));
     Ok(())
 }
 
