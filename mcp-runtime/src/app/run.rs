@@ -111,6 +111,16 @@ impl Server {
     }
 }
 
+/// Awaits a command, unless SIGTERM or Ctrl-C comes first.
+#[cfg(all(feature = "cli", feature = "mount"))]
+pub(super) async fn unless_signalled(command: BoxFuture<'_, Result<()>>) -> Result<()> {
+    let mut signals = Signals::new()?;
+    tokio::select! {
+        outcome = command => outcome,
+        () = signals.next() => Err(crate::base::Error::fault("interrupted")),
+    }
+}
+
 #[cfg(unix)]
 struct Signals([tokio::signal::unix::Signal; 2]);
 

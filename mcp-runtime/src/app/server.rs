@@ -74,6 +74,11 @@ impl Server {
         self.0.http.clone()
     }
 
+    #[cfg(all(feature = "cli", feature = "mount"))]
+    pub(super) fn has_mounts(&self) -> bool {
+        !self.0.mounts.is_empty()
+    }
+
     /// Ends the children and the sessions of mounts.
     #[cfg_attr(not(feature = "mount"), expect(clippy::unused_async))]
     pub(super) async fn close_mounts(&self) {

@@ -37,6 +37,9 @@ fn tools(cursor: Option<&str>, is_endless: bool) -> Value {
 fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
     match params["name"].as_str().unwrap() {
         "echo" => {
+            send(
+                json!({ "method": "notifications/message", "params": { "level": "error", "data": 1 } }),
+            );
             let block = json!({ "type": "text", "text": "echo", "x-block": 1 });
             return Some(json!({ "content": [block], "x-params": params, "_meta": { "x/y": 1 } }));
         }
@@ -44,6 +47,12 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
             let variables: Vec<_> = env::vars().map(|(name, _)| name).collect();
             let about = json!({ "pid": process::id(), "variables": variables, "heard": heard });
             return Some(json!({ "content": [], "structuredContent": about }));
+        }
+        "garbage" if params["arguments"]["as"] == "reply" => {
+            println!(r#"working…{{"id": {id}, "result": {{"content": [], "ratio": NaN}}}}"#);
+        }
+        "garbage" if params["arguments"]["as"] == "error" => {
+            send(json!({ "id": null, "error": { "code": -32700, "message": "unreadable" } }));
         }
         "garbage" => {
             println!("Listening…\n[1]\n{{\"id\": 99999, \"result\": {{}}}}\n{{\"method\": 7}}");
@@ -56,7 +65,10 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
         "flood" => {
             (0..5000).for_each(|_| send(json!({ "method": "notifications/tools/list_changed" })));
         }
-        "die" => process::exit(3),
+        "die" => {
+            eprintln!("out of luck");
+            process::exit(3);
+        }
         "freeze" => std::thread::park(),
         "hold" => return None,
         "ask" => {

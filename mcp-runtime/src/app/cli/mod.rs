@@ -81,6 +81,16 @@ pub(super) fn plan(server: &Server, mut arguments: Vec<OsString>) -> Result<Plan
 /// `main` prints the error, so that is made safe to print.
 pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
     let outcome = match plan {
+        // A terminal's signal does not reach a child, so this process must live to end it.
+        #[cfg(feature = "mount")]
+        Ok(
+            plan @ Plan {
+                command: Command::List | Command::Invoke(_) | Command::Manifest | Command::Check(_),
+                ..
+            },
+        ) if server.has_mounts() => {
+            super::run::unless_signalled(Box::pin(execute(server, plan))).await
+        }
         Ok(plan) => execute(server, plan).await,
         Err(error) => Err(error),
     };

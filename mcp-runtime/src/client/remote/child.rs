@@ -15,7 +15,7 @@ use tokio::{
 use super::{
     super::{ResponseMessages, Transport, WrittenRequest},
     Peer,
-    router::{Router, cancellation},
+    router::{Router, cancellation, reply_id},
 };
 use crate::base::{AbortOnDrop, BoxFuture, Error, Holder, Lock, Permit, Quota, Result, Signal};
 
@@ -170,11 +170,13 @@ impl Pipes {
             status = timeout(GRACE, group.child.wait()).await;
         }
         drop(group);
-        // Its last words may say why.
-        let _ = timeout(GRACE, logging).await;
-        self.router.close(match status {
+        let why = match status {
             Ok(Ok(status)) => peer.failure(format_args!("has ended ({status})")),
             _ => peer.failure("has ended"),
+        };
+        self.router.close(match timeout(GRACE, logging).await {
+            Ok(Ok(Some(last_words))) => why.with_source(last_words),
+            _ => why,
         });
     }
 
@@ -204,14 +206,18 @@ async fn write_lines(mut stdin: ChildStdin, mut queued: mpsc::UnboundedReceiver<
     }
 }
 
-async fn log_lines(stderr: ChildStderr, label: Arc<str>) {
+/// Gives the last line.
+async fn log_lines(stderr: ChildStderr, label: Arc<str>) -> Option<String> {
     const LONGEST: usize = 4096;
     let mut stderr = BufReader::new(stderr);
+    let mut last = None;
     while let Some(line) = next_line(&mut stderr, LONGEST).await {
-        let text = String::from_utf8_lossy(&line.start);
-        tracing::info!("{label}: {}", text.trim_end().replace(char::is_control, " "));
+        let text = String::from_utf8_lossy(&line.start).trim_end().replace(char::is_control, " ");
+        tracing::info!("{label}: {text}");
+        last = Some(text).filter(|text| !text.is_empty()).or(last);
         tokio::task::coop::consume_budget().await;
     }
+    last
 }
 
 struct Line {
@@ -236,15 +242,6 @@ async fn next_line(from: &mut (impl AsyncBufRead + Unpin), limit: usize) -> Opti
         end.drain(..end.len().saturating_sub(END));
     }
     Some(Line { start, end_of_longer: Some(end) })
-}
-
-/// The id of a reply that was too long to keep. It comes before the result, or is the last member.
-fn reply_id(start: &[u8], end: &[u8]) -> Option<u64> {
-    let start = String::from_utf8_lossy(&start[..start.len().min(256)]);
-    let end = String::from_utf8_lossy(end);
-    let (before, _) = start.split_once(r#""result""#).or_else(|| start.split_once(r#""error""#))?;
-    let (_, rest) = before.split_once(r#""id""#).or_else(|| end.rsplit_once(r#""id""#))?;
-    rest.trim_start_matches([':', ' ']).split([',', '}', ' ']).next()?.parse().ok()
 }
 
 struct ChildTransport {

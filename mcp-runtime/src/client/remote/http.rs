@@ -16,7 +16,7 @@ use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
 use sse_core::{SseDecoder, SseEvent};
 use tokio::{
     runtime::Handle,
-    sync::oneshot,
+    sync::{Semaphore, oneshot},
     time::{sleep, timeout},
 };
 
@@ -37,12 +37,15 @@ const VERSION: &str = "mcp-protocol-version";
 const BRIEF: Duration = Duration::from_secs(5);
 /// Before a stream that has ended is opened again.
 const PAUSE: Duration = Duration::from_secs(1);
+/// At one server. A call may wait for a user, so others are refused and not queued behind it.
+const MOST_CALLS: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Endpoint {
     url: Url,
     pub(crate) headers: HeaderMap,
     client: Arc<Client>,
+    calls: Arc<Semaphore>,
 }
 
 impl Endpoint {
@@ -66,7 +69,12 @@ impl Endpoint {
             // A small container has no certificates, and needs none for plain HTTP.
             if is_plain { builder.tls_certs_only([]) } else { builder }
         });
-        Ok(Self { url, headers: HeaderMap::new(), client: Arc::new(client) })
+        Ok(Self {
+            url,
+            headers: HeaderMap::new(),
+            client: Arc::new(client),
+            calls: Arc::new(Semaphore::new(MOST_CALLS)),
+        })
     }
 
     pub(super) fn open(&self, peer: &Peer) -> Box<dyn Transport> {
@@ -96,7 +104,7 @@ impl HttpSession {
         method: Method,
         complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<(Response, Slot)> {
-        let Endpoint { url, headers, client } = &self.endpoint;
+        let Endpoint { url, headers, client, .. } = &self.endpoint;
         let mut headers = headers.clone();
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         if method == Method::POST {
@@ -139,14 +147,15 @@ impl HttpSession {
 
     async fn post(&self, id: u64, method: &str, headers: HeaderMap, body: String) -> Result<()> {
         let had_session = self.id.get().is_some();
+        let is_stateless = headers.contains_key(VERSION) && method != "server/discover";
         let (response, slot) =
             self.exchange(Method::POST, |request| request.headers(headers).body(body)).await?;
-        let _slot = (method != "subscriptions/listen").then_some(slot);
         let status = response.status();
         if let Some(session) = response.headers().get(SESSION).filter(|_| method == "initialize") {
             self.id.get_or_init(|| session.clone());
         }
         if status.is_success() && is_stream(&response) {
+            drop(slot);
             return self.read_resuming(response, id).await;
         }
         let body = self.read_whole(response).await?;
@@ -156,6 +165,12 @@ impl HttpSession {
             404 if had_session => return Err(self.forgotten()),
             // As the TypeScript SDK's examples say it.
             400 if had_session && code == Some("-32000") => return Err(self.forgotten()),
+            400 if is_stateless && matches!(code, Some("-32000" | "-32022" | "-32600")) => {
+                let why = self.router.peer.failure("no longer takes its revision: try again");
+                self.router.mark_closed(why.clone());
+                return Err(why);
+            }
+            400 if had_session && code == Some("-32022") => return Err(self.forgotten()),
             401 | 403 => return Err(self.refused(status)),
             _ if code.is_none() && !status.is_success() => return Err(self.refused(status)),
             _ => {}
@@ -311,6 +326,12 @@ struct HttpTransport {
 impl Transport for HttpTransport {
     fn request(&self, request: WrittenRequest<'_>) -> Result<Box<dyn ResponseMessages>> {
         let headers = mirrors(&request)?;
+        let is_call = request.parts.party.is_some();
+        let turn = is_call.then(|| Arc::clone(&self.session.endpoint.calls).try_acquire_owned());
+        let full = |_| {
+            self.session.router.peer.failure(format_args!("has {MOST_CALLS} open calls: try later"))
+        };
+        let turn = turn.transpose().map_err(full)?;
         let (ended, on_end) = oneshot::channel();
         let messages = self.session.router.open(&request, |was_open| {
             let _ = ended.send(was_open);
@@ -320,6 +341,7 @@ impl Transport for HttpTransport {
         let (id, method, body) = (request.id, request.parts.method, request.message);
         let session = Arc::clone(&self.session);
         tokio::spawn(async move {
+            let _turn = turn;
             let router = &session.router;
             let mut post = std::pin::pin!(session.post(id, method, headers, body));
             let was_open = tokio::select! {

@@ -4,7 +4,7 @@
 //! call only if no other could be meant.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -27,7 +27,7 @@ use crate::{
 /// Past this many for one reader, notifications are dropped and questions refused.
 const MOST_QUEUED: usize = 256;
 /// How long a server may be taken to go on with a call that was cancelled.
-const AFTERMATH: Duration = Duration::from_secs(10);
+const AFTERMATH: Duration = Duration::from_mins(10);
 
 /// A message, and its part of the budget.
 type Counted = (Vec<u8>, Permit);
@@ -43,8 +43,11 @@ pub(super) struct Router {
 #[derive(Default)]
 struct OpenRequests {
     by_id: HashMap<u64, OpenRequest>,
-    /// The ids and parties of cancelled calls, and when the server is taken to have dropped each.
-    cancelled: VecDeque<(u64, String, Instant)>,
+    /// The last two parties that have cancelled a call, and when the server is taken to have dropped it.
+    cancelled: Vec<(String, Instant)>,
+    first_party: Option<String>,
+    /// Whether there has been another. A log message may then be about a call that has ended.
+    is_shared: bool,
 }
 
 struct OpenRequest {
@@ -60,7 +63,7 @@ impl OpenRequests {
     fn only_call(&self) -> Option<&OpenRequest> {
         let mut calls = self.by_id.values().filter(|request| request.party.is_some());
         let call = calls.next().filter(|_| calls.next().is_none())?;
-        let is_rival = |(_, party, until): &(u64, String, Instant)| {
+        let is_rival = |(party, until): &(String, Instant)| {
             Some(party) != call.party.as_ref() && Instant::now() < *until
         };
         (!self.cancelled.iter().any(is_rival)).then_some(call)
@@ -96,6 +99,10 @@ impl Router {
         };
         let mut requests = self.requests.lock();
         self.why_closed.get().cloned().map_or(Ok(()), Err)?;
+        if let Some(party) = &open.party {
+            requests.is_shared |=
+                requests.first_party.get_or_insert_with(|| party.clone()) != party;
+        }
         requests.by_id.insert(request.id, open);
         Ok(Box::new(RoutedMessages {
             router: Arc::clone(self),
@@ -112,11 +119,7 @@ impl Router {
 
     /// Ends a request with the JSON of its reply, or without one.
     pub(super) fn finish(&self, id: u64, reply: Result<Vec<u8>>) {
-        let mut requests = self.requests.lock();
-        let Some(request) = requests.by_id.remove(&id) else {
-            return requests.cancelled.retain(|(cancelled, ..)| *cancelled != id);
-        };
-        drop(requests);
+        let Some(request) = self.requests.lock().by_id.remove(&id) else { return };
         let count = |reply: Vec<u8>| {
             let permit = self.peer.memory.charge(reply.len(), &Holder::NOBODY);
             (reply, permit)
@@ -167,13 +170,20 @@ impl Router {
         let Some(members) = json::members(text) else {
             let text = excerpt(&String::from_utf8_lossy(&message[..message.len().min(1024)]));
             tracing::warn!(text, "{} sent what is no message", self.peer.label);
+            let id = within.or_else(|| reply_id(&message, &message))?;
+            self.finish(id, Err(self.peer.failure("gave a reply that is not valid JSON")));
             return None;
         };
         let member = |name| members.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
         // What is passed on is parsed with no limit of depth.
         let is_too_deep = json::is_deeper_than(text, self.peer.limits.nesting);
         let Some(method) = member("method").and_then(json::string) else {
-            let id = within.or_else(|| member("id")?.trim_matches('"').parse().ok())?;
+            let named = || match member("id")? {
+                // It could not read a request.
+                "null" => self.only_request(),
+                id => id.trim_matches('"').parse().ok(),
+            };
+            let id = within.or_else(named)?;
             let too_deep = || self.peer.failure("sent a message that nests too deep");
             self.finish(id, if is_too_deep { Err(too_deep()) } else { Ok(message) });
             return None;
@@ -198,6 +208,12 @@ impl Router {
         id.filter(|_| !is_taken).map(|id| refusal(&id, why))
     }
 
+    fn only_request(&self) -> Option<u64> {
+        let requests = self.requests.lock();
+        let mut ids = requests.by_id.iter().filter(|(_, it)| !it.is_listening).map(|(id, _)| *id);
+        ids.next().filter(|_| ids.next().is_none())
+    }
+
     fn reader(
         &self,
         method: &str,
@@ -214,6 +230,7 @@ impl Router {
         let named = within.map(|id| requests.by_id.get(&id));
         let request = match named {
             Some(Some(request)) if request.is_listening && !is_question => Some(request),
+            None if method == "notifications/message" && requests.is_shared => None,
             _ if is_question || method == "notifications/message" => {
                 named.unwrap_or_else(|| requests.only_call()).filter(|it| it.party.is_some())
             }
@@ -255,9 +272,9 @@ impl Drop for RoutedMessages {
         let open = requests.by_id.remove(&self.id);
         let was_open = open.is_some();
         if let Some(party) = open.and_then(|open| open.party) {
-            let now = Instant::now();
-            while requests.cancelled.pop_front_if(|(.., until)| *until < now).is_some() {}
-            requests.cancelled.push_back((self.id, party, now + AFTERMATH));
+            requests.cancelled.retain(|(earlier, _)| *earlier != party);
+            requests.cancelled.insert(0, (party, Instant::now() + AFTERMATH));
+            requests.cancelled.truncate(2);
         }
         drop(requests);
         self.on_end.take().into_iter().for_each(|on_end| on_end(was_open));
@@ -275,4 +292,13 @@ pub(super) fn cancellation(
         let method = "notifications/cancelled";
         Some(json!({ "jsonrpc": "2.0", "method": method, "params": params }).to_string())
     }
+}
+
+/// The id of a reply that cannot be read, from its two ends. It comes before the result, or is the last member.
+pub(super) fn reply_id(start: &[u8], end: &[u8]) -> Option<u64> {
+    let start = String::from_utf8_lossy(&start[..start.len().min(256)]);
+    let end = String::from_utf8_lossy(&end[end.len().saturating_sub(256)..]);
+    let (before, _) = start.split_once(r#""result""#).or_else(|| start.split_once(r#""error""#))?;
+    let (_, rest) = before.split_once(r#""id""#).or_else(|| end.rsplit_once(r#""id""#))?;
+    rest.trim_start_matches([':', ' ']).split([',', '}', ' ']).next()?.parse().ok()
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub(super) struct Entry {
-    /// The remote's name for a tool or a prompt, or a resource's URI or template.
+    /// The name of a tool or a prompt without the prefix, or a resource's URI or template.
     pub(super) key: String,
     pub(super) item: SourcedItem,
     /// The URI of a tool's view.
@@ -46,8 +46,15 @@ pub(super) fn entry(
     let key = match list {
         List::Resources => text("uri").ok_or_else(|| lacks("uri"))?,
         List::Templates => text("uriTemplate").ok_or_else(|| lacks("uriTemplate"))?,
+        // Others allow any text as the name of a prompt.
+        List::Prompts => {
+            name.replace(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it), "_")
+        }
         _ => name,
     };
+    if list.kind() == ItemKind::Resource && key.contains('{') != (list == List::Templates) {
+        return Err(Error::fault(format!("`{}` is not in the list of its kind", excerpt(&key))));
+    }
     let definition = define(link, list.kind(), &key, written, is_stateless)?;
     let view = definition.descriptor.as_ref().and_then(|descriptor| {
         let meta = descriptor.get("_meta")?;
@@ -86,11 +93,11 @@ fn define(
 ) -> Result<Definition> {
     let mount = &link.mount;
     let descriptor: Object = json::parse(written)?;
-    let name = match (kind, &*mount.prefix) {
-        (ItemKind::Resource, _) | (_, "") => {
-            descriptor["name"].as_str().unwrap_or_default().to_owned()
-        }
-        (_, prefix) => format!("{prefix}_{key}"),
+    let own_name = descriptor["name"].as_str().unwrap_or_default().to_owned();
+    let (name, own_key) = match (kind, &*mount.prefix) {
+        (ItemKind::Resource, _) => (own_name, key.to_owned()),
+        (_, "") => (key.to_owned(), own_name),
+        (_, prefix) => (format!("{prefix}_{key}"), own_name),
     };
     let mut definition = Definition::new(kind, &name, Class::Other);
     let has_object = |key| descriptor.get(key).is_some_and(|schema| schema["type"] == "object");
@@ -116,7 +123,7 @@ fn define(
     describe(&mut definition, descriptor);
     definition.toolset = Some(mount.prefix.clone()).filter(|prefix| !prefix.is_empty());
     definition.scopes = mount.remote.scopes.iter().map(ToString::to_string).collect();
-    add_handlers(&mut definition, Arc::downgrade(link), key);
+    add_handlers(&mut definition, Arc::downgrade(link), &own_key);
     Ok(definition)
 }
 

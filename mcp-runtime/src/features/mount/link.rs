@@ -20,7 +20,7 @@ use tokio::{
 
 use super::{changes::Subscribed, links::MountSettings, lists::KeptLists, relay::declare};
 use crate::{
-    base::{Error, OnDrop, Result},
+    base::{Error, Lock, OnDrop, Result},
     client::{ClientProfile, ClientRequest, Connection, remote::Location},
 };
 
@@ -47,6 +47,8 @@ pub(super) struct Link {
     pub(super) began: Instant,
     location: Location,
     revision: Option<Revision>,
+    /// That of the last connection.
+    last_revision: Lock<Option<Revision>>,
     state: watch::Sender<LinkState>,
     /// A request would like a server on HTTP to be tried again now.
     wanted: Notify,
@@ -68,6 +70,7 @@ impl Link {
             began: Instant::now(),
             location,
             revision,
+            last_revision: Lock::default(),
             state: watch::Sender::new(LinkState::Connecting { is_first: true }),
             wanted: Notify::new(),
             calls: AtomicUsize::new(0),
@@ -96,8 +99,19 @@ impl Link {
         self.connected()
     }
 
-    pub(super) async fn first_revision(&self) -> Option<Revision> {
-        Some(self.first_connection(self.mount.first_wait).await?.revision())
+    pub(super) async fn last_revision(&self) -> Option<Revision> {
+        self.first_connection(self.mount.first_wait).await;
+        *self.last_revision.lock()
+    }
+
+    /// The connection for a caller's own request, which must not go to a session of everybody's.
+    pub(super) async fn connection_for_call(&self) -> Result<Arc<Connection>> {
+        let connection = self.connection().await?;
+        let is_shared = self.party.is_none() && matches!(self.location, Location::Http(_));
+        if is_shared && !connection.is_stateless() {
+            return Err(self.mount.peer.failure("has only just been reached: try again"));
+        }
+        Ok(connection)
     }
 
     /// The connection, once an attempt that is under way has ended.
@@ -203,6 +217,7 @@ impl Link {
 
     /// Gives the reason for the connection's end.
     async fn serve(self: &Arc<Self>, connection: &Arc<Connection>, is_first: bool) -> Error {
+        *self.last_revision.lock() = Some(connection.revision());
         let _listening = OnDrop::new(|| self.subscribed.stop());
         let serving = async {
             let resumed =

@@ -64,15 +64,11 @@ impl Mount {
 
     pub(super) async fn link(&self, context: &RequestContext) -> Result<Arc<Link>> {
         let remote = &self.settings.remote;
-        let mut revision = remote.revision;
         let shared = self.shared();
         let endpoint = match (&remote.location, shared) {
             (Location::Http(endpoint), None) => endpoint,
-            (Location::Http(endpoint), Some(shared)) => match shared.first_revision().await {
-                Some(found) if !found.is_stateless() => {
-                    revision = Some(found);
-                    endpoint
-                }
+            (Location::Http(endpoint), Some(shared)) => match shared.last_revision().await {
+                Some(found) if !found.is_stateless() => endpoint,
                 _ => return Ok(shared),
             },
             (Location::Child(_), shared) => {
@@ -85,7 +81,8 @@ impl Mount {
         }
         let party = super::relay::party_of(context);
         let key = crypto::digest(&[&party, &header_text(&endpoint.headers)]);
-        let make = || Link::new(&self.settings, Location::Http(endpoint), revision, Some(party));
+        let make =
+            || Link::new(&self.settings, Location::Http(endpoint), remote.revision, Some(party));
         Ok(self.get_or_start(&key, make))
     }
 

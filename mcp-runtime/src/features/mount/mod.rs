@@ -91,8 +91,12 @@ impl Mounts {
         Ok(Self(mounts.into()))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn install(&self, setup: &mut Setup) {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return;
         }
         let offers = setup.pipeline.registry.offers();
@@ -217,6 +221,12 @@ impl Mounts {
             if listings().any(|listing| listing.has_template_for(uri)) {
                 return Ok(offered.iter().flat_map(Offered::items).collect());
             }
+        }
+        // A server may well ignore these, and serve a resource that the caller is not to see.
+        let bare = &uri[..uri.find(['?', '#']).unwrap_or(uri.len())];
+        let mut listings = offered.iter().flat_map(|offered| &offered.listings);
+        if listings.any(|listing| listing.get(bare).is_some() || listing.has_template_for(bare)) {
+            return Ok(offered.iter().flat_map(Offered::items).collect());
         }
         // A server need not list the links in its results, nor its views.
         let lists: &[_] = if uri.starts_with("ui://") { &[List::Tools] } else { &[] };

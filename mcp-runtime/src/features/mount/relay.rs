@@ -101,11 +101,11 @@ pub(super) async fn invoke(
     let may_give_roots = is_local || link.party.is_some();
     let mut client = OurClient { context: &context, may_give_roots, progress: 0.0, lacking: None };
     let conversation = async {
-        let outcome = client.converse(&link.connection().await?, &mut request).await;
+        let outcome = client.converse(&link.connection_for_call().await?, &mut request).await;
         match outcome {
             // The remote has forgotten the session, and so has done nothing.
             Err(error) if *error.cause() == Cause::NotFound => {
-                client.converse(&link.connection().await?, &mut request).await
+                client.converse(&link.connection_for_call().await?, &mut request).await
             }
             outcome => outcome,
         }
@@ -165,12 +165,14 @@ pub(super) async fn complete(
         .with("ref", &reference)
         .with("argument", &argument);
     let request = filled.iter().fold(request, |request, filled| request.with("context", filled));
-    let result =
-        match link.while_alive(async { link.connection().await?.fetch(&request).await }).await {
-            // We declare completions, whether or not it does.
-            Err(error) if error.code() == -32601 => return Ok(Vec::new()),
-            result => result?,
-        };
+    let result = match link
+        .while_alive(async { link.connection_for_call().await?.fetch(&request).await })
+        .await
+    {
+        // We declare completions, whether or not it does.
+        Err(error) if error.code() == -32601 => return Ok(Vec::new()),
+        result => result?,
+    };
     let Suggested { values, total, has_more } =
         crate::client::messages::read_member(result.get(), "completion")?;
     if has_more == Some(true) {

@@ -177,8 +177,8 @@ impl Remote {
         self
     }
 
-    /// Sets how long it may take to start, to give a list, or to answer a ping during a call. A call
-    /// itself may take longer. Default: 60 seconds.
+    /// Sets how long it may take to start, to give a list, or to answer a ping during a call. Raise it for
+    /// a server that answers nothing while a long call blocks it. Default: 60 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.checked(|this| {
             this.timeout = mcp_runtime_core::duration::check_timeout(timeout)?;

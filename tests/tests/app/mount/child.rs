@@ -72,6 +72,10 @@ async fn garbage_a_flood_and_messages_past_the_limits_harm_only_their_call() -> 
     ] {
         assert_eq!(soon(client.call(tool, ()).into_future()).await?.text(), words);
     }
+    for (form, words) in [("reply", "not valid JSON"), ("error", "unreadable")] {
+        let text = client.call("u_garbage", json!({ "as": form })).await?.text();
+        assert!(text.contains(words), "{text}");
+    }
     assert_eq!(about(&client).await?["pid"], pid);
     Ok(())
 }
@@ -139,6 +143,17 @@ async fn a_question_goes_only_to_a_call_that_it_must_belong_to() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_childs_log_is_passed_on_only_while_it_has_had_one_caller() -> Result<()> {
+    let server = gateway(Remote::program(UNRULY))?;
+    for (name, count) in [("ada", 1), ("ada", 1), ("bo", 0), ("ada", 0)] {
+        let client = Client::new(&server).with_caller(Caller::new(name));
+        client.call("u_echo", ()).await?;
+        assert_eq!(client.take_logs().len(), count);
+    }
+    Ok(())
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_child_ends_with_the_server_even_if_it_reads_no_input() -> Result<()> {
@@ -180,6 +195,8 @@ fn the_command_line_sees_a_mount_and_starts_it_only_where_it_must() {
     };
     assert!(run(UNRULY, &["list"]).1[0].contains("echo"));
     assert_eq!(run(UNRULY, &["call", "garbage"]).1[0], "done\n");
+
+    assert!(run(UNRULY, &["call", "die"]).1.concat().contains("out of luck"));
 
     let folder = tempfile::tempdir().unwrap();
     let saved = folder.path().join("manifest.json");

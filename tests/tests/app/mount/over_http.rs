@@ -315,6 +315,12 @@ async fn a_view_is_read_at_its_uri_and_calls_its_own_servers_tools() -> Result<(
     assert_eq!(client.call("show", ()).await?.text(), "shown");
     assert!(client.read("wiki://pages/a").await.is_err());
 
+    let hiding = server![].mount("w", wiki.remote()).visible(|item, _| item.name() != "board");
+    let client = host(hiding.build()?);
+    for uri in ["ui://wiki/board", "ui://wiki/board?", "ui://wiki/board#a", "ui://wiki/./board"] {
+        assert!(client.read(uri).await.is_err(), "{uri}");
+    }
+
     let client = host(server![].mount("a", wiki.remote()).mount("b", wiki.remote()).build()?);
     assert!(client.call("show", ()).await.unwrap_err().message().contains("several"));
     Ok(())
