@@ -21,7 +21,7 @@ class Browser:
         headers = {"Cookie": "; ".join(self.cookies.values()), "Content-Type": "application/x-www-form-urlencoded"}
         connection = http.client.HTTPConnection(parts.netloc, timeout=60)
         try:
-            connection.request("POST" if body else "GET", f"{parts.path}?{parts.query}", body, headers)
+            connection.request("POST" if body else "GET", parts._replace(scheme="", netloc="").geturl(), body, headers)
             response = connection.getresponse()
             text = response.read().decode()
         finally:

@@ -16,6 +16,12 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 
 
+def end_if_failed(visit):
+    """The client would wait for a browser that never comes back."""
+    if visit.exception():
+        sys.exit(repr(visit.exception()))
+
+
 async def main(url, tool, document=None):
     browser, authorizations, grants, visits = Browser(), [], [], []
 
@@ -27,6 +33,7 @@ async def main(url, tool, document=None):
 
     async def open_url(start):
         visits.append(asyncio.create_task(asyncio.to_thread(visit, start)))
+        visits[-1].add_done_callback(end_if_failed)
 
     async def note(request):
         if request.url.path == "/oauth/token":
