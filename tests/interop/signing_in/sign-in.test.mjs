@@ -17,7 +17,7 @@ import { publish, start } from "./providers.mjs";
 
 const { CHROMIUM, PYTHON, SCRATCH, SCREENSHOTS } = process.env;
 const LIMIT = { timeout: 180_000 };
-const DOCUMENT = { client_name: "interop", redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/cimd/callback"] };
+const DOCUMENT = { client_name: "interop", redirect_uris: ["http://127.0.0.1/callback"] };
 
 /** Signs in, calls as the user, refreshes and steps up. `approve` gives each authorization code. */
 async function useWithTypeScript(t, url, tool, user, approve = () => user.approve()) {
@@ -47,7 +47,8 @@ async function useWithTypeScript(t, url, tool, user, approve = () => user.approv
 
 for (const provider of ["github", "oidc"]) {
   for (const way of ["registration", "a metadata document"]) {
-    const documentUrl = async (t) => (way === "registration" ? undefined : (await publish(t, DOCUMENT)).url);
+    const documentUrl = async (t, document = DOCUMENT) =>
+      way === "registration" ? undefined : (await publish(t, document)).url;
 
     test(`TypeScript, by ${way}, through ${provider}`, LIMIT, async (t) => {
       const user = Object.assign(new User("ada"), { clientMetadataUrl: await documentUrl(t) });
@@ -56,7 +57,8 @@ for (const provider of ["github", "oidc"]) {
     });
 
     test(`Python, by ${way}, through ${provider}`, LIMIT, async (t) => {
-      const given = [(await start(t, provider)).href, `${provider}_user`, await documentUrl(t)];
+      const document = { ...DOCUMENT, redirect_uris: ["http://127.0.0.1/cimd/callback"] };
+      const given = [(await start(t, provider)).href, `${provider}_user`, await documentUrl(t, document)];
       await promisify(execFile)(PYTHON, [`${import.meta.dirname}/client.py`, ...given.filter(Boolean)]);
     });
   }
