@@ -70,8 +70,10 @@ class Process:
         self.child.send_signal(number)
 
     def stop(self, number=signal.SIGKILL):
-        self.send(number)
-        self.child.wait(PATIENCE)
+        # Another thread may start the next one as soon as this has died.
+        child = self.child
+        child.send_signal(number)
+        child.wait(PATIENCE)
 
 
 class Deployment(unittest.TestCase):

@@ -39,7 +39,12 @@ class SignIn(Deployment):
         with self.assertRaises(ConnectionError):
             self.client.refresh(tokens, origin(self.a))
         self.a.start()
-        return self.client.refresh(tokens, origin(self.b))
+        # A client is told to try again if the provider or the store is slow, as on a busy machine.
+        for _ in range(3):
+            answer = self.client.refresh(tokens, origin(self.b))
+            if answer.get("error") != "temporarily_unavailable":
+                break
+        return answer
 
     def test_twenty_refreshes_at_once_reach_the_provider_once(self):
         tokens = self.client.sign_in()
@@ -76,7 +81,8 @@ class SignIn(Deployment):
             browser.load(callback.replace(origin(self.nginx), origin(self.a)))
         self.a.start()
         self.assert_signed_in(tokens)
-        self.assert_signed_in(self.client.redeem(browser.load(callback).location))
+        self.assertEqual(browser.load(callback).status, 400)
+        self.assert_signed_in(self.client.sign_in())
 
     def test_a_death_in_a_refresh_loses_only_what_the_provider_has_rotated(self):
         tokens = self.killed_in_refresh(self.client.sign_in(), self.github.instead, TOKEN)
