@@ -49,9 +49,13 @@ class Process:
         self.name, self.port, self.command, self.log = name, port, command, log
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("MCP_")}
         self.environment = inherited | environment
+        self.child = None
         self.start()
 
     def start(self):
+        # One that is being killed may still listen.
+        if self.child:
+            self.child.wait(PATIENCE)
         with self.log.open("a") as log:
             self.child = subprocess.Popen(
                 self.command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
