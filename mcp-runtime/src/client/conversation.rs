@@ -61,7 +61,7 @@ pub(crate) struct Conclusion {
 /// What one request of a conversation has given.
 pub(crate) enum RoundEnd {
     Result(Box<RawValue>),
-    Questions(InputRequired),
+    InputRequired(InputRequired),
     /// Its id.
     Task(String),
 }
@@ -160,7 +160,9 @@ impl Connection {
         for _ in 0..MOST_ROUNDS {
             match self.round(later.as_ref().unwrap_or(&first), handler).await? {
                 RoundEnd::Result(result) => return Ok(Conclusion { result, was_task: false }),
-                RoundEnd::Questions(asked) => later = Some(asked.answered(&first, handler).await?),
+                RoundEnd::InputRequired(asked) => {
+                    later = Some(asked.answered(&first, handler).await?)
+                }
                 RoundEnd::Task(id) => {
                     let result = self.follow(id, async {}, handler).await?;
                     return Ok(Conclusion { result, was_task: true });
@@ -203,7 +205,7 @@ impl Connection {
         };
         let is_stateless = self.is_stateless();
         match is_stateless.then(|| json::member(result.get(), "resultType")).flatten() {
-            Some(r#""input_required""#) => Ok(RoundEnd::Questions(json::parse(result.get())?)),
+            Some(r#""input_required""#) => Ok(RoundEnd::InputRequired(json::parse(result.get())?)),
             Some(r#""task""#) => read_member(result.get(), "taskId").map(RoundEnd::Task),
             _ => Ok(RoundEnd::Result(result)),
         }

@@ -31,7 +31,7 @@ const FEATURES: [(&str, &[&str], &[&str]); 11] = [
     ("features/questions", &["Questions", "Transcript", "Mailbox"], &[]),
     ("features/subscriptions", &["Subscriptions"], &[]),
     ("features/rate_limit", &["RateLimit"], &[]),
-    ("features/mount", &["Mounts", "Remote", "Link"], &[]),
+    ("features/mount", &["Mounts", "Remote", "MountLink"], &[]),
     ("features/openapi", &["Upstream"], &[]),
     (
         "features/tasks",

@@ -9,7 +9,7 @@ use std::{
 use serde_json::json;
 use tokio::{sync::Mutex, time::sleep};
 
-use super::link::Link;
+use super::link::MountLink;
 use crate::{
     base::{AbortOnDrop, Error, Lock, OnDrop, Result},
     client::{ClientRequest, Connection, Received, ResponseStream, ServerMessage},
@@ -36,7 +36,7 @@ impl Subscribed {
     }
 }
 
-impl Link {
+impl MountLink {
     pub(super) fn announce(&self, topic: Topic) {
         self.mount.hub.publish(&match &self.party {
             Some(party) => Event::ChangedForParty { party: party.clone(), topic },
@@ -169,7 +169,7 @@ async fn open(connection: &Connection, request: &ClientRequest) -> Result<Respon
 
 /// Passes on what `stream` brings, and opens it again whenever it ends.
 async fn read(
-    link: Weak<Link>,
+    link: Weak<MountLink>,
     connection: Arc<Connection>,
     request: ClientRequest,
     mut stream: ResponseStream,

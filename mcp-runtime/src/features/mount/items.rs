@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use mcp_runtime_core::{name::Name, template::UriTemplate, wire::Object};
 use serde_json::{Value, json};
 
-use super::{link::Link, relay};
+use super::{link::MountLink, relay};
 use crate::{
     base::{Error, Result, excerpt},
     catalog::{
@@ -32,7 +32,7 @@ pub(super) struct Entry {
 
 /// `None` if the author has not chosen it.
 pub(super) fn entry(
-    link: &Arc<Link>,
+    link: &Arc<MountLink>,
     list: List,
     written: &str,
     is_stateless: bool,
@@ -68,7 +68,7 @@ pub(super) fn entry(
 }
 
 /// A tool that also answers to the remote's name for it.
-pub(super) fn under_own_name(link: &Arc<Link>, entry: &Entry) -> Result<SourcedItem> {
+pub(super) fn under_own_name(link: &Arc<MountLink>, entry: &Entry) -> Result<SourcedItem> {
     let mut definition =
         define(link, ItemKind::Tool, &entry.key, &entry.written, entry.is_stateless)?;
     definition.alias(&[&entry.key]);
@@ -76,7 +76,7 @@ pub(super) fn under_own_name(link: &Arc<Link>, entry: &Entry) -> Result<SourcedI
 }
 
 /// A template for all that the remote has under the scheme of `uri`. Any listed resource outranks it.
-pub(super) fn unlisted(link: &Arc<Link>, uri: &str) -> Option<SourcedItem> {
+pub(super) fn unlisted(link: &Arc<MountLink>, uri: &str) -> Option<SourcedItem> {
     let (_, rest) = uri.split_once(':')?;
     let template = format!("{}{{+path}}", uri.strip_suffix(rest.trim_start_matches('/'))?);
     UriTemplate::new(&template).ok()?;
@@ -85,7 +85,7 @@ pub(super) fn unlisted(link: &Arc<Link>, uri: &str) -> Option<SourcedItem> {
 }
 
 fn define(
-    link: &Arc<Link>,
+    link: &Arc<MountLink>,
     kind: ItemKind,
     key: &str,
     written: &str,
@@ -128,7 +128,7 @@ fn define(
 }
 
 /// The link is weak, because it keeps its items.
-fn add_handlers(definition: &mut Definition, link: Weak<Link>, key: &str) {
+fn add_handlers(definition: &mut Definition, link: Weak<MountLink>, key: &str) {
     let kind = definition.kind;
     let link = move || link.upgrade().ok_or_else(|| Error::unavailable("the server has stopped"));
     let mut arguments = slot::<Object, AsArgument>().declare("arguments").flatten();

@@ -38,7 +38,7 @@ enum LinkState {
     Down(Error),
 }
 
-pub(super) struct Link {
+pub(super) struct MountLink {
     pub(super) mount: Arc<MountSettings>,
     /// The only one that it serves, if it is private.
     pub(super) party: Option<String>,
@@ -55,7 +55,7 @@ pub(super) struct Link {
     calls: AtomicUsize,
 }
 
-impl Link {
+impl MountLink {
     pub(super) fn new(
         mount: &Arc<MountSettings>,
         location: Location,

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::{Remote, link::Link};
+use super::{Remote, link::MountLink};
 use crate::{
     base::{AbortOnDrop, Lock, Result, crypto},
     client::remote::{Location, Peer},
@@ -35,7 +35,7 @@ impl MountSettings {
 }
 
 struct KeptLink {
-    link: Arc<Link>,
+    link: Arc<MountLink>,
     used: Instant,
     _running: AbortOnDrop,
 }
@@ -56,13 +56,13 @@ impl Mount {
     }
 
     /// There is none if only a caller has credentials.
-    fn shared(&self) -> Option<Arc<Link>> {
+    fn shared(&self) -> Option<Arc<MountLink>> {
         let Remote { location, revision, hooks, .. } = &self.settings.remote;
-        let make = || Link::new(&self.settings, location.clone(), *revision, None);
+        let make = || MountLink::new(&self.settings, location.clone(), *revision, None);
         hooks.is_empty().then(|| self.get_or_start("", make))
     }
 
-    pub(super) async fn link(&self, context: &RequestContext) -> Result<Arc<Link>> {
+    pub(super) async fn link(&self, context: &RequestContext) -> Result<Arc<MountLink>> {
         let remote = &self.settings.remote;
         let shared = self.shared();
         let endpoint = match (&remote.location, shared) {
@@ -81,12 +81,13 @@ impl Mount {
         }
         let party = super::relay::party_of(context);
         let key = crypto::digest(&[&party, &header_text(&endpoint.headers)]);
-        let make =
-            || Link::new(&self.settings, Location::Http(endpoint), remote.revision, Some(party));
+        let make = || {
+            MountLink::new(&self.settings, Location::Http(endpoint), remote.revision, Some(party))
+        };
         Ok(self.get_or_start(&key, make))
     }
 
-    fn get_or_start(&self, key: &str, make: impl FnOnce() -> Link) -> Arc<Link> {
+    fn get_or_start(&self, key: &str, make: impl FnOnce() -> MountLink) -> Arc<MountLink> {
         let mut links = self.links.lock();
         if let Some(kept) = links.get_mut(key) {
             kept.used = Instant::now();

@@ -12,7 +12,7 @@ use tokio::{
 
 use super::{
     items::{self, Entry},
-    link::Link,
+    link::MountLink,
 };
 use crate::{
     base::{Error, Holder, Lock, Permit, Result},
@@ -92,7 +92,7 @@ impl KeptLists {
     }
 }
 
-impl Link {
+impl MountLink {
     fn kept(&self, list: List) -> &Lock<KeptList> {
         &self.lists.0[list as usize]
     }

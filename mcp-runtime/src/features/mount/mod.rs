@@ -19,7 +19,7 @@ use mcp_runtime_core::name::check_prefix;
 pub use remote::Remote;
 
 use self::{
-    link::Link,
+    link::MountLink,
     links::{Mount, MountSettings},
     lists::{Listing, Wanted},
 };
@@ -42,7 +42,7 @@ pub(crate) struct Mounts(Arc<[Mount]>);
 /// What one mount has of a kind, for one request.
 struct Offered<'a> {
     mount: &'a Mount,
-    link: Result<Arc<Link>>,
+    link: Result<Arc<MountLink>>,
     listings: Vec<Arc<Listing>>,
 }
 

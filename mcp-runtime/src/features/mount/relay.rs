@@ -7,7 +7,7 @@ use mcp_runtime_core::wire::{Capability, ClientCapabilities, Object, internal};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::link::Link;
+use super::link::MountLink;
 use crate::{
     base::{Cause, Error, Result, crypto},
     catalog::{Arguments, Output},
@@ -93,7 +93,7 @@ pub(super) fn request(
 }
 
 pub(super) async fn invoke(
-    link: Arc<Link>,
+    link: Arc<MountLink>,
     mut request: ClientRequest,
     context: RequestContext,
 ) -> Result<Output> {
@@ -142,7 +142,7 @@ pub(super) async fn invoke(
 }
 
 pub(super) async fn complete(
-    link: Arc<Link>,
+    link: Arc<MountLink>,
     reference: Value,
     context: RequestContext,
 ) -> Result<Vec<String>> {
@@ -221,7 +221,7 @@ impl OurClient<'_> {
             };
             match end {
                 RoundEnd::Result(result) => return Ok(result),
-                RoundEnd::Questions(asked) => later = Some(asked.answered(first, self).await?),
+                RoundEnd::InputRequired(asked) => later = Some(asked.answered(first, self).await?),
                 RoundEnd::Task(id) => {
                     return connection.follow(id, context.start_task(), self).await;
                 }
@@ -246,12 +246,12 @@ impl OurClient<'_> {
         );
         let round = async {
             match connection.round(request, self).await? {
-                RoundEnd::Questions(asked) => Ok(asked),
+                RoundEnd::InputRequired(asked) => Ok(asked),
                 end => Err(LastRound::Ended(end)),
             }
         };
         match context.try_once::<InputRequired, _>("mcp-runtime/round", round).await {
-            Ok(asked) => Ok(RoundEnd::Questions(asked)),
+            Ok(asked) => Ok(RoundEnd::InputRequired(asked)),
             Err(LastRound::Ended(end)) => Ok(end),
             Err(LastRound::Failed(error)) => Err(error),
         }
