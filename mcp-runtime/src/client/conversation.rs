@@ -161,7 +161,7 @@ impl Connection {
             match self.round(later.as_ref().unwrap_or(&first), handler).await? {
                 RoundEnd::Result(result) => return Ok(Conclusion { result, was_task: false }),
                 RoundEnd::InputRequired(asked) => {
-                    later = Some(asked.answered(&first, handler).await?)
+                    later = Some(asked.answered(&first, handler).await?);
                 }
                 RoundEnd::Task(id) => {
                     let result = self.follow(id, async {}, handler).await?;

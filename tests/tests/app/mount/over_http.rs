@@ -79,6 +79,7 @@ fn page(#[arg(complete = paths)] path: String, q: Option<String>) -> Option<Stri
     (path != "missing").then(|| format!("{path} {q:?}"))
 }
 
+#[expect(clippy::needless_pass_by_value, reason = "a completion is given its text")]
 fn paths(typed: String) -> Vec<String> {
     (0..150).map(|number| format!("{typed}{number}")).collect()
 }
