@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Weak};
 
-use super::{TaskRecord, TaskStatus, Tasks, attempt::Attempt, record::Attachment, worker};
+use super::{
+    TaskRecord, TaskStatus, Tasks, attempt::Attempt, questions::TaskMailbox, record::Attachment,
+    worker,
+};
 use crate::{
     base::{Error, Result},
     engine::{Engine, Running},
@@ -89,6 +92,6 @@ async fn run_again(attempt: &Attempt, engine: &Engine, record: TaskRecord) -> Re
     let slot = exchange.slot::<Conversation>();
     let mut conversation = slot.lock();
     conversation.transcript = transcript;
-    conversation.mailbox = Some(Arc::new(attempt.clone()));
+    conversation.mailbox = Some(TaskMailbox::of(attempt));
     Ok(running)
 }

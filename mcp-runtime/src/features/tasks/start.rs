@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 use super::{
     TaskRecord, Tasks,
     attempt::Attempt,
+    questions::TaskMailbox,
     record::{Attachment, Restart},
     worker,
 };
@@ -135,7 +136,7 @@ async fn create(
     let missed: Vec<_> = {
         let slot = exchange.slot::<Conversation>();
         let mut conversation = slot.lock();
-        conversation.mailbox = Some(Arc::new(attempt.clone()));
+        conversation.mailbox = Some(TaskMailbox::of(attempt));
         let steps = conversation.transcript.steps.iter();
         let missed = steps.filter(|(key, _)| !record.transcript.steps.contains_key(*key));
         missed.map(|(key, json)| (key.clone(), json.clone())).collect()

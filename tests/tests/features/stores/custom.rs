@@ -8,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use mcp_runtime::{extend::check_store, prelude::*};
+use mcp_runtime::{Result, extend::check_store, prelude::*};
 use serde_json::json;
 use tests::STATELESS;
 
 use super::shelf::{Fault, Shelf};
 use crate::{
-    client::{assert_says, tool},
+    client::{ask_name, assert_says, tool},
     paused::DirectClient,
 };
 
@@ -75,4 +75,32 @@ async fn the_leases_of_many_tasks_cost_the_trips_of_one() {
     tokio::time::sleep(Duration::from_secs(10)).await;
     // A renewal and a sweep in each second.
     assert_eq!(trips.load(Relaxed), 20);
+}
+
+/// Ask twice at a time.
+#[tool(task)]
+async fn pair(ctx: RequestContext) -> Result<String> {
+    let (host, guest) = tokio::try_join!(ask_name(&ctx, "host"), ask_name(&ctx, "guest"))?;
+    Ok(format!("{host} and {guest}"))
+}
+
+#[tokio::test(start_paused = true)]
+async fn questions_that_are_asked_together_are_never_seen_apart() {
+    let shelf = Shelf::new();
+    let slow = || Fault { before: Duration::from_millis(100), ..Fault::default() };
+    let [running, watching] = [shelf.replica(slow), shelf]
+        .map(|store| server![pair].store(store).state_key("a".repeat(64)).build().unwrap());
+    let mut caller = DirectClient::connect(&running, STATELESS).await;
+    let mut watcher = DirectClient::connect(&watching, STATELESS).await;
+    let task =
+        json!({ "taskId": caller.request("tools/call", tool("pair")).await["result"]["taskId"] });
+    let first_seen = loop {
+        let seen = watcher.request("tasks/get", task.clone()).await;
+        if seen["result"]["status"] != "working" {
+            break seen;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    };
+    let questions = first_seen["result"]["inputRequests"].as_object().unwrap();
+    assert_eq!(questions.len(), 2, "{first_seen}");
 }
