@@ -23,7 +23,7 @@ fn order(count: &Value) -> String {
 }
 
 /// The structured content of a result, if its text is the same JSON.
-fn structured(result: &Value) -> Option<&Value> {
+pub fn structured(result: &Value) -> Option<&Value> {
     let text: Value = serde_json::from_str(result["content"][0]["text"].as_str()?).ok()?;
     Some(&result["structuredContent"]).filter(|structured| **structured == text)
 }
