@@ -5,10 +5,11 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { describe, test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
-import { codex, codexWithCode, gemini, opencode } from "./command-line.mjs";
+import { claudeCode, codex, codexWithCode, copilot, gemini, opencode } from "./command-line.mjs";
 import { converse } from "./conversation.mjs";
+import { inspector } from "./inspector.mjs";
 import { langchain, openaiAgents, openaiAgentsStrict, pydanticAi } from "./libraries.mjs";
-import { DECLINED, DELETED, GONE, KEPT, NOTES, NOT_ASKED, SEED, VARIETY, WAITS, readsNote, speaks } from "./scripts.mjs";
+import { DECLINED, DELETED, GONE, KEPT, NOTES, NOT_ASKED, SEED, VARIETY, WAITS, bare, readsNote, speaks } from "./scripts.mjs";
 
 // What is expected of each client:
 //
@@ -26,6 +27,8 @@ const OPENAI = { ...LIBRARY, revision: "2026-07-28", cannotAsk: true, deletes: {
 const EMPTY = { says: "[]" };
 
 const CLIENTS = [
+  { ...claudeCode, revision: "2026-07-28", deletes: DECLINED, onNotes: [{ ...readsNote({ server: "notes" }), name: "ReadMcpResourceTool" }] },
+  { ...copilot, revision: "2026-07-28", deletes: DECLINED, hidesInstructions: true },
   { ...codex, ...CODEX },
   { ...codexWithCode, ...CODEX },
   { ...gemini, ...PROGRAM, revision: "2025-11-25", prompt: "opening", onNotes: [readsNote(), WAITS] },
@@ -35,8 +38,6 @@ const CLIENTS = [
   { ...pydanticAi, ...LIBRARY, revision: "2026-07-28", isStrict: true, onVariety: { absent: EMPTY } },
   { ...langchain, ...LIBRARY, revision: "2025-11-25", onVariety: { link: null } },
 ];
-
-const bare = (text) => text.replace(/\\+n|[\\"'\s]/g, "");
 
 /** What is wrong with one turn, if anything. */
 function fault({ says, fails }, { tool, args, result } = {}) {
@@ -75,7 +76,7 @@ async function useNotes(client, transport) {
   const settings = proceeds ? { MCP_CONFIRM_FALLBACK: "proceed" } : {};
   const seen = await check(client, { server: "notes", transport, steps, before: SEED, settings });
   const isProgram = Boolean(client.config);
-  assert.equal(seen.opening.includes("Search before you add one"), isProgram, "the server's instructions");
+  assert.equal(seen.opening.includes("Search before you add one"), isProgram && !client.hidesInstructions, "the server's instructions");
   if (client.prompt) assert.match(seen[client.prompt], /Summarize what these notes say.*Rye, water and salt/);
   if (!isProgram) assert.match(seen.output, /^resource: .*# Loaf/m);
 }
@@ -97,7 +98,7 @@ describe("real clients", { concurrency: availableParallelism() }, () => {
 
   test("the manual's table has each client's version and revision", () => {
     const manual = readFileSync(`${process.env.REPO}/docs/clients.md`, "utf8");
-    for (const { name, version, revision, httpRevision } of CLIENTS) {
+    for (const { name, version, revision, httpRevision } of [...CLIENTS, inspector]) {
       const row = `| ${name} | ${version} | ${httpRevision ? `${revision}; on HTTP, ${httpRevision}` : revision} |`;
       assert(manual.includes(row), `docs/clients.md lacks ${row}`);
     }

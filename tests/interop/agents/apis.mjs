@@ -85,4 +85,35 @@ const gemini = {
   },
 };
 
-export const APIS = [responses, chatCompletions, gemini];
+const messages = {
+  path: /\/v1\/messages(\?|$)/,
+
+  tools: ({ tools = [] }) => tools.map(({ name, input_schema }) => ({ name, schema: input_schema })),
+
+  result({ messages }, id) {
+    const blocks = messages.flatMap(({ content }) => content);
+    const at = blocks.findIndex((block) => block.tool_use_id === id);
+    // Copilot CLI puts an image after the result.
+    return at < 0 ? undefined : [blocks[at].content ?? "", ...blocks.slice(at).filter(({ type }) => type === "image")];
+  },
+
+  reply({ model }, call) {
+    const block = call ? { type: "tool_use", id: call.id, name: call.tool.name, input: {} } : { type: "text", text: "" };
+    const delta = call ? { type: "input_json_delta", partial_json: JSON.stringify(call.args) } : { type: "text_delta", text: FAREWELL };
+    const stop_reason = call ? "tool_use" : "end_turn";
+    const message = { id: `message_${call?.id}`, type: "message", role: "assistant", model, usage: { input_tokens: 1, output_tokens: 1 } };
+    return {
+      body: { ...message, stop_reason, content: [call ? { ...block, input: call.args } : { ...block, text: FAREWELL }] },
+      events: [
+        { type: "message_start", message: { ...message, content: [] } },
+        { type: "content_block_start", index: 0, content_block: block },
+        { type: "content_block_delta", index: 0, delta },
+        { type: "content_block_stop", index: 0 },
+        { type: "message_delta", delta: { stop_reason }, usage: message.usage },
+        { type: "message_stop" },
+      ],
+    };
+  },
+};
+
+export const APIS = [responses, chatCompletions, gemini, messages];

@@ -117,3 +117,41 @@ export const opencode = {
     };
   },
 };
+
+/** Where `claude` finds its settings, and what keeps it from calling home. */
+export const claudeVariables = (home) => ({
+  HOME: home,
+  PATH: `${PACKAGES}/@anthropic-ai/claude-code-linux-${process.arch}:${process.env.PATH}`,
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  DISABLE_AUTOUPDATER: "1",
+});
+
+export const claudeCode = {
+  name: "Claude Code",
+  version: pinned["@anthropic-ai/claude-code"],
+  config: "claude-code",
+  // Its entry is a command.
+  launch: ({ home, model, server, entry }) => ({
+    command: ["sh", "-c", `${entry.trim()} && exec claude --print Go. --allowedTools mcp__${server} ReadMcpResourceTool`],
+    env: { ...claudeVariables(home), ANTHROPIC_BASE_URL: model, ANTHROPIC_API_KEY: "dummy" },
+  }),
+};
+
+export const copilot = {
+  name: "Copilot CLI",
+  version: pinned["@github/copilot"],
+  config: "copilot",
+  launch({ home, model, server, entry }) {
+    write(`${home}/.copilot/mcp-config.json`, entry);
+    const env = {
+      COPILOT_AUTO_UPDATE: "false",
+      COPILOT_MODEL: "claude-sonnet-4.5",
+      COPILOT_OFFLINE: "true",
+      COPILOT_PROVIDER_API_KEY: "dummy",
+      COPILOT_PROVIDER_BASE_URL: model,
+      COPILOT_PROVIDER_TYPE: "anthropic",
+    };
+    const program = `${PACKAGES}/@github/copilot-linux-${process.arch}/copilot`;
+    return { command: [program, "--prompt", "Go.", "--allow-tool", server, "--disable-builtin-mcps"], env };
+  },
+};

@@ -8,7 +8,7 @@ import { APIS } from "./apis.mjs";
 
 /** Clients put the server's name before a tool's, and cut a name that is then too long. */
 function find(tools, name) {
-  const isMeant = (tool) => tool.name === name || tool.name.endsWith(`_${name}`);
+  const isMeant = (tool) => tool.name === name || ["_", "-"].some((joint) => tool.name.endsWith(joint + name));
   const isCut = (tool) => name.length === 64 && [name.slice(0, 20), name.slice(-20)].some((part) => tool.name.includes(part));
   return tools.find(isMeant) ?? tools.find(isCut);
 }
@@ -35,6 +35,12 @@ export async function scriptedModel(steps) {
     // A request without tools is the client's housekeeping, such as naming the conversation.
     if (tools.length === 0) return api.reply(request);
     requests.push(JSON.stringify(request));
+    // Claude Code shows the model only the names of most tools, until that has selected them.
+    const named = JSON.stringify(request.messages ?? "").match(/mcp__[\w-]+|ReadMcpResourceTool/g);
+    const search = tools.find(({ name }) => name === "ToolSearch");
+    if (search && named && requests.length === 1) {
+      return api.reply(request, { id: "search", tool: search, args: { query: `select:${[...new Set(named)]}`, max_results: 100 } });
+    }
     const last = turns.findLast((turn) => turn.tool);
     if (last) last.result ??= api.result(request, last.id);
     return api.reply(request, nextCall(tools));
@@ -48,7 +54,7 @@ export async function scriptedModel(steps) {
     const { body, events } = answer(api, request);
     if (request.stream || incoming.url.includes("alt=sse")) {
       outgoing.writeHead(200, { "content-type": "text/event-stream" });
-      outgoing.end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
+      outgoing.end(events.map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`).join(""));
     } else {
       outgoing.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
     }

@@ -3,6 +3,8 @@
 // `says` is looked for in the result, which has lost its quotes, backslashes and spaces, because
 // each client wraps and escapes it differently. Only a step that `fails` may be reported as an error.
 
+export const bare = (text) => text.replace(/\\+n|[\\"'\s]/g, "");
+
 const step = (name, args, says, more) => ({ name, args, says, ...more });
 
 /** In strict mode a model must send every property, so it adds `rest`. */
@@ -19,6 +21,7 @@ export const VARIETY = [
   step("pair", { pair: ["rye", 2] }, "got (rye, 2)"),
   step("paid_by", { payment: { method: "card", digits: 4242 } }, "digits: 4242"),
   step("paid_flat", filled({ method: "card", digits: 4242 }, { code: "" }), "got Card { digits: 4242 }"),
+  step("upload", { data: "UnllIGJyZWFk" }, "got Rye bread"),
   step("a_name_of_sixty_four_characters_which_is_the_most_that_apis_take", {}, "reached by a long name"),
 
   step("product", { a: 1111, b: 7 }, "7777"),
@@ -32,6 +35,8 @@ export const VARIETY = [
   step("picture", {}, "iVBORw0KGgo"),
   step("link", {}, "variety://manual"),
   step("attachment", {}, "Keep it dry."),
+  step("worded", {}, "The parcel has left."),
+  step("download", {}, "grams750"),
   step("broken", {}, "the printer is on fire", { fails: true }),
 ];
 

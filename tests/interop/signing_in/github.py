@@ -12,6 +12,11 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 APP, SECRET = "the-app", "the-secret"
 TOKEN, USER = "/login/oauth/access_token", "/api/v3/user"
+API = {
+    USER: {"id": 1815, "login": "ada"},
+    f"{USER}/memberships/orgs/acme": {"state": "active"},
+    f"{USER}/repos": [{"full_name": "acme/website"}],
+}
 
 
 class GitHub(ThreadingHTTPServer):
@@ -64,8 +69,8 @@ class Handler(BaseHTTPRequestHandler):
             body = github.token(given)
         elif not self.headers["User-Agent"]:
             status = 403
-        elif url.path == USER and self.headers["Authorization"] == f"Bearer {github.access}":
-            body = {"id": 1815, "login": "ada"}
+        elif url.path in API and self.headers["Authorization"] == f"Bearer {github.access}":
+            body = API[url.path]
         else:
             status = 401
         github.after.pop(url.path, lambda: None)()

@@ -12,7 +12,7 @@ import { freePort, http } from "../clients/servers.mjs";
 
 const { PYTHON, SCRATCH } = process.env;
 
-async function github(t, resource) {
+export async function github(t, resource) {
   const script = `${import.meta.dirname}/github.py`;
   const child = spawn(PYTHON, [script, await freePort(), resource], { stdio: ["pipe", "pipe", "inherit"] });
   t.after(() => child.kill());

@@ -7,7 +7,8 @@ window.show = async (url, hostContext) => {
   const frame = document.body.appendChild(Object.assign(document.createElement("iframe"), { id: "view" }));
   frame.sandbox = "allow-scripts";
 
-  const bridge = new AppBridge(null, { name: "interop", version: "1" }, {}, { hostContext });
+  const bridge = new AppBridge(null, { name: "interop", version: "1" }, { serverTools: {} }, { hostContext });
+  bridge.oncalltool = (params) => window.callTool(params);
   const initialized = new Promise((resolve) => (bridge.oninitialized = resolve));
   bridge.onsizechange = ({ height }) => (window.reportedHeight = height);
   await bridge.connect(new PostMessageTransport(frame.contentWindow, frame.contentWindow));

@@ -1,7 +1,8 @@
-// The view of `notes`, in Chromium under the official MCP Apps bridge.
+// The views of `notes` and of the manual, in Chromium under the official MCP Apps bridge.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { after, before, describe, test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -89,6 +90,47 @@ describe("the view in Chromium", { timeout: 300_000 }, () => {
     assert.equal(await style("dt", "color"), "rgb(10, 11, 12)");
     assert.equal(await style("html", "colorScheme"), "light");
     assert.equal(await style("dt", "fontFamily"), "Hosted");
+  });
+
+  test("the manual's view shows a result, and calls a tool", async (t) => {
+    const client = new Client({ name: "interop", version: "1" });
+    await client.connect(stdio("dice"));
+    t.after(() => client.close());
+    const [tool] = (await client.listTools()).tools;
+    const [{ text, _meta }] = (await client.readResource({ uri: tool._meta.ui.resourceUri })).contents;
+    const policy = POLICY.replace("script-src", `script-src ${_meta.ui.csp.resourceDomains.join(" ")}`);
+    const url = await serve(text, { "content-security-policy": policy });
+
+    const page = await browser.newPage();
+    // The installed package stands in for the CDN's copy of the same version.
+    const library = `${process.env.SCRATCH}/node_modules/@modelcontextprotocol/ext-apps`;
+    const published = `https://unpkg.com/@modelcontextprotocol/ext-apps@${JSON.parse(readFileSync(`${library}/package.json`)).version}`;
+    await page.route(`${published}/**`, (route) =>
+      route.fulfill({ path: route.request().url().replace(published, library), headers: { "access-control-allow-origin": "*" } }),
+    );
+    const rolls = [];
+    async function callTool(params) {
+      const result = await client.callTool(params);
+      rolls.push(result.structuredContent.dice);
+      return result;
+    }
+    await page.exposeFunction("callTool", callTool);
+    await page.goto(hostUrl);
+    await page.addScriptTag({ content: host });
+    await page.evaluate((url) => show(url, {}), url);
+    const call = { name: tool.name, arguments: { count: 10 } };
+    await page.evaluate((call) => bridge.sendToolInput({ arguments: call.arguments }), call);
+    await page.evaluate((result) => bridge.sendToolResult(result), await callTool(call));
+
+    const view = await (await page.$("#view")).contentFrame();
+    const shownAfter = async (earlier) => (await view.waitForFunction((earlier) => {
+      const shown = document.querySelector("output").textContent;
+      return shown !== earlier && shown;
+    }, earlier)).jsonValue();
+    const first = await shownAfter("Rolling…");
+    await view.click("button");
+    assert.deepEqual([first, await shownAfter(first)], rolls.map((dice) => dice.join(" ")));
+    assert.equal(rolls[1].length, 10);
   });
 
   test("heeds no message but its host's", async () => {

@@ -4,13 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use mcp_runtime::{Result, prelude::*, serde_json::Value};
+use mcp_runtime::{Result, Structured, prelude::*, serde_json::Value};
 
-registry!(Schemas = [constrained, nested, outline, anything, labels, pair, paid_by, paid_flat]);
+registry!(
+    Schemas = [constrained, nested, outline, anything, labels, pair, paid_by, paid_flat, upload]
+);
 registry!(
     Results = [
         product, is_odd, verbatim, silent, primes, record, absent, picture, link, attachment,
-        broken,
+        worded, download, broken,
     ]
 );
 
@@ -98,6 +100,24 @@ fn paid_flat(#[arg(flatten)] payment: Payment) -> String {
     format!("got {payment:?}")
 }
 
+/// Take bytes.
+#[tool(read_only)]
+fn upload(#[arg(len = 1..=100)] data: Vec<u8>) -> String {
+    format!("got {}", data.escape_ascii())
+}
+
+/// Return structured output, and words of its own.
+#[tool(read_only)]
+fn worded() -> Structured<Parcel> {
+    Structured::new(record()).with_text("The parcel has left.")
+}
+
+/// Return a file.
+#[tool(read_only)]
+fn download() -> Content {
+    Content::file("parcels.csv", "grams\n750")
+}
+
 /// Return a number.
 #[tool(read_only)]
 fn product(a: i32, b: i32) -> i64 {
@@ -169,7 +189,7 @@ fn manual() -> &'static str {
 }
 
 /// Say which revision the client speaks.
-#[tool(read_only)]
+#[tool(read_only, pinned)]
 fn revision(ctx: RequestContext) -> String {
     format!("speaks {}", ctx.revision())
 }
