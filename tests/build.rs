@@ -1,5 +1,6 @@
 //! Sets `has_spec`, so that tests which need `MCP_SPEC_DIR` show as ignored without it, and has the
-//! manual's Rust compiled: the tutorial as one program, and every other page as doctests.
+//! manual's Rust compiled: the tutorial and the page on views each as one program, and every other page
+//! as doctests.
 
 use std::{env, fmt::Write, fs, path::PathBuf};
 
@@ -23,11 +24,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         pages.iter().filter(|page| page.extension().is_some_and(|extension| extension == "md"))
     {
         let name = page.file_stem().unwrap_or_default().to_string_lossy().replace('-', "_");
-        if name == "tutorial" {
+        if name == "tutorial" || name == "views" {
             let text = fs::read_to_string(page)?.replace("\r\n", "\n");
             let blocks =
                 text.split("```rust\n").skip(1).filter_map(|rest| rest.split("```").next());
-            fs::write(out.join("tutorial.rs"), blocks.collect::<Vec<_>>().join("\n"))?;
+            fs::write(out.join(name + ".rs"), blocks.collect::<Vec<_>>().join("\n"))?;
             continue;
         }
         let path = page.canonicalize()?.display().to_string();

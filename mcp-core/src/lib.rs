@@ -18,6 +18,7 @@ pub mod question;
 pub mod revision;
 pub mod rules;
 pub mod template;
+pub mod tool_link;
 pub mod uri;
 #[cfg(feature = "wire")]
 pub mod wire;

@@ -39,12 +39,21 @@ impl MimeType {
 impl MimeType {
     /// The type of text at `uri`: that of the extension if it is textual, else `text/plain`.
     pub fn of_text(uri: &str) -> Self {
-        let textual = |name: &&str| {
-            let subtype = name.rsplit(['/', '+']).next().unwrap_or_default();
-            name.starts_with("text/")
-                || matches!(subtype, "json" | "xml" | "yaml" | "toml" | "javascript" | "sql")
-        };
-        Self(Cow::Borrowed(by_extension(uri).find(textual).unwrap_or("text/plain")))
+        let mut suggested = by_extension(uri).map(|name| Self(Cow::Borrowed(name)));
+        suggested.find(Self::is_textual).unwrap_or(Self(Cow::Borrowed("text/plain")))
+    }
+
+    pub(crate) fn is_textual(&self) -> bool {
+        let subtype = self.0.rsplit(['/', '+']).next().unwrap_or_default();
+        self.is("text")
+            || matches!(subtype, "json" | "xml" | "yaml" | "toml" | "javascript" | "sql")
+    }
+
+    /// The type of a file whose name `uri` ends in. A spreadsheet begins as any ZIP does, so the
+    /// extension comes first.
+    pub(crate) fn of_file(bytes: &[u8], uri: &str) -> Self {
+        let by_name = by_extension(uri).next().map(|name| Self(Cow::Borrowed(name)));
+        by_name.unwrap_or_else(|| Self::of_bytes(bytes, ""))
     }
 
     /// The type of `bytes` at `uri`: by their signature, then by the extension.

@@ -49,6 +49,19 @@ fn is_word(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
+/// Checks the listed name of a tool's argument.
+pub fn check_argument_name(text: &str) -> Result<(), Invalid> {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    if !(1..=64).contains(&text.len()) || !text.bytes().all(allowed) {
+        refuse!(
+            "Claude Code drops a tool that has an argument named `{}`: use 1 to 64 ASCII letters, \
+             digits, `_`, `-` and `.`",
+            text.escape_debug()
+        );
+    }
+    Ok(())
+}
+
 /// Checks what a list puts before names, as in `Pages as "wiki"`.
 pub fn check_prefix(text: &str) -> Result<(), Invalid> {
     if !is_word(text) {

@@ -130,7 +130,7 @@ pub use self::{
         macros::{data, handlers, main, prompt, registry, resource, server, test, tool},
         testing,
     },
-    base::{Error, Limits, Result},
+    base::{Error, Limits, OrError, Result},
     catalog::{Catalog, DynamicPrompt, DynamicResource, DynamicTool, Fallback, ItemInfo},
     engine::{Action, Call, Ending, Finished, Middleware, Next, Outcome},
     features::{
@@ -176,8 +176,9 @@ pub mod extend {
 /// What most servers need: `use mcp_runtime::prelude::*;`.
 pub mod prelude {
     pub use crate::{
-        Annotations, Content, Message, Meta, RequestContext, Resource, ResourceContents, Role,
-        Server, State, ToolResult, data, handlers, prompt, registry, resource, server, tool,
+        Annotations, Content, Message, Meta, OrError as _, RequestContext, Resource,
+        ResourceContents, Role, Server, State, ToolResult, data, handlers, prompt, registry,
+        resource, server, tool,
     };
 }
 

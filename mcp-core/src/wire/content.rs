@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error, ser::SerializeMap};
 use serde_json::Value;
 
@@ -64,6 +65,19 @@ impl Content {
     /// and anything else as an embedded blob.
     pub fn bytes(bytes: impl Into<Bytes>) -> Self {
         Self::new(Block::Inline(Body::Bytes(bytes.into()), None))
+    }
+
+    /// A file with a name, such as `report.pdf`: an embedded resource whose URI ends in that name. Its
+    /// type is that of the name's extension, or else of its signature, and text is sent as text.
+    pub fn file(name: &str, bytes: impl Into<Bytes>) -> Self {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+        let uri = format!("{ATTACHMENT}/{}", utf8_percent_encode(name, ESCAPED));
+        let bytes = bytes.into();
+        let mime_type = MimeType::of_file(&bytes, &uri);
+        let text = str::from_utf8(&bytes).ok().filter(|_| mime_type.is_textual());
+        let body =
+            text.map(|text| Body::Text(text.to_owned().into())).unwrap_or(Body::Bytes(bytes));
+        Self::embedded(contents(uri, Some(mime_type), body))
     }
 
     /// An image. Fails unless `mime_type` is like `image/png`.
@@ -246,6 +260,14 @@ pub fn text_mut(content: &mut Content) -> Option<&mut String> {
     }
 }
 
+/// Makes a text block an embedded resource.
+pub fn embed_text(content: &mut Content) {
+    if let Block::Inline(text @ Body::Text(_), _) = &content.block {
+        let embedded = contents(ATTACHMENT.to_owned(), Some(MimeType::of_text("")), text.clone());
+        content.block = Block::Embedded(Box::new(embedded));
+    }
+}
+
 /// Replaces a block that `revision` lacks with one that it has.
 pub fn degrade(content: &mut Content, revision: Revision) {
     match &content.block {
@@ -271,6 +293,10 @@ pub fn into_contents(content: Content, uri: &str, declared: Option<&MimeType>) -
         Block::Link(link) => {
             let body = Body::Text(link.uri().to_owned().into());
             contents(uri.to_owned(), Some(MimeType::URI_LIST), body)
+        }
+        Block::Embedded(mut file) if file.uri.starts_with(ATTACHMENT) => {
+            uri.clone_into(&mut file.uri);
+            *file
         }
         Block::Embedded(contents) => *contents,
         Block::Unknown(_) => {

@@ -20,7 +20,7 @@ pub(super) fn implement(item: &DeriveInput) -> TokenStream {
             for variant in data.variants.iter().filter(|variant| !is_skipped(&variant.attrs)) {
                 let conditions = conditions(&variant.attrs);
                 let fields = variant.fields.iter().map(|field| of_field(item, field));
-                losses.push(quote!(#conditions __mcp::first_loss(&[#(#fields),*])));
+                losses.push(quote!(#conditions __mcp::first_flaw(&[#(#fields),*])));
             }
         }
         Data::Union(_) => {}
@@ -35,7 +35,7 @@ pub(super) fn implement(item: &DeriveInput) -> TokenStream {
         impl #generics ::mcp_runtime::__private::Fields<__Depth> for #ident #arguments #clause {
             const LOSS: ::mcp_runtime::__private::Loss = {
                 use ::mcp_runtime::__private::{self as __mcp, methods::*};
-                __mcp::first_loss(&[#(#losses),*])
+                __mcp::first_flaw(&[#(#losses),*])
             };
         }
     }
@@ -49,7 +49,7 @@ fn of_field(item: &DeriveInput, field: &Field) -> TokenStream {
             format!("serde skips {name} of `{}`, {WHY}: remove `skip`, or the field", item.ident);
         quote!(#conditions ::core::option::Option::Some(#message))
     } else if serde_says(&field.attrs, &["with", "serialize_with"]) {
-        quote!(#conditions __mcp::first_loss(&[]))
+        quote!(#conditions __mcp::first_flaw(&[]))
     } else {
         let loss = of_type(&field.ty, &quote!(__Depth), &item.generics);
         quote!(#conditions #loss)
@@ -67,14 +67,14 @@ pub(crate) fn of_type(of: &Type, depth: &TokenStream, generics: &Generics) -> To
         Type::Slice(slice) => within(&slice.elem),
         Type::Tuple(tuple) => {
             let losses = tuple.elems.iter().map(within);
-            quote!(__mcp::first_loss(&[#(#losses),*]))
+            quote!(__mcp::first_flaw(&[#(#losses),*]))
         }
         // A parameter is looked into where it is filled in.
         Type::Path(path) if !generics.type_params().any(|it| path.path.is_ident(&it.ident)) => {
             let nested = quote!(__mcp::Nested::<#of, #depth>);
             let arguments = type_arguments(path).map(|argument| {
                 if may_be_constant(argument) {
-                    quote!(__mcp::first_loss(&[]))
+                    quote!(__mcp::first_flaw(&[]))
                 } else {
                     within(argument)
                 }
@@ -91,7 +91,7 @@ pub(crate) fn of_type(of: &Type, depth: &TokenStream, generics: &Generics) -> To
                 )
             }
         }
-        _ => quote!(__mcp::first_loss(&[])),
+        _ => quote!(__mcp::first_flaw(&[])),
     }
 }
 

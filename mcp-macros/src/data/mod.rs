@@ -1,6 +1,7 @@
 //! `#[data]`: the derives that an argument, a result or a form needs, through the runtime's re-exports.
 
 pub(crate) mod loss;
+mod names;
 mod notes;
 
 use proc_macro2::TokenStream;
@@ -106,9 +107,12 @@ fn kind(item: &DeriveInput) -> Option<TokenStream> {
     let ident = &item.ident;
     let (generics, arguments, clause) = item.generics.split_for_impl();
     let implement = |name: TokenStream, body: TokenStream| quote!(impl #generics ::mcp_runtime::__private::#name for #ident #arguments #clause { #body });
+    let bad_name = names::bad_field_name(item).map(
+        |flaw| quote!(const BAD_FIELD_NAME: ::core::option::Option<&'static ::core::primitive::str> = #flaw;),
+    );
     let known = |kind: TokenStream| {
         let kinds = quote!(::mcp_runtime::__private::Kind);
-        implement(quote!(Known), quote!(const KIND: #kinds = #kinds::#kind;))
+        implement(quote!(Known), quote!(const KIND: #kinds = #kinds::#kind; #bad_name))
     };
     if is_choice(item) {
         let choice = implement(quote!(Choice), quote!());
@@ -117,7 +121,7 @@ fn kind(item: &DeriveInput) -> Option<TokenStream> {
         return Some(quote!(#known #choice #field));
     }
     match &item.data {
-        _ if is_reshaped(item) => None,
+        _ if is_reshaped(item) => bad_name.is_some().then(|| known(quote!(Unknown))),
         Data::Struct(data) if !matches!(data.fields, Fields::Named(_)) => None,
         _ => Some(known(quote!(Struct))),
     }

@@ -128,7 +128,7 @@ fn name(variant: &Variant) -> TokenStream {
 }
 
 /// The value after each `key =` in serde's attributes.
-fn values(attributes: &[Attribute], key: &str) -> Vec<TokenTree> {
+pub(super) fn values(attributes: &[Attribute], key: &str) -> Vec<TokenTree> {
     let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
     let lists = serde.filter_map(|attribute| attribute.meta.require_list().ok());
     let opened = |token| match token {

@@ -4,7 +4,7 @@ mod syntax;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
-use syn::Visibility;
+use syn::{Signature, Visibility};
 
 use crate::{
     errors::Errors,
@@ -22,11 +22,17 @@ pub(crate) fn expand(keys: TokenStream, tokens: &TokenStream) -> TokenStream {
         return quote!(#errors #tokens);
     };
     let is_callable = check(&written, &mut errors);
-    let associated = written.members.iter().filter_map(without_receiver).collect();
+    let signatures = written.members.iter().filter_map(signature).collect();
     let mut methods: Vec<_> = written.members.iter_mut().filter_map(annotated).collect();
     let functions: Vec<_> = methods.iter().map(|(_, function)| &**function).collect();
-    let block =
-        Block::new(&written.self_type, &written.generics, keys.toolset, &functions, associated);
+    let block = Block::new(
+        &written.self_type,
+        &written.generics,
+        keys.toolset,
+        keys.scopes,
+        &functions,
+        signatures,
+    );
 
     let imports = imports(methods.iter().map(|(marker, _)| marker));
     let (mut companions, mut items, mut members) = (Vec::new(), Vec::new(), Vec::new());
@@ -86,9 +92,9 @@ fn annotated(member: &mut Member) -> Option<(Marker, &mut Function)> {
     }
 }
 
-fn without_receiver(member: &Member) -> Option<Ident> {
+fn signature(member: &Member) -> Option<Signature> {
     let Member::Function(function) = member else { return None };
-    function.signature.receiver().is_none().then(|| function.signature.ident.clone())
+    Some(function.signature.clone())
 }
 
 /// Uses the name of each attribute that was taken off a method, so that its import is not unused.

@@ -11,7 +11,7 @@ use syn::{
 
 use crate::{
     errors::Errors,
-    item::{Function, misplaced, no_generics},
+    item::{Function, misplaced, no_generics, scopes},
     keys::{self, Place, family},
 };
 
@@ -101,6 +101,7 @@ family! {
     /// A key of `#[handlers]`.
     enum HandlersKey, misplaced: misplaced {
         Toolset("toolset", &[Place::Handlers], r#"toolset = "issues""#),
+        Scopes("scopes", &[Place::Handlers], r#"scopes = ["issues:write"]"#),
     }
 }
 
@@ -110,6 +111,7 @@ pub(super) struct Keys {
     /// The name of the set, if that is not the block's type.
     pub(super) set: Option<(Visibility, Ident)>,
     pub(super) toolset: Option<LitStr>,
+    pub(super) scopes: Option<(Ident, TokenStream)>,
 }
 
 impl Keys {
@@ -120,11 +122,14 @@ impl Keys {
             Ok((set, input.parse::<TokenStream>()?))
         };
         let Ok((set, rest)) = split.parse2(tokens) else { return Self::default() };
-        let mut keys = Self { set, toolset: None };
+        let mut keys = Self { set, ..Self::default() };
         for (key, entry) in keys::parse([rest], Place::Handlers, errors) {
             match key {
                 HandlersKey::Toolset => {
                     keys.toolset = entry.checked(Toolset::new, errors).map(|(name, _)| name);
+                }
+                HandlersKey::Scopes => {
+                    keys.scopes = scopes(&entry, errors).map(|list| (entry.ident, list));
                 }
             }
         }

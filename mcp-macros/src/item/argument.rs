@@ -7,6 +7,7 @@ use syn::{Attribute, FnArg, LitStr, Meta, Pat, PatType, ext::IdentExt, spanned::
 
 use super::{
     Block, Function, Kind, alias,
+    attribute::linked_tools,
     constraint::{Bounds, Constraints, Range},
     function::presence,
     ownership::{Passing, owner},
@@ -24,6 +25,8 @@ pub(super) struct Parameter {
     /// Whether its `name` key has an error, so that nothing can be said about the name.
     pub(super) is_misnamed: bool,
     pub(super) aliases: Vec<LitStr>,
+    /// The names of the tools that its doc comment links to.
+    pub(super) links: Vec<String>,
     pub(super) pattern: Pat,
     /// The type that is read from the request: `String` for a `&str`.
     pub(super) owned: TokenStream,
@@ -155,6 +158,7 @@ fn parameter(
         },
         is_misnamed: false,
         aliases: Vec::new(),
+        links: docs.iter().flat_map(linked_tools).collect(),
         pattern: (*typed.pat).clone(),
         owned: resolve(owned, block),
         passing,
@@ -174,7 +178,7 @@ fn parameter(
             errors.add(&entry.ident, message);
         } else {
             parameter.given.insert(key, &entry.ident);
-            let call = read(&mut parameter, key, &entry, errors);
+            let call = read(&mut parameter, key, &entry, block, errors);
             parameter.calls.extend(call);
         }
     }
@@ -215,6 +219,7 @@ fn read(
     parameter: &mut Parameter,
     key: ArgKey,
     entry: &Entry,
+    block: Option<&Block>,
     errors: &mut Errors,
 ) -> Option<TokenStream> {
     match key {
@@ -236,7 +241,7 @@ fn read(
         }
         ArgKey::Complete => {
             let function = entry.path("a function", errors)?;
-            let callback = super::definition::callback("Completer", &function);
+            let callback = super::definition::callback("Completer", function, block);
             Some(quote_spanned!(function.span()=> complete(#callback)))
         }
         ArgKey::Flatten | ArgKey::AnyPath => {

@@ -9,13 +9,14 @@ use mcp_runtime_core::{
     name::{MetaKey, Name, Scope, Toolset},
     question::Question,
     rules::Address,
+    tool_link,
     uri::Uri,
 };
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, Lit, LitStr, ext::IdentExt, spanned::Spanned};
 
-use super::{Function, Kind, alias, definition::callback, table::ItemKey};
+use super::{Block, Function, Kind, alias, definition::callback, table::ItemKey};
 use crate::{
     errors::Errors,
     keys::{self, Entry, Family, Given, Value},
@@ -27,6 +28,8 @@ pub(super) struct Attribute {
     pub(super) name: LitStr,
     pub(super) aliases: Vec<LitStr>,
     pub(super) has_description: bool,
+    /// The names of the tools that its description links to.
+    pub(super) links: Vec<String>,
     /// `None` if there is none, or it is wrong.
     pub(super) address: Option<(LitStr, Address)>,
     pub(super) mime_type: Option<MimeType>,
@@ -42,14 +45,16 @@ pub(super) fn parse(
     kind: Kind,
     tokens: TokenStream,
     function: &Function,
+    block: Option<&Block>,
     errors: &mut Errors,
 ) -> Attribute {
     let ident = function.signature.ident.unraw();
     let mut attribute =
-        read_keys(kind, tokens, LitStr::new(&ident.to_string(), ident.span()), errors);
+        read_keys(kind, tokens, LitStr::new(&ident.to_string(), ident.span()), block, errors);
     let docs = keys::documentation(&function.attributes)
         .filter(|_| !attribute.given.has(ItemKey::Description));
     attribute.has_description |= docs.is_some();
+    attribute.links.extend(docs.iter().flat_map(linked_tools));
     attribute.calls.extend(docs.map(|docs| quote!(description(#docs))));
     attribute.check_name(kind, errors);
     attribute
@@ -60,12 +65,14 @@ pub(super) fn read_keys(
     kind: Kind,
     tokens: TokenStream,
     name: LitStr,
+    block: Option<&Block>,
     errors: &mut Errors,
 ) -> Attribute {
     let mut attribute = Attribute {
         name,
         aliases: Vec::new(),
         has_description: false,
+        links: Vec::new(),
         address: None,
         mime_type: None,
         confirm: None,
@@ -76,7 +83,7 @@ pub(super) fn read_keys(
     };
     for (key, entry) in keys::parse([tokens], kind.attribute(), errors) {
         attribute.given.insert(key, &entry.ident);
-        let call = attribute.read(key, &entry, errors);
+        let call = attribute.read(key, &entry, block, errors);
         attribute.calls.extend(call);
     }
     attribute
@@ -104,7 +111,13 @@ impl Attribute {
     }
 
     /// Gives the call that the key stands for.
-    fn read(&mut self, key: ItemKey, entry: &Entry, errors: &mut Errors) -> Option<TokenStream> {
+    fn read(
+        &mut self,
+        key: ItemKey,
+        entry: &Entry,
+        block: Option<&Block>,
+        errors: &mut Errors,
+    ) -> Option<TokenStream> {
         let method = format_ident!("{}", key.spec().name);
         let argument = match key {
             ItemKey::Name => {
@@ -120,7 +133,7 @@ impl Attribute {
             ItemKey::Description => {
                 let is_blank = matches!(entry.as_literal(), Some(Lit::Str(text)) if text.value().trim().is_empty());
                 self.has_description = !is_blank;
-                entry.text(errors)?
+                entry.text(errors).inspect(|text| self.links = linked_tools(text))?
             }
             ItemKey::Icon => return super::icon::read(entry, errors),
             ItemKey::Meta => meta(entry, errors)?,
@@ -169,7 +182,7 @@ impl Attribute {
             ItemKey::Priority => priority(entry, errors)?,
             ItemKey::LastModified => match entry.as_expr() {
                 Some(Expr::Path(function)) => {
-                    let callback = callback("Timestamper", function);
+                    let callback = callback("Timestamper", function, block);
                     return Some(quote_spanned!(function.span()=> last_modified_by(#callback)));
                 }
                 _ if matches!(entry.as_literal(), Some(Lit::Str(_))) => {
@@ -179,7 +192,7 @@ impl Attribute {
             },
             ItemKey::Ttl => length_of_time(entry.checked(duration::parse, errors)?.1),
             ItemKey::Cache => return self.cache(entry, errors),
-            ItemKey::List => callback("Lister", &entry.path("a function", errors)?),
+            ItemKey::List => callback("Lister", entry.path("a function", errors)?, block),
         };
         Some(quote!(#method(#argument)))
     }
@@ -215,6 +228,12 @@ impl Attribute {
             entry.misuse("`public` or `private`", errors)
         }
     }
+}
+
+/// The links in a text that is a literal. Those in any other are checked at start-up.
+pub(super) fn linked_tools(text: &TokenStream) -> Vec<String> {
+    let text = syn::parse2::<LitStr>(text.clone()).map(|text| text.value()).unwrap_or_default();
+    tool_link::find(&text).map(|link| link.name.to_owned()).collect()
 }
 
 pub(super) fn word(expr: &Expr) -> Option<String> {
@@ -253,7 +272,7 @@ fn meta(entry: &Entry, errors: &mut Errors) -> Option<TokenStream> {
     Some(quote!([#((#names, ::mcp_runtime::serde_json::json!(#values))),*]))
 }
 
-fn scopes(entry: &Entry, errors: &mut Errors) -> Option<TokenStream> {
+pub(crate) fn scopes(entry: &Entry, errors: &mut Errors) -> Option<TokenStream> {
     let Some(Expr::Array(_)) = entry.as_expr() else {
         return entry.misuse("a list of strings", errors);
     };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Generics, LitStr, Path, PathArguments, Type, ext::IdentExt, parse_quote};
+use syn::{Generics, LitStr, Path, PathArguments, Signature, Type, ext::IdentExt, parse_quote};
 
 use super::{Function, function::mentions};
 use crate::{errors::Errors, listed::Listed};
@@ -15,10 +15,12 @@ pub(crate) struct Block {
     /// The author's, with the bounds that serving adds.
     generics: Generics,
     pub(super) toolset: Option<LitStr>,
+    /// The key `scopes`, and its list.
+    pub(super) scopes: Option<(Ident, TokenStream)>,
     /// The name of each annotated method's companion.
     companions: Vec<Ident>,
-    /// The functions that take no `self`, annotated or not.
-    associated: Vec<Ident>,
+    /// Those of all its functions, annotated or not.
+    signatures: Vec<Signature>,
 }
 
 impl Block {
@@ -26,8 +28,9 @@ impl Block {
         self_type: &Type,
         generics: &Generics,
         toolset: Option<LitStr>,
+        scopes: Option<(Ident, TokenStream)>,
         methods: &[&Function],
-        associated: Vec<Ident>,
+        signatures: Vec<Signature>,
     ) -> Self {
         let self_type = with_turbofish(self_type);
         let parameters = resolve(generics.to_token_stream(), &self_type);
@@ -53,7 +56,7 @@ impl Block {
             if seen.insert(name.unraw()) { name } else { format_ident!("{name}__{index}") }
         };
         let companions = methods.iter().enumerate().map(companion).collect();
-        Self { self_type, generics, toolset, companions, associated }
+        Self { self_type, generics, toolset, scopes, companions, signatures }
     }
 
     /// The module that holds the companions, so that none hides a name that a signature uses.
@@ -123,7 +126,13 @@ impl Block {
 
     /// Whether the function at `path` takes `self`. One in another block of the type is taken to.
     pub(super) fn has_method(&self, path: &Path) -> bool {
-        self.member(path).is_some_and(|name| !self.associated.contains(name))
+        self.member(path).is_some() && self.signature(path).is_none_or(|it| it.receiver().is_some())
+    }
+
+    /// That of the function at `path`, if it is in this block.
+    pub(super) fn signature(&self, path: &Path) -> Option<&Signature> {
+        let name = self.member(path)?;
+        self.signatures.iter().find(|signature| signature.ident == *name)
     }
 
     /// The constant entry of the view at `path`, if that names a method of the block's type.

@@ -4,6 +4,7 @@
 use mcp_runtime_core::{
     Invalid, apps,
     invalid::nearest,
+    name::check_argument_name,
     rules::{self, Address},
     template::UriTemplate,
 };
@@ -54,6 +55,9 @@ pub(super) fn check(
         flattened(parameter, errors);
         if attribute.given.has(ItemKey::Anonymous) {
             needs_no_caller(parameter, errors);
+        }
+        if kind == Kind::Tool {
+            portable_names(parameter, errors);
         }
         header(parameter, &parameters[..index], errors);
         unique_names(parameter, &parameters[..index], errors);
@@ -227,6 +231,26 @@ fn flattened(parameter: &Parameter, errors: &mut Errors) {
             key,
             format!("a flattened parameter is no argument itself, so it can have no `{key}`"),
         );
+    }
+}
+
+/// The names in a flattened type that lacks `#[data]` are checked at start-up.
+fn portable_names(parameter: &Parameter, errors: &mut Errors) {
+    if parameter.given.has(ArgKey::Flatten) {
+        let flaw = parameter.inspect("BAD_FIELD_NAME");
+        let message = quote!(match #flaw { ::core::option::Option::Some(why) => why, _ => "" });
+        if parameter.presence().is_none() {
+            errors.require(&parameter.owned, quote!(#flaw.is_none()), message);
+        }
+    } else if let Some(name) = parameter.name.as_ref().filter(|_| !parameter.is_misnamed)
+        && let Err(why) = check_argument_name(&name.value())
+    {
+        let fix = if parameter.given.has(ArgKey::Name) {
+            ", and make this one an `alias`"
+        } else {
+            r#", or add `#[arg(name = "…")]`"#
+        };
+        parameter.require(name, &parameter.inspect("IS_EXTRACTOR"), &format!("{why}{fix}"), errors);
     }
 }
 

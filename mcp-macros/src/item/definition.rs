@@ -4,8 +4,10 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{ReturnType, Type, spanned::Spanned};
 
-use super::{Item, Kind, argument::Parameter, event, ownership::Passing, resolve};
-use crate::errors::ends;
+use super::{
+    Block, Item, Kind, argument::Parameter, event, ownership::Passing, receiver::Receiver, resolve,
+};
+use crate::errors::{Errors, ends};
 
 /// A local variable that none of the author's expressions can see.
 pub(super) fn local(name: &str, index: usize) -> Ident {
@@ -123,14 +125,36 @@ pub(super) fn body(item: &Item, view: Option<&TokenStream>) -> TokenStream {
 }
 
 /// The callback of this `kind` that `function` stands for, with the conversion of its errors.
-pub(super) fn callback(kind: &str, function: &impl ToTokens) -> TokenStream {
+pub(super) fn callback(kind: &str, function: &impl ToTokens, block: Option<&Block>) -> TokenStream {
     let kind = Ident::new(kind, function.span());
     let (callback, convert) = (local("callback", 0), local("convert", 0));
+    let of_method = block.and_then(|block| method_closure(&kind, function, block));
+    let callable = of_method.unwrap_or_else(|| function.to_token_stream());
     quote_spanned! {function.span()=> {
-        let #callback = __mcp::#kind::of(#function);
+        let #callback = __mcp::#kind::of(#callable);
         let #convert = (&&&#callback.error_type()).conversion();
         #callback.converted(#convert)
     }}
+}
+
+/// If `function` takes `self`, a closure that takes `State<Self>` in its place.
+fn method_closure(kind: &Ident, function: &impl ToTokens, block: &Block) -> Option<TokenStream> {
+    let signature = block.signature(&syn::parse2(function.to_token_stream()).ok()?)?;
+    let receiver = signature.receiver()?;
+    let (state, self_type) = (local("state", 0), block.self_type());
+    // Any other receiver gets the compiler's own error, on the key's value.
+    let receiver = Receiver::read(Kind::Prompt, receiver, &mut Errors::default());
+    let receiver = receiver.unwrap_or(Receiver::Reference).pass(&state);
+    let values: Vec<_> = (1..signature.inputs.len()).map(|index| local("value", index)).collect();
+    let call = quote_spanned!(function.span()=> #function(#receiver, #(#values),*));
+    let body = if signature.asyncness.is_some() {
+        quote_spanned!(function.span()=> async move { __mcp::#kind::owned(#call.await) })
+    } else {
+        quote_spanned!(function.span()=> __mcp::#kind::owned(#call))
+    };
+    Some(
+        quote_spanned!(function.span()=> |#state: ::mcp_runtime::State<#self_type>, #(#values),*| #body),
+    )
 }
 
 pub(super) fn variant(kind: Kind) -> TokenStream {

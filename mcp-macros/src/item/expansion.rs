@@ -194,7 +194,15 @@ pub(super) fn claim(
     let aliases = attribute.aliases.iter().map(syn::LitStr::value);
     let aliases: Vec<_> = aliases.map(|alias| claim(&alias, &alias, &no_view, &[])).collect();
     let claim = claim(&unique, &name, view.unwrap_or(&no_view), &aliases);
-    quote!(__mcp::Entry::Item(&#claim))
+    let links = attribute.links.iter().map(|name| {
+        let key = key(&definition::variant(Kind::Tool), name);
+        quote!(__mcp::Entry::Link(&__mcp::ToolLink { key: #key, name: #name, place: #place, is_in_skill: false }))
+    });
+    if attribute.links.is_empty() {
+        quote!(__mcp::Entry::Item(&#claim))
+    } else {
+        quote!(__mcp::Entry::Set(&[__mcp::Entry::Item(&#claim), #(#links),*]))
+    }
 }
 
 fn key(space: &TokenStream, name: &str) -> u128 {

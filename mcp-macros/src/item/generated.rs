@@ -21,7 +21,7 @@ pub(crate) struct Generated {
 impl Generated {
     /// `name` is what the item is called unless a key says otherwise.
     pub(crate) fn parse(kind: Kind, keys: TokenStream, name: LitStr, errors: &mut Errors) -> Self {
-        let mut attribute = attribute::read_keys(kind, keys, name.clone(), errors);
+        let mut attribute = attribute::read_keys(kind, keys, name.clone(), None, errors);
         if kind == Kind::Resource && !attribute.given.has(ItemKey::Uri) {
             errors.add(name, r#"a resource needs a URI: add a key like `uri = "pets://pet/{id}"`"#);
         } else {

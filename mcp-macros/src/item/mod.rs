@@ -24,11 +24,13 @@ use quote::{ToTokens, quote};
 use crate::{errors::Errors, keys::Place, listed::Listed};
 use argument::Parameter;
 use attribute::Attribute;
+pub(crate) use attribute::scopes;
 pub(crate) use block::{Block, is_generic};
 pub(crate) use function::{Function, Marker, no_generics};
 #[cfg(feature = "openapi")]
 pub(crate) use generated::Generated;
 use receiver::Receiver;
+use table::ItemKey;
 pub(crate) use table::misplaced;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,12 +93,21 @@ impl<'a> Item<'a> {
     ) -> Self {
         function.remove_other_kinds(kind, errors);
         let block = method.map(|method| method.block);
-        let mut attribute = attribute::parse(kind, resolve(keys, block), function, errors);
+        let mut attribute = attribute::parse(kind, resolve(keys, block), function, block, errors);
         if let Some(toolset) = block.and_then(|block| block.toolset.as_ref()) {
             // First, so that the method's own key wins.
             attribute.calls.insert(0, quote!(toolset(#toolset)));
         }
+        if let Some((key, scopes)) = block.and_then(|block| block.scopes.as_ref()) {
+            attribute.given.insert(ItemKey::Scopes, key);
+            attribute.calls.push(quote!(scopes(#scopes)));
+        }
         let mut parameters = argument::parse(kind, function, block, errors);
+        attribute.links.extend(parameters.iter().flat_map(|parameter| parameter.links.clone()));
+        if !attribute.links.is_empty() {
+            // Rustdoc takes `tool:name` for a path.
+            function.attributes.push(syn::parse_quote!(#[allow(rustdoc::broken_intra_doc_links)]));
+        }
         let generics = block.map(Block::generics).cloned().unwrap_or_default();
         let payload = (kind == Kind::Event)
             .then(|| event::take_payload(function, &mut parameters, &generics, errors))

@@ -69,5 +69,5 @@ pub(super) fn file(
 
 pub(super) fn tool_link(name: &str, place: &str) -> TokenStream {
     let key = fingerprint(name, fingerprint("Tool", 0));
-    quote!(__mcp::Entry::Link(&__mcp::ToolLink { key: #key, name: #name, place: #place }))
+    quote!(__mcp::Entry::Link(&__mcp::ToolLink { key: #key, name: #name, place: #place, is_in_skill: true }))
 }

@@ -6,7 +6,7 @@ use super::{Server, builder::Blueprint, server::ServerParts, settings::variables
 use crate::{
     base::{Error, Lifecycle, Quota, Result, TypeMap, Workers},
     catalog::{Catalog, Definition, Entry, ItemHook, NewItem, Offer, Registry},
-    engine::{Engine, MethodTable, Pipeline, ProtocolExtension, Runner, Setup},
+    engine::{Engine, MethodTable, Pipeline, ProtocolExtension, Runner, Setup, Starter},
     features::{
         ExtensionInputs,
         core::CoreMethods,
@@ -14,7 +14,7 @@ use crate::{
         questions::{Questions, Waiting},
         subscriptions::{Notifier, Subscriptions},
     },
-    protocol::trace::Trace,
+    protocol::{ServerInfo, trace::Trace},
     request::Hub,
     schema::{Policy, SchemaStyle},
     store::Records,
@@ -152,7 +152,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         hooks: vec![questions],
         topics: Vec::new(),
         sources: settings.sources,
-        starters: Vec::new(),
+        starters: vec![warn_of_long_instructions(&info)],
     };
     CoreMethods {
         info: Arc::clone(&info),
@@ -214,7 +214,23 @@ fn add_items(registry: &Registry, items: Entry, definitions: Vec<Definition>) ->
     let mut schemas = registry.schemas();
     let mut add = |definition| registry.add(definition, &mut schemas).map(drop);
     items.try_for_each(&mut add)?;
-    definitions.into_iter().try_for_each(add)
+    definitions.into_iter().try_for_each(add)?;
+    registry.check_links()
+}
+
+/// It waits for the start, because the log is set up only then.
+fn warn_of_long_instructions(info: &ServerInfo) -> Starter {
+    /// As JavaScript counts characters.
+    const LONGEST: usize = 4096;
+    let length = info.instructions.as_ref().map_or(0, |text| text.encode_utf16().count());
+    Box::new(move |_| {
+        if length > LONGEST {
+            tracing::warn!(
+                "the instructions have {length} characters, and Claude Code gives its model only \
+                 the first {LONGEST}: move the rest into descriptions or a skill"
+            );
+        }
+    })
 }
 
 fn item_hook(extension: Arc<dyn ProtocolExtension>) -> ItemHook {

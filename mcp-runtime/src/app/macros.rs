@@ -125,6 +125,7 @@ pub use mcp_runtime_macros::prompt;
 /// |---|---|
 /// | `pub Name`, first | Names the set, which a type's further blocks must do |
 /// | `toolset = "books"` | The toolset of each method that names none |
+/// | `scopes = ["books:write"]` | Scopes that each method needs, beside its own |
 ///
 /// A generic block is listed with its types: `server![Shelf<Postgres>]`.
 pub use mcp_runtime_macros::handlers;

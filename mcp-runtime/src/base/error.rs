@@ -23,8 +23,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// [`unauthorized`](Self::unauthorized) and [`insufficient_scope`](Self::insufficient_scope) do not.
 /// It means the same inside an `anyhow::Error` or a `Box<dyn Error>`.
 ///
-/// `?` converts the errors of `std::io` and `serde_json`. For any other, write
-/// `.map_err(Error::other)?`.
+/// `?` converts the errors of `std::io`, `serde_json` and anyhow. For any other, see
+/// [`OrError`](crate::OrError).
 ///
 /// ```
 /// use mcp_runtime::{Error, prelude::*};
@@ -387,6 +387,12 @@ impl From<std::io::Error> for Error {
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::internal(error)
+    }
+}
+
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::from_anyhow(&error)
     }
 }
 

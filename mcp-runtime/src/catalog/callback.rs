@@ -20,6 +20,13 @@ pub struct Callback<I, O> {
     pub(crate) requirements: Vec<Requirement>,
 }
 
+impl<I, O> Callback<I, O> {
+    /// What a method has returned, which may borrow from its `self`.
+    pub fn owned<E>(returned: impl Gives<O, E>) -> Result<O, E> {
+        returned.give()
+    }
+}
+
 /// A callback whose errors, of the type `E`, have no conversion yet. Only generated code, which can
 /// see the type, can find the one that the author wrote.
 pub struct Unconverted<C, E>(Box<dyn FnOnce(Convert<E>) -> C>);
@@ -123,12 +130,17 @@ impl Takes<Option<String>, Given> for Option<String> {
 }
 
 /// A value that stands for an `O`, or for an error `E`.
+#[diagnostic::on_unimplemented(
+    message = "this method cannot return `{Self}`",
+    label = "must return `{O}`, or a `Result` of that"
+)]
 pub trait Gives<O, E> {
     fn give(self) -> Result<O, E>;
 }
 
 macro_rules! gives {
     ($($from:ty => $to:ty = $convert:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Gives<$to, Infallible> for $from {
             fn give(self) -> Result<$to, Infallible> {
                 Ok($convert(self))
@@ -148,6 +160,7 @@ gives! {
     Option<SystemTime> => Option<Timestamp> = |time: Option<SystemTime>| time.map(Into::into);
 }
 
+#[diagnostic::do_not_recommend]
 impl<O, T: Gives<O, Infallible>, E: Display + 'static> Gives<O, E> for Result<T, E> {
     fn give(self) -> Result<O, E> {
         let Ok(value) = self?.give();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use mcp_runtime_core::{
     Invalid,
     annotation::Role,
+    tool_link,
     wire::{Capability, Icon, Object},
 };
 use serde_json::{Value, json};
@@ -224,12 +225,26 @@ impl Definition {
         self
     }
 
+    /// Replaces each link to a tool in its description, and in those of its parameters.
+    pub(crate) fn replace_links(&mut self, mut replacement: impl FnMut(&str) -> String) {
+        let of_parameters = self.parameters.iter_mut().flat_map(|it| &mut it.description);
+        for description in self.description.iter_mut().chain(of_parameters) {
+            if let Some(replaced) = tool_link::replace(description, &mut replacement) {
+                *description = replaced;
+            }
+        }
+    }
+
     pub fn toolset(&mut self, name: &str) {
         self.toolset = Some(name.to_owned());
     }
 
     pub fn scopes(&mut self, scopes: &[&str]) {
-        self.scopes.extend(scopes.iter().copied().map(String::from));
+        for scope in scopes {
+            if self.scopes.iter().all(|known| known != scope) {
+                self.scopes.push((*scope).to_owned());
+            }
+        }
     }
 
     pub fn anonymous(&mut self, holds: bool) {
@@ -263,7 +278,7 @@ impl Definition {
     }
 
     pub fn view(&mut self, resource: Option<Entry>) {
-        if let Some(Entry::Item(claim)) = resource {
+        if let Some(claim) = resource.and_then(Entry::claim) {
             self.tool.view = Some((claim.define)().resource.uri);
         }
     }

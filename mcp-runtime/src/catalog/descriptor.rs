@@ -159,6 +159,10 @@ impl Descriptor {
         for (key, value) in std::mem::take(&mut definition.meta) {
             meta.insert(mcp_runtime_core::name::MetaKey::new(&key)?.to_string(), value);
         }
+        if definition.tool.is_pinned {
+            // Without this, Claude Code shows its model only the name, until that searches for it.
+            meta.entry("anthropic/alwaysLoad").or_insert(true.into());
+        }
         let icon = definition.icon.as_deref().map(Icon::new);
         let icons = icon.into_iter().chain(definition.icons.drain(..)).collect::<Result<_, _>>()?;
         Ok(Self {

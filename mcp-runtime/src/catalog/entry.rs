@@ -85,14 +85,36 @@ pub struct EventClaim {
 
 /// A link to a tool, from a text that the server serves.
 pub struct ToolLink {
-    /// That of the tool's [`Claim`], after any prefix.
+    /// That of the [`Claim`] of a tool with this name.
     pub key: u128,
     pub name: &'static str,
     /// The file and the line.
     pub place: &'static str,
+    /// A skill is served as it is written, so its links must have each prefix already.
+    pub is_in_skill: bool,
 }
 
 impl Entry {
+    /// That of an item, which may stand in a set with its links.
+    pub(crate) const fn claim(self) -> Option<&'static Claim> {
+        match self {
+            Self::Item(claim) | Self::Set(&[Self::Item(claim), ..]) => Some(claim),
+            _ => None,
+        }
+    }
+
+    fn has_tool(self, name: &str) -> bool {
+        match self {
+            Self::Item(claim) => matches!(claim.space, Space::Tool) && claim.name == name,
+            Self::Set(members) => members.iter().any(|member| member.has_tool(name)),
+            Self::Prefixed(prefix, member) => {
+                let rest = name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('_'));
+                rest.is_some_and(|rest| member.has_tool(rest))
+            }
+            Self::Link(_) | Self::Broken | Self::Unmarked => false,
+        }
+    }
+
     /// Describes the items one at a time, in the order of their list.
     pub(crate) fn try_for_each<E>(
         self,
@@ -101,9 +123,16 @@ impl Entry {
         match self {
             Self::Item(claim) => visit((claim.define)()),
             Self::Set(members) => members.iter().try_for_each(|member| member.try_for_each(visit)),
-            Self::Prefixed(prefix, member) => {
-                member.try_for_each(&mut |definition| visit(definition.prefixed(prefix)))
-            }
+            Self::Prefixed(prefix, member) => member.try_for_each(&mut |mut definition| {
+                definition.replace_links(|name| {
+                    if member.has_tool(name) {
+                        format!("[](tool:{prefix}_{name})")
+                    } else {
+                        format!("[](tool:{name})")
+                    }
+                });
+                visit(definition.prefixed(prefix))
+            }),
             Self::Link(_) | Self::Broken | Self::Unmarked => Ok(()),
         }
     }

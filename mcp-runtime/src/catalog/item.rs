@@ -10,7 +10,7 @@ use mcp_runtime_core::{
     annotation::Timestamp,
     duration::check_timeout,
     mime_type::MimeType,
-    name::{Name, Scope, Toolset},
+    name::{Name, Scope, Toolset, check_argument_name},
     question::Question,
     rules::{self, Address},
     uri::equivalence_key,
@@ -36,6 +36,8 @@ pub(crate) struct Item {
     pub(crate) descriptor: Descriptor,
     /// The names that are accepted and not listed.
     pub(crate) aliases: Vec<String>,
+    /// The names of the tools that its descriptions link to.
+    pub(super) links: Vec<String>,
     pub(crate) toolset: Option<String>,
     pub(crate) scopes: Vec<Scope>,
     /// Whether a guest may use it.
@@ -112,6 +114,13 @@ impl Item {
         let scopes = definition.scopes.iter().map(|scope| Scope::new(scope));
         let scopes = scopes.collect::<Result<Vec<_>, _>>()?;
         rules::check_anonymous(definition.is_anonymous, !scopes.is_empty())?;
+        let mut links = Vec::new();
+        if definition.descriptor.is_none() {
+            definition.replace_links(|name| {
+                links.push(name.to_owned());
+                format!("`{name}`")
+            });
+        }
         let (signature, shown, mut requirements) = Signature::new(&mut definition, schemas)?;
 
         let (details, of_kind) = match definition.kind {
@@ -155,6 +164,7 @@ impl Item {
         Ok(Self {
             descriptor,
             aliases: definition.aliases,
+            links,
             scopes,
             is_anonymous: definition.is_anonymous,
             toolset: definition.toolset,
@@ -240,6 +250,7 @@ fn tool(definition: &Definition, signature: &Signature, is_wrapped: bool) -> Res
     let keys = &definition.tool;
     let Hints { read_only, destructive, .. } = keys.hints;
     rules::check_hints(read_only == Some(true), destructive == Some(true))?;
+    signature.listed_names().try_for_each(check_argument_name)?;
     let confirm = keys.confirm.as_deref().map(Question::new).transpose()?;
     let is_unknown =
         |name: &&str| signature.owner(name).is_none() || signature.listed_name(name) != *name;

@@ -100,6 +100,20 @@ impl Registry {
         Ok(Arc::new(item))
     }
 
+    /// Checks the links to tools that no macro has seen.
+    pub(crate) fn check_links(&self) -> Result<()> {
+        let index = self.items.read();
+        let is_listed =
+            |name: &str| index.get(List::Tools, name).is_some_and(|it| it.name() == name);
+        for item in index.items() {
+            if let Some(name) = item.links.iter().find(|name| !is_listed(name)) {
+                let problem = "which the server does not list: add it, or mend the link";
+                return Err(Error::fault(format!("{item} links to the tool `{name}`, {problem}")));
+            }
+        }
+        Ok(())
+    }
+
     /// Narrows the items of the whole process.
     pub(crate) fn choose(&self, choice: Choice) -> Result<()> {
         let mut items = self.items.write();

@@ -245,7 +245,11 @@ impl Signature {
     /// Whether `key` names an argument, and is not merely one that a map would take.
     pub(crate) fn declares(&self, key: &str) -> bool {
         let key = self.listed_name(key);
-        self.names().chain(self.raw_names.iter().map(String::as_str)).any(|name| name == key)
+        self.listed_names().any(|name| name == key)
+    }
+
+    pub(super) fn listed_names(&self) -> impl Iterator<Item = &str> {
+        self.names().chain(self.raw_names.iter().map(String::as_str))
     }
 
     /// Whether the handler may get a value for `name` although none was sent.

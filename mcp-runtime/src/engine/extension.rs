@@ -92,7 +92,7 @@ pub struct Setup {
     pub(crate) starters: Vec<Starter>,
 }
 
-pub(super) type Starter = Box<dyn FnOnce(Weak<Engine>) + Send>;
+pub(crate) type Starter = Box<dyn FnOnce(Weak<Engine>) + Send>;
 
 impl Setup {
     /// Adds a method, for clients of every revision. `serve` takes its parameters, and gives a result

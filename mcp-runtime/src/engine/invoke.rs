@@ -261,6 +261,11 @@ fn payload(
             if context.client_has(Quirk::ParsesTextAsStructuredContent) {
                 result.wrap_json_text();
             }
+            if result.structured.is_some()
+                && context.client_has(Quirk::HidesTextBesideStructuredContent)
+            {
+                result.embed_own_words();
+            }
             Ok(Payload::Tool(result))
         }
         (Outcome::Resource(contents), ItemDetails::Resource(resource)) => {

@@ -30,7 +30,7 @@ use crate::{
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
 pub use extension::Items;
-pub(crate) use extension::{CallHook, MoreInstructions, MoreValues, TopicSource};
+pub(crate) use extension::{CallHook, MoreInstructions, MoreValues, Starter, TopicSource};
 pub use extension::{ProtocolExtension, Setup};
 pub(crate) use invoke::Pipeline;
 pub(crate) use job::Job;
@@ -49,7 +49,7 @@ pub(crate) struct Engine {
     methods: MethodTable,
     pipeline: Arc<Pipeline>,
     limits: Arc<Limits>,
-    starters: Lock<Vec<extension::Starter>>,
+    starters: Lock<Vec<Starter>>,
 }
 
 impl Engine {

@@ -1,6 +1,8 @@
 //! The bugs of particular clients that the runtime works around. Other clients see no change.
 
+use mcp_runtime_core::wire::internal;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::{ToolResult, json};
 
@@ -8,6 +10,8 @@ use super::{ToolResult, json};
 pub(crate) enum Quirk<'a> {
     /// It needs `structuredContent` beside any text that is JSON but not an object.
     ParsesTextAsStructuredContent,
+    /// It keeps text blocks from its model if there is `structuredContent` beside them.
+    HidesTextBesideStructuredContent,
     /// It sends an argument of this name, which the tool did not ask for.
     AddsArgument(&'a str),
 }
@@ -15,6 +19,8 @@ pub(crate) enum Quirk<'a> {
 /// By the `name` of `clientInfo`. A workaround applies to every version, so it must be harmless to
 /// one that has been fixed.
 const QUIRKS: &[(&str, Quirk<'static>)] = &[
+    // Seen in 2.1.358. It takes the text for a copy of the JSON, and passes on only the other blocks.
+    ("claude-code", Quirk::HidesTextBesideStructuredContent),
     // Seen in 0.72.0. It parses a result's text, takes that as `structuredContent` if there is
     // none, and then fails the call, which has already run, unless it is an object.
     ("gemini-cli-mcp-client", Quirk::ParsesTextAsStructuredContent),
@@ -30,6 +36,20 @@ impl Quirk<'_> {
 }
 
 impl ToolResult {
+    /// The workaround for [`Quirk::HidesTextBesideStructuredContent`].
+    pub(crate) fn embed_own_words(&mut self) {
+        let Some(structured) = self.structured.as_deref().filter(|_| !self.is_error) else {
+            return;
+        };
+        let is_copy = |text: &str| {
+            let tree = |text: &str| serde_json::from_str::<Value>(text).ok();
+            text == structured || text.starts_with('{') && tree(text) == tree(structured)
+        };
+        let words =
+            self.content.iter_mut().filter(|it| it.as_text().is_some_and(|it| !is_copy(it)));
+        words.for_each(internal::embed_text);
+    }
+
     /// The workaround for [`Quirk::ParsesTextAsStructuredContent`].
     pub(crate) fn wrap_json_text(&mut self) {
         if self.structured.is_none()

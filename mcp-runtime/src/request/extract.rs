@@ -171,7 +171,8 @@ impl<T: DeserializeOwned> FromContext for Meta<T> {
 }
 
 /// A value that [middleware](crate::Call::insert) passed on, or that a tower layer put on the HTTP
-/// request. Without one the request fails; take an `Option` of this where it may be absent.
+/// request. `Extension<http::request::Parts>` is the head of that request. Without the value the
+/// request fails; take an `Option` of this where it may be absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extension<T>(pub T);
 

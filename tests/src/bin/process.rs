@@ -51,7 +51,10 @@ async fn main() -> mcp_runtime::Result<()> {
         return server![fail].mask_errors().serve_stdio().await;
     }
     let grace = std::env::var("GRACE_MS").ok().and_then(|text| text.parse().ok());
-    let server = server![noisy, cat, block, boom, fail, forge];
+    let mut server = server![noisy, cat, block, boom, fail, forge];
+    if let Ok(instructions) = std::env::var("INSTRUCTIONS") {
+        server = server.instructions(instructions);
+    }
     server
         .limits(|limits| limits.shutdown_grace = Duration::from_millis(grace.unwrap_or(3_600_000)))
         .run()

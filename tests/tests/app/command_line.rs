@@ -295,6 +295,7 @@ fn config_prints_each_clients_own_format() {
         ("claude-desktop", "mcpServers"),
         ("cursor", "mcpServers"),
         ("vscode", "servers"),
+        ("copilot", "mcpServers"),
         ("gemini", "mcpServers"),
     ] {
         let entry = succeed(&["config", client]);
@@ -315,6 +316,7 @@ fn config_with_remote_gives_a_url_and_no_program() {
         ("cursor", "mcpServers", json!({ "url": url })),
         ("vscode", "servers", json!({ "type": "http", "url": url })),
         ("gemini", "mcpServers", json!({ "type": "http", "url": url })),
+        ("copilot", "mcpServers", json!({ "type": "http", "url": url, "tools": ["*"] })),
         ("opencode", "mcp", json!({ "type": "remote", "url": url })),
     ] {
         assert_eq!(parse(&entry(client)), json!({ table: { "My-shell": server } }));

@@ -305,3 +305,60 @@ fn a_generic_state_behind_an_alias_is_missed_at_the_start() {
     let error = server![Hidden<Named>].build().unwrap_err().to_string();
     assert!(error.contains("tool `hidden` takes `State<"), "{error}");
 }
+
+struct Labeller {
+    labels: Vec<String>,
+}
+
+#[handlers(scopes = ["forge"])]
+impl Labeller {
+    fn labels(&self, typed: String) -> Vec<&str> {
+        let matches = move |label: &&str| label.starts_with(&typed);
+        self.labels.iter().map(String::as_str).filter(matches).collect()
+    }
+
+    async fn all(self: Arc<Self>) -> mcp_runtime::Result<Vec<mcp_runtime::Resource>> {
+        mcp_runtime::tokio::task::yield_now().await;
+        let link = |label| mcp_runtime::Resource::new(format!("forge://{label}"), label);
+        Ok(self.labels.iter().map(link).collect::<Result<_, _>>()?)
+    }
+
+    #[resource(uri = "forge://{label}", list = Self::all)]
+    fn label(#[arg(complete = Self::labels)] label: String) -> String {
+        label
+    }
+
+    /// Merge.
+    #[tool(scopes = ["merge", "forge"])]
+    fn merge() {}
+}
+
+fn labeller() -> mcp_runtime::Result<Server> {
+    server![Labeller].state(Labeller { labels: vec!["bug".into(), "docs".into()] }).build()
+}
+
+#[test]
+fn a_callback_takes_self() {
+    let mut wire = connect(labeller());
+    assert_eq!(listed(&mut wire, "resources", "uri"), json!(["forge://bug", "forge://docs"]));
+    let typed = json!({
+        "ref": { "type": "ref/resource", "uri": "forge://{label}" },
+        "argument": { "name": "label", "value": "d" },
+    });
+    assert_eq!(wire.result("completion/complete", typed)["completion"]["values"], json!(["docs"]));
+}
+
+#[mcp_runtime::test]
+async fn the_scopes_of_a_block_are_needed_beside_a_methods_own() {
+    let holding = |scopes: &[&str]| {
+        let caller = mcp_runtime::Caller::new("ada").with_scopes(scopes.iter().copied());
+        Client::new(labeller().unwrap()).with_caller(caller)
+    };
+    assert_eq!(holding(&["merge"]).read("forge://bug").await.unwrap_err().code(), 403);
+    assert_eq!(holding(&["forge"]).read("forge://bug").await.unwrap().text(), "bug");
+    for too_few in ["merge", "forge"] {
+        let refusal = holding(&[too_few]).call("merge", ()).await.unwrap_err();
+        assert_eq!(refusal.data().unwrap()["scopes"], json!(["merge", "forge"]));
+    }
+    assert!(!holding(&["merge", "forge"]).call("merge", ()).await.unwrap().is_error());
+}

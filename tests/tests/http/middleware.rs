@@ -159,3 +159,24 @@ async fn the_limit_can_count_by_any_key_and_forgets_when_it_is_full() {
         assert_eq!(client.call_with("echo", params).await.status, status, "{tenant}");
     }
 }
+
+/// Show the request's head.
+#[tool]
+fn head(Extension(parts): Extension<axum::http::request::Parts>) -> String {
+    format!("{} {} {:?}", parts.method, parts.uri.path(), parts.headers["x-team"])
+}
+
+#[tokio::test]
+async fn the_head_of_an_http_request_is_an_extension() {
+    let served = serve(server![head].build()).await;
+    for revision in ERAS {
+        let client = served.connect(revision).await;
+        let said = client.call("head", json!({})).also("x-team", "blue").await.text().await;
+        assert_eq!(said, r#"POST /mcp "blue""#);
+        let on_stdio = Wire::new(&served.server, revision).call("head", json!({}));
+        assert_eq!(
+            on_stdio["content"][0]["text"],
+            "this needs an HTTP request, and the call came by none"
+        );
+    }
+}

@@ -272,3 +272,29 @@ fn a_tool_can_fail_with_a_whole_result() {
         (&json!(true), &json!("try 1"))
     );
 }
+
+#[tokio::test]
+async fn a_librarys_error_gets_words_for_the_client_and_stays_on_the_server() {
+    /// Read a port.
+    #[tool]
+    fn port(text: &str) -> mcp_runtime::Result<u16> {
+        let port: u16 = text.parse().or_invalid_params("that is no port")?;
+        let known = [80, 443].into_iter().find(|known| *known == port).or_fail("it is closed")?;
+        Ok(anyhow::Context::context(u8::try_from(known), "a secret")?.into())
+    }
+
+    let client = mcp_runtime::testing::Client::new(server![port].build().unwrap());
+    for (text, said) in
+        [("80", "80"), ("x", "that is no port"), ("22", "it is closed"), ("443", "internal error")]
+    {
+        let text = client.call("port", json!({ "text": text })).await.unwrap().text();
+        assert!(
+            text.starts_with(said) && !text.contains("digit") && !text.contains("secret"),
+            "{text}"
+        );
+    }
+    assert_eq!(
+        format!("{:#}", port("x").unwrap_err()),
+        "that is no port: invalid digit found in string"
+    );
+}

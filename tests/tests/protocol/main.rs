@@ -8,6 +8,7 @@ mod catalog;
 mod client;
 mod errors;
 mod fields;
+mod files;
 mod foreign_results;
 mod generate;
 mod messages;

@@ -144,3 +144,17 @@ fn a_masked_error_is_on_stderr_though_the_program_has_set_up_no_log() {
     let line = stderr.lines().find(|line| line.contains(id)).unwrap();
     assert!(line.contains("no ledger: disk full") && line.contains("`.mask_errors()`"), "{line}");
 }
+
+#[test]
+fn instructions_that_a_client_would_cut_give_a_warning_at_the_start() {
+    for (length, is_cut) in [(4096, false), (4097, true)] {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_process"));
+        let output = command.env("INSTRUCTIONS", "é".repeat(length)).output().unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(
+            log.contains("Claude Code gives its model only the first 4096"),
+            is_cut,
+            "{log}"
+        );
+    }
+}

@@ -2,7 +2,7 @@
 //! the threads that serve other requests.
 
 use anyhow::{Context, Result, ensure};
-use mcp_runtime::{Emitter, Notifier, prelude::*, tokio::runtime::Handle};
+use mcp_runtime::{Emitter, Notifier, prelude::*};
 
 use crate::{
     User,
@@ -99,7 +99,7 @@ fn add_note(
         author: note.author.clone(),
     };
     // The note is saved, and an error would have the model add it again.
-    if let Err(error) = Handle::current().block_on(events.emit(added)) {
+    if let Err(error) = events.blocking_emit(added) {
         eprintln!("subscribers were not told of note {}: {error}", note.id);
     }
     Ok(note.into())

@@ -27,18 +27,20 @@ pub(super) enum ClientApp {
     Cursor,
     VsCode,
     Codex,
+    Copilot,
     Gemini,
     Opencode,
 }
 
 impl ClientApp {
     /// Each client, and its name on the command line.
-    pub(super) const ALL: [(Self, &str); 7] = [
+    pub(super) const ALL: [(Self, &str); 8] = [
         (Self::ClaudeDesktop, "claude-desktop"),
         (Self::ClaudeCode, "claude-code"),
         (Self::Cursor, "cursor"),
         (Self::VsCode, "vscode"),
         (Self::Codex, "codex"),
+        (Self::Copilot, "copilot"),
         (Self::Gemini, "gemini"),
         (Self::Opencode, "opencode"),
     ];
@@ -69,6 +71,7 @@ impl ClientApp {
             }
             Self::VsCode => "VS Code: add to .vscode/mcp.json",
             Self::Codex => "Codex: add to ~/.codex/config.toml",
+            Self::Copilot => "Copilot CLI: add to ~/.copilot/mcp-config.json",
             Self::Gemini => {
                 "Gemini CLI: add to .gemini/settings.json, or to ~/.gemini/settings.json for all projects"
             }
@@ -81,7 +84,11 @@ impl ClientApp {
     /// The key under which the client's settings list their servers.
     fn table(self) -> &'static str {
         match self {
-            Self::ClaudeDesktop | Self::ClaudeCode | Self::Cursor | Self::Gemini => "mcpServers",
+            Self::ClaudeDesktop
+            | Self::ClaudeCode
+            | Self::Copilot
+            | Self::Cursor
+            | Self::Gemini => "mcpServers",
             Self::VsCode => "servers",
             Self::Codex => "mcp_servers",
             Self::Opencode => "mcp",
@@ -144,13 +151,18 @@ impl Launch {
     }
 
     fn json(&self, client: ClientApp) -> Value {
-        use ClientApp::{ClaudeCode, ClaudeDesktop, Codex, Cursor, Gemini, Opencode, VsCode};
+        use ClientApp::{
+            ClaudeCode, ClaudeDesktop, Codex, Copilot, Cursor, Gemini, Opencode, VsCode,
+        };
 
         let Self { path, arguments, secrets, fallback } = self;
         let mut entry = match client {
             ClaudeDesktop | Codex | Gemini => json!({ "command": path, "args": arguments }),
             ClaudeCode | Cursor | VsCode => {
                 json!({ "type": "stdio", "command": path, "args": arguments })
+            }
+            Copilot => {
+                json!({ "type": "stdio", "command": path, "args": arguments, "tools": ["*"] })
             }
             Opencode => {
                 let command: Vec<_> = [path].into_iter().chain(arguments).collect();
@@ -161,7 +173,7 @@ impl Launch {
             match client {
                 // It expands no variables, so the user must fill this in.
                 ClaudeDesktop => entry["env"][name] = format!("<{name}>").into(),
-                ClaudeCode | Gemini => entry["env"][name] = format!("${{{name}}}").into(),
+                ClaudeCode | Copilot | Gemini => entry["env"][name] = format!("${{{name}}}").into(),
                 Cursor | VsCode => entry["env"][name] = format!("${{env:{name}}}").into(),
                 Opencode => entry["environment"][name] = format!("{{env:{name}}}").into(),
                 Codex => entry["env_vars"] = json!(secrets),
@@ -226,7 +238,9 @@ impl ConfigEntry {
     }
 
     fn json(&self, client: ClientApp) -> Value {
-        use ClientApp::{ClaudeCode, ClaudeDesktop, Codex, Cursor, Gemini, Opencode, VsCode};
+        use ClientApp::{
+            ClaudeCode, ClaudeDesktop, Codex, Copilot, Cursor, Gemini, Opencode, VsCode,
+        };
 
         let entry = match &self.target {
             Destination::Program(launch) => launch.json(client),
@@ -235,6 +249,7 @@ impl ConfigEntry {
                 ClaudeDesktop => return json!({ "name": self.name, "url": url }),
                 Codex | Cursor => json!({ "url": url }),
                 ClaudeCode | Gemini | VsCode => json!({ "type": "http", "url": url }),
+                Copilot => json!({ "type": "http", "url": url, "tools": ["*"] }),
                 Opencode => json!({ "type": "remote", "url": url }),
             },
         };

@@ -67,12 +67,15 @@ impl Kind {
 
 pub trait Known {
     const KIND: Kind;
+    /// Why one of its fields cannot be a tool's argument.
+    const BAD_FIELD_NAME: Option<&'static str> = None;
 }
 
 pub struct Inspect<T>(PhantomData<T>);
 
 pub trait Otherwise {
     const KIND: Kind = Kind::Unknown;
+    const BAD_FIELD_NAME: Option<&'static str> = None;
     const IS_PAYLOAD: bool = false;
     const IS_STATE: bool = false;
     const NEEDS_CALLER: bool = false;
@@ -92,6 +95,7 @@ impl<T> Otherwise for Inspect<T> {}
 
 impl<T: Known> Inspect<T> {
     pub const KIND: Kind = T::KIND;
+    pub const BAD_FIELD_NAME: Option<&'static str> = T::BAD_FIELD_NAME;
 }
 
 #[cfg(feature = "events")]
@@ -182,4 +186,8 @@ known!(Kind::List => [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSe
 known!(Kind::List => [T, const N: usize] [T; N], [A, B] (A, B), [A, B, C] (A, B, C));
 known!(Kind::Map => [K, V] BTreeMap<K, V>, [K, V, S] HashMap<K, V, S>);
 known!(Kind::Map => [] serde_json::Map<String, serde_json::Value>);
-known!(T::KIND => [T: Known] Option<T>);
+
+impl<T: Known> Known for Option<T> {
+    const KIND: Kind = T::KIND;
+    const BAD_FIELD_NAME: Option<&'static str> = T::BAD_FIELD_NAME;
+}

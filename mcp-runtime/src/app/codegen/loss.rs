@@ -84,18 +84,8 @@ pub const fn loss_of(
         Some(Some(loss)) => Some(loss),
         None if is_text => None,
         None if !is_container || arguments.is_empty() => Some(opaque),
-        _ => first_loss(arguments),
+        _ => super::first_flaw(arguments),
     }
-}
-
-pub const fn first_loss(mut losses: &[Loss]) -> Loss {
-    while let [first, rest @ ..] = losses {
-        if first.is_some() {
-            return *first;
-        }
-        losses = rest;
-    }
-    None
 }
 
 macro_rules! whole {

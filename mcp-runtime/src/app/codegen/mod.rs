@@ -11,12 +11,12 @@ mod verdict;
 
 pub use kind::{Inspect, Kind, Known};
 #[cfg(feature = "events")]
-pub use loss::{Depth, Fields, FullDepth, Loss, Nested, first_loss, loss_of};
+pub use loss::{Depth, Fields, FullDepth, Loss, Nested, loss_of};
 pub use mcp_runtime_core::annotation::is_priority;
 #[cfg(feature = "login")]
 pub use needs::LoginWith;
 pub use needs::{Members, Needs, TakenBy, Wants, WantsSelf, receiver};
-pub use verdict::{Portable, Verdict, is_at_most, require, table_size};
+pub use verdict::{Portable, Verdict, first_flaw, is_at_most, require, table_size};
 
 pub use super::{builder::builder, package::Package};
 #[cfg(feature = "events")]

@@ -14,6 +14,13 @@ pub const fn require(holds: bool, message: &str) {
     assert!(holds, "{}", message);
 }
 
+pub const fn first_flaw(mut flaws: &[Option<&'static str>]) -> Option<&'static str> {
+    while let [None, rest @ ..] = flaws {
+        flaws = rest;
+    }
+    if let [first, ..] = flaws { *first } else { None }
+}
+
 /// Whether `a <= b`, where either may be an `f32` that widening has moved: 0.1 to 0.10000000149.
 /// What this lets through by mistake, the check at start-up finds.
 #[expect(clippy::cast_possible_truncation, reason = "rounding is the point")]
@@ -56,7 +63,7 @@ pub struct Verdict<const MEMBERS: usize> {
 
 impl<const MEMBERS: usize> Verdict<MEMBERS> {
     /// `SLOTS` is the [`table_size`] of the members. Only a whole server must list every view,
-    /// every tool that a skill links to, and every event that is emitted.
+    /// every tool that is linked to, and every event that is emitted.
     pub const fn of<const SLOTS: usize>(members: &'static [Entry], is_server: bool) -> Self {
         let mut table = ClaimTable { slots: [None; SLOTS], is_whole: true };
         let mut verdict = Self { faults: [None; MEMBERS], entry: Entry::Set(members) };
@@ -67,7 +74,7 @@ impl<const MEMBERS: usize> Verdict<MEMBERS> {
         }
         while is_server && table.is_whole && index > 0 {
             index -= 1;
-            verdict.record(index, table.unlisted(members[index]));
+            verdict.record(index, table.unlisted(members[index], None));
         }
         verdict
     }
@@ -127,6 +134,12 @@ impl<const MEMBERS: usize> Verdict<MEMBERS> {
                 item.place,
                 " takes an `Emitter` of a type that is no event's payload: write an `#[event]` \
                  whose first parameter borrows that type, and list it",
+            ]),
+            Some(Fault::UnlistedTool(ToolLink { place, name, is_in_skill: false, .. })) => fail(&[
+                place,
+                " links to the tool `",
+                name,
+                "`, which the server does not list: add it, or mend the link",
             ]),
             Some(Fault::UnlistedTool(ToolLink { place, name, .. })) => fail(&[
                 place,
@@ -247,6 +260,12 @@ pub const fn table_size(members: &[Entry]) -> usize {
     count(members) * 2 + 1
 }
 
+/// A set that is listed with `as`, and the next such set around it.
+struct PrefixedSet<'a> {
+    prefix: &'static str,
+    outer: Option<&'a Self>,
+}
+
 /// A hash table, because comparing every pair is too slow for a constant.
 struct ClaimTable<const SLOTS: usize> {
     /// Each claimant, by the key of its final name.
@@ -329,22 +348,38 @@ impl<const SLOTS: usize> ClaimTable<SLOTS> {
         None
     }
 
-    const fn unlisted(&self, entry: Entry) -> Option<Fault> {
+    /// Whether a tool has `key` within `set`, or within one of the sets around that.
+    const fn has_tool(&self, key: u128, set: Option<&PrefixedSet<'_>>) -> bool {
+        let mut listed = key;
+        let mut around = set;
+        while let Some(PrefixedSet { prefix, outer }) = around {
+            listed = fingerprint(prefix, fingerprint("_", listed));
+            around = *outer;
+        }
+        matches!(self.slots[self.position(listed)], Some((_, Claimant { is_alias: false, .. })))
+            || matches!(set, Some(set) if self.has_tool(key, set.outer))
+    }
+
+    const fn unlisted(&self, entry: Entry, set: Option<&PrefixedSet<'_>>) -> Option<Fault> {
         match entry {
-            Entry::Item(tool @ Claim { view: Some(Entry::Item(view)), .. })
-                if self.slots[self.position(view.key)].is_none() =>
+            Entry::Item(tool @ Claim { view: Some(view), .. })
+                if let Some(view) = view.claim()
+                    && self.slots[self.position(view.key)].is_none() =>
             {
                 Some(Fault::UnlistedView { tool, view })
             }
             Entry::Item(item) => self.unlisted_event(item),
-            Entry::Link(link) => match self.slots[self.position(link.key)] {
-                Some((_, Claimant { is_alias: false, .. })) => None,
-                _ => Some(Fault::UnlistedTool(link)),
-            },
-            Entry::Prefixed(_, member) => self.unlisted(*member),
+            Entry::Link(link)
+                if !self.has_tool(link.key, if link.is_in_skill { None } else { set }) =>
+            {
+                Some(Fault::UnlistedTool(link))
+            }
+            Entry::Prefixed(prefix, member) => {
+                self.unlisted(*member, Some(&PrefixedSet { prefix, outer: set }))
+            }
             Entry::Set(mut members) => {
                 while let [first, rest @ ..] = members {
-                    if let Some(fault) = self.unlisted(*first) {
+                    if let Some(fault) = self.unlisted(*first, set) {
                         return Some(fault);
                     }
                     members = rest;

@@ -10,6 +10,7 @@ use std::{
 
 use serde::Serialize;
 use serde_json::value::RawValue;
+use tokio::runtime::Handle;
 
 use super::{Events, channel::Channel, occurrence::OccurrenceRecord};
 use crate::{
@@ -32,13 +33,20 @@ pub struct Emitter<T> {
     channel: Arc<Channel>,
     /// `None` stands for the time of each `emit`.
     occurred: Option<SystemTime>,
+    /// For a thread of the author's own.
+    runtime: Option<Handle>,
     payload: PhantomData<fn(T)>,
 }
 
 impl<T: 'static> Emitter<T> {
     pub(crate) fn new(events: &Events) -> Result<Self> {
         let channel = events.channel(TypeId::of::<T>(), type_name::<T>())?;
-        Ok(Self { channel, occurred: None, payload: PhantomData })
+        Ok(Self {
+            channel,
+            occurred: None,
+            runtime: Handle::try_current().ok(),
+            payload: PhantomData,
+        })
     }
 
     /// An emitter whose occurrences have `time` as their `timestamp`, for what the server learns of
@@ -62,6 +70,26 @@ impl<T: Serialize> Emitter<T> {
     pub async fn emit_with_id(&self, id: impl Into<String>, payload: T) -> Result<()> {
         let record = self.record(id.into(), &payload)?;
         self.channel.append(&record).await
+    }
+
+    /// [`emit`](Self::emit), for a plain `fn` or a thread.
+    ///
+    /// # Panics
+    ///
+    /// In async code, as tokio's `blocking_send` does.
+    pub fn blocking_emit(&self, payload: T) -> Result<()> {
+        self.blocking_emit_with_id(crypto::random_id(), payload)
+    }
+
+    /// [`emit_with_id`](Self::emit_with_id), for a plain `fn` or a thread.
+    ///
+    /// # Panics
+    ///
+    /// In async code.
+    pub fn blocking_emit_with_id(&self, id: impl Into<String>, payload: T) -> Result<()> {
+        let runtime = Handle::try_current().ok().or_else(|| self.runtime.clone());
+        let missing = || Error::fault("take this `Emitter` inside the server's tokio runtime");
+        runtime.ok_or_else(missing)?.block_on(self.emit_with_id(id, payload))
     }
 
     fn record(&self, id: String, payload: &T) -> Result<OccurrenceRecord> {
@@ -107,7 +135,7 @@ impl<T: 'static> FromContext for Emitter<T> {
 
 impl<T> Clone for Emitter<T> {
     fn clone(&self) -> Self {
-        Self { channel: Arc::clone(&self.channel), ..*self }
+        Self { channel: Arc::clone(&self.channel), runtime: self.runtime.clone(), ..*self }
     }
 }
 

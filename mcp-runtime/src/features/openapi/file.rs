@@ -1,17 +1,14 @@
 //! The bytes of a file that a client gives in base64, with a name and a type for them.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use mcp_runtime_core::mime_type::MimeType;
 
 use super::{style::refusal, value};
-use crate::base::{Result, excerpt};
+use crate::base::{Result, excerpt, file};
 
 const ANY_BYTES: &str = "application/octet-stream";
 
 pub(super) fn decode(json: &str) -> Result<Vec<u8>> {
-    // `base64` and MIME wrap their lines.
-    let text: String = value::text(json).split_ascii_whitespace().collect();
-    BASE64_STANDARD.decode(text).map_err(|_| refusal("expected the bytes in padded base64"))
+    file::decode(&value::text(json)).ok_or_else(|| refusal("expected the bytes in padded base64"))
 }
 
 /// The type that the signature or the `name` shows, if it is among the `taken` types and ranges.

@@ -4,7 +4,6 @@
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::de::IgnoredAny;
 
 use super::{
@@ -14,6 +13,7 @@ use super::{
     wording::{self, BrokenRule, Measure},
 };
 use crate::{
+    base::file,
     protocol::{
         json,
         scanner::{Quoted, Scanner},
@@ -132,7 +132,7 @@ impl<'a> ValueReader<'a> {
     }
 
     fn decode(&self, branch: &Branch, text: &str) -> Result<JsonToken<'a>> {
-        let Ok(bytes) = BASE64_STANDARD.decode(text) else {
+        let Some(bytes) = file::decode(text) else {
             let expected = "padded base64, or an array of numbers from 0 to 255";
             let found = || wording::shown_text(text);
             return Err(

@@ -256,7 +256,10 @@ fn rules(schema: &Object) -> String {
     let sentences = [
         range(schema),
         length(schema, ["minLength", "maxLength"], ["character", "characters"]),
-        length(schema, ["minItems", "maxItems"], ["item", "items"]),
+        match list_of_bytes(schema) {
+            Some(list) => bytes_length(schema).or_else(|| bytes_length(list)),
+            None => length(schema, ["minItems", "maxItems"], ["item", "items"]),
+        },
         length(schema, ["minProperties", "maxProperties"], ["entry", "entries"]),
         pattern.map(|pattern| format!("Must match `{pattern}`.")),
         default(schema),
@@ -301,6 +304,18 @@ fn length(schema: &Object, [min, max]: [&str; 2], [one, many]: [&str; 2]) -> Opt
         (Some(fewest), None) => format!("At least {}.", count(fewest)),
         (None, Some(most)) => format!("At most {}.", count(most)),
     })
+}
+
+/// The length of bytes, which their base64 cannot say in a keyword. A parameter's own `len` stands
+/// beside the union, and that of a field in its branch for lists.
+fn bytes_length(schema: &Object) -> Option<String> {
+    length(schema, ["minItems", "maxItems"], ["byte", "bytes"])
+}
+
+/// For bytes, the branch that takes them as a list.
+fn list_of_bytes(schema: &Object) -> Option<&Object> {
+    let [text, list, ..] = &schema.get("anyOf")?.as_array()?[..] else { return None };
+    list.as_object().filter(|_| text["description"] == portable::IN_BASE64)
 }
 
 fn default(schema: &Object) -> Option<String> {

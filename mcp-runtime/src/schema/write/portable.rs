@@ -104,10 +104,15 @@ pub(super) fn remove_null(schema: &mut Object) {
     simplify_union(schema, SchemaUse::Input);
 }
 
-/// Lets a list of bytes be a string too.
+/// Lets a list of bytes be a string too. That comes first, because a model takes the first that fits.
 fn offer_base64(schema: &mut Object) {
-    add_branch(schema, json!({ "type": "string", "description": "The bytes in base64." }));
+    add_branch(schema, json!({ "type": "string", "description": IN_BASE64 }));
+    if let Some(Value::Array(branches)) = schema.get_mut("anyOf") {
+        branches.rotate_right(1);
+    }
 }
+
+pub(super) const IN_BASE64: &str = "The bytes in base64.";
 
 /// Makes `schema` admit the values of `branch` too. What it says in words stays outside the union.
 fn add_branch(schema: &mut Object, branch: Value) {

@@ -85,3 +85,36 @@ async fn a_payload_may_contain_itself_and_the_usual_foreign_types() -> Result<()
     assert_eq!(threads.next().await?.data::<Thread>()?.labels, ["open"]);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plain_fn_and_a_thread_emit_without_awaiting() -> Result<()> {
+    #[data]
+    struct Rung {
+        times: u32,
+    }
+
+    /// The bell has rung.
+    #[event]
+    fn rung(event: &Rung) -> bool {
+        event.times > 0
+    }
+
+    /// Ring the bell.
+    #[tool]
+    fn ring(bell: mcp_runtime::Emitter<Rung>) -> Result<()> {
+        bell.blocking_emit(Rung { times: 1 })
+    }
+
+    let server = server![rung, ring].build()?;
+    let mut wire = Wire::new(&server, STATELESS);
+    let cursor = wire.result("events/poll", json!({ "name": "rung" }))["cursor"].take();
+    assert_eq!(wire.call("ring", json!({})).get("isError"), None);
+    let bell = server.emitter()?;
+    std::thread::spawn(move || bell.blocking_emit_with_id("two", Rung { times: 2 }))
+        .join()
+        .unwrap()?;
+    let polled = wire.result("events/poll", json!({ "name": "rung", "cursor": cursor }));
+    assert_eq!(polled["events"][0]["data"]["times"], 1, "{polled}");
+    assert_eq!(polled["events"][1]["data"]["times"], 2, "{polled}");
+    Ok(())
+}

@@ -2,5 +2,6 @@
 
 mod completion;
 mod dynamic;
+mod links;
 mod listing;
 mod startup;

@@ -1,7 +1,9 @@
 //! Mistakes that only a schema can show stop the start, and name the item.
 
 use mcp_runtime::{DynamicTool, prelude::*};
-use serde_json::{Value, json};
+use serde_json::Value;
+#[cfg(feature = "full")]
+use serde_json::json;
 
 #[track_caller]
 fn assert_refused(built: mcp_runtime::Result<Server>, opening: &str) {
@@ -107,4 +109,41 @@ fn a_tool_made_at_run_time_cannot_take_a_listed_name() {
 #[test]
 fn a_page_cannot_be_empty() {
     assert_refused(server![].page_size(0).build(), "`page_size` must be at least 1");
+}
+
+#[test]
+fn a_name_for_which_a_client_drops_the_tool_is_refused_however_it_is_given() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Query {
+        #[serde(rename = "$top")]
+        top: u32,
+    }
+
+    /// Lists.
+    #[tool]
+    fn rows(#[arg(flatten)] query: Query) -> u32 {
+        query.top
+    }
+
+    /// Lists, under names that do no harm: one is not listed, and one lies a level down.
+    #[tool]
+    fn harmless(#[arg(alias = "$skip")] skip: u32, query: Query) -> u32 {
+        skip + query.top
+    }
+
+    let refusal = "tool `rows`: Claude Code drops a tool that has an argument named `$top`";
+    assert_refused(server![rows].build(), refusal);
+
+    let server = server![harmless].build().unwrap();
+    let tool = || DynamicTool::new("rows", |_: serde_json::Map<String, Value>, _| async {});
+    let schema = serde_json::json!({ "type": "object", "properties": { "$top": {} } });
+    let descriptor = serde_json::Map::from_iter([("inputSchema".to_owned(), schema.clone())]);
+    for added in [
+        tool().argument::<u32>("$top", "How many."),
+        tool().described_by(descriptor),
+        #[cfg(feature = "full")]
+        tool().input_schema(schema),
+    ] {
+        assert_refused(server.catalog().add_tool(added).map(|()| server.clone()), refusal);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_runtime::{Revision, prelude::*};
+use mcp_runtime::{Revision, Structured, prelude::*};
 use serde_json::{Value, json};
 use tests::{ERAS, wire::Wire};
 
@@ -25,6 +25,12 @@ fn fail(text: String) -> Result<(), String> {
 #[tool]
 fn list() -> Vec<u32> {
     vec![1, 2]
+}
+
+/// Return a list, and words.
+#[tool]
+fn worded() -> Structured<Vec<u32>> {
+    Structured::new(vec![1, 2]).with_text("Two are left.")
 }
 
 /// Have the argument.
@@ -66,6 +72,7 @@ fn call(client: &str, era: Revision, tool: &str, arguments: &Value) -> Value {
         say,
         fail,
         list,
+        worded,
         queue,
         gather,
         #[cfg(feature = "full")]
@@ -134,5 +141,18 @@ fn the_argument_that_gemini_adds_is_dropped_unless_the_tool_has_it() {
         for other in OTHERS {
             assert_eq!(call(other, era, "say", &with_text)["isError"], true);
         }
+    }
+}
+
+#[test]
+fn claude_code_alone_gets_the_words_beside_structured_content_as_a_resource() {
+    let none = json!({});
+    for era in ERAS {
+        let result = call("claude-code", era, "worded", &none);
+        assert_eq!(result["structuredContent"], json!({ "result": [1, 2] }));
+        assert_eq!(result["content"][0]["resource"]["text"], "Two are left.");
+        assert_eq!(call(GEMINI, era, "worded", &none)["content"][0]["text"], "Two are left.");
+        let copy = call("claude-code", era, "list", &none);
+        assert_eq!(copy["content"], json!([{ "type": "text", "text": r#"{"result":[1,2]}"# }]));
     }
 }
