@@ -42,7 +42,7 @@ impl Counter {
 #[resource(toolset = "")] //~
 fn empty() -> String { String::new() }
 
-#[handlers(Guarded, scopes = ["admin"])] //~
+#[handlers(Guarded, timeout = "5s")] //~
 impl Counter {}
 
 trait Api { fn ping(&self); }
