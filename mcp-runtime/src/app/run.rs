@@ -100,14 +100,15 @@ impl Server {
             self.shutdown();
             signals.next().await;
         };
+        let served = async {
+            let result = serving.await;
+            self.close_mounts().await;
+            result
+        };
         tokio::select! {
-                   result = async {
-        let result = serving.await;
-        self.close_mounts().await;
-        result
-        } => result,
-                   () = signalled => Ok(()),
-               }
+            result = served => result,
+            () = signalled => Ok(()),
+        }
     }
 }
 
