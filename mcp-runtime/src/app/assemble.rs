@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Server, builder::Blueprint, server::ServerParts, settings::variables};
+use super::{Server, builder::Blueprint, settings::variables};
 use crate::{
     base::{Error, Lifecycle, Quota, Result, TypeMap, Workers},
     catalog::{Catalog, Definition, Entry, ItemHook, NewItem, Offer, Registry},
@@ -183,7 +183,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
     let trace = Arc::new(Trace::new(settings.trace));
     let context = TransportContext { info, limits, engine, hub, workers, memory, lifecycle, trace };
     let transport = Arc::new(context);
-    Ok(Server::new(ServerParts {
+    Ok(Server {
         #[cfg(feature = "http")]
         http: crate::transport::http::HttpContext {
             server: Arc::clone(&transport),
@@ -201,7 +201,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         author_options: settings.author_options,
         #[cfg(feature = "package")]
         package: settings.package,
-    }))
+    })
 }
 
 #[cfg(feature = "http")]

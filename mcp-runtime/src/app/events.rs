@@ -30,7 +30,7 @@ impl Server {
     /// # }
     /// ```
     pub fn emitter<T: 'static>(&self) -> Result<Emitter<T>> {
-        let events = self.transport().engine.service();
+        let events = self.transport.engine.service();
         Emitter::new(&*events.ok_or_else(|| Error::fault("the server has no events"))?)
     }
 }

@@ -97,7 +97,7 @@ impl Server {
     ///
     /// Fails if an item has `scopes` and the server has no verifier.
     pub fn http_service(&self) -> Result<HttpService> {
-        HttpService::new(self.http())
+        Ok(HttpService(Endpoint::new(&self.http)?.into()))
     }
 
     /// Serves Streamable HTTP at `/mcp`, with `/health` and `/ready`, until SIGTERM or Ctrl-C.
@@ -112,7 +112,7 @@ impl Server {
         let address = address::resolvable(address);
         async move {
             // A setting that would stop the start is found before anything listens.
-            let endpoint = Endpoint::new(server.http())?;
+            let endpoint = Endpoint::new(&server.http)?;
             let serving = async {
                 let listener = HttpListener::bind(&endpoint, &address).await?;
                 let announcement = listener.announcement(&server.info().name);
@@ -130,7 +130,7 @@ impl Server {
     ) -> impl Future<Output = Result<()>> + Send + use<> {
         let server = self.clone();
         async move {
-            let endpoint = Endpoint::new(server.http())?;
+            let endpoint = Endpoint::new(&server.http)?;
             let listener = HttpListener::new(&endpoint, listener)?;
             endpoint.serve(listener, None).await
         }

@@ -57,7 +57,7 @@ impl Server {
             // Boxed, so that a server on stdio does not carry the commands in its future.
             Box::pin(command).await
         };
-        let trace = Arc::clone(&self.transport().trace);
+        let trace = Arc::clone(&self.transport.trace);
         Box::pin(async move {
             let outcome = work.await;
             trace.flush();
@@ -83,7 +83,7 @@ impl Server {
         #[cfg(feature = "http")]
         if let Some(address) = address {
             if words.len() < arguments.len() {
-                self.http().settings.no_login.get_or_init(|| true);
+                self.http.settings.no_login.get_or_init(|| true);
             }
             return self.serve_http(address).await;
         }

@@ -35,9 +35,7 @@ use crate::{
 /// # app().unwrap();
 /// ```
 #[derive(Clone)]
-pub struct Server(Arc<ServerParts>);
-
-pub(super) struct ServerParts {
+pub struct Server {
     pub(super) transport: Arc<TransportContext>,
     pub(super) registry: Arc<Registry>,
     pub(super) notifier: Arc<Notifier>,
@@ -53,37 +51,15 @@ pub(super) struct ServerParts {
 }
 
 impl Server {
-    pub(super) fn new(parts: ServerParts) -> Self {
-        Self(Arc::new(parts))
-    }
-
-    pub(super) fn transport(&self) -> &Arc<TransportContext> {
-        &self.0.transport
-    }
-
     pub(super) fn info(&self) -> &ServerInfo {
-        &self.0.transport.info
-    }
-
-    pub(super) fn registry(&self) -> &Registry {
-        &self.0.registry
-    }
-
-    #[cfg(feature = "http")]
-    pub(super) fn http(&self) -> crate::transport::http::HttpContext {
-        self.0.http.clone()
-    }
-
-    #[cfg(all(feature = "cli", feature = "mount"))]
-    pub(super) fn has_mounts(&self) -> bool {
-        !self.0.mounts.is_empty()
+        &self.transport.info
     }
 
     /// Ends the children and the sessions of mounts.
     #[cfg_attr(not(feature = "mount"), expect(clippy::unused_async))]
     pub(super) async fn close_mounts(&self) {
         #[cfg(feature = "mount")]
-        self.0.mounts.close().await;
+        self.mounts.close().await;
     }
 
     /// The items of mounts, as the user who started the process is offered them.
@@ -95,25 +71,15 @@ impl Server {
             use crate::request::{Origin, Principal};
             let request = crate::protocol::RpcRequest::new("tools/list", "{}")?;
             let context =
-                self.transport().engine.context(request, Origin::new(Principal::Local, None));
-            Ok(self.registry().accept(self.0.mounts.all_items(&context).await?))
+                self.transport.engine.context(request, Origin::new(Principal::Local, None));
+            Ok(self.registry.accept(self.mounts.all_items(&context).await?))
         }
         #[cfg(not(feature = "mount"))]
         Ok(Vec::new())
     }
 
     pub(super) fn states(&self) -> &Arc<States> {
-        self.0.transport.engine.states()
-    }
-
-    #[cfg(feature = "cli")]
-    pub(super) fn author_options(&self) -> &super::cli::AuthorOptions {
-        &self.0.author_options
-    }
-
-    #[cfg(feature = "package")]
-    pub(super) fn package(&self) -> &'static super::package::Package {
-        self.0.package
+        self.transport.engine.states()
     }
 
     /// One of the server's states, for work beside the handlers. If it comes from
@@ -150,26 +116,26 @@ impl Server {
     /// A handle that tells clients of changes to resources. Get it before serving: from then on the
     /// server says that its resources can be subscribed to.
     pub fn notifier(&self) -> Notifier {
-        self.0.notifier.hand_out()
+        self.notifier.hand_out()
     }
 
     /// A handle that adds and removes items. Get it before serving: from then on the server says
     /// that its lists can change.
     pub fn catalog(&self) -> Catalog {
-        self.0.catalog.hand_out()
+        self.catalog.hand_out()
     }
 
     /// Stops the server for good, as SIGTERM does. Notification streams end, and the `serve_…`
     /// methods return once running requests are done, or the grace period is over.
     pub fn shutdown(&self) {
-        self.transport().lifecycle.stop();
+        self.transport.lifecycle.stop();
     }
 
     /// Completes after [`shutdown`](Self::shutdown), once running tasks and requests are done or the
     /// grace period is over. An app that has mounted the server awaits this before it ends.
     pub async fn stopped(&self) {
-        self.transport().lifecycle.stopping().await;
-        self.transport().drain().await;
+        self.transport.lifecycle.stopping().await;
+        self.transport.drain().await;
         self.close_mounts().await;
     }
 
@@ -181,7 +147,7 @@ impl Server {
     pub fn serve_stdio(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let server = self.clone();
         async move {
-            let serving = stdio::serve_descriptors(Arc::clone(server.transport()));
+            let serving = stdio::serve_descriptors(Arc::clone(&server.transport));
             server.until_signalled(Box::pin(serving)).await
         }
     }
@@ -198,7 +164,7 @@ impl Server {
         W: Write + Send + 'static,
     {
         stdio::serve_lines(
-            Arc::clone(self.transport()),
+            Arc::clone(&self.transport),
             Box::new(input),
             Box::new(output),
             Box::pin(pending()),

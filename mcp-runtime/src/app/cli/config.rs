@@ -146,7 +146,7 @@ impl Launch {
         if let Some(file) = &options.trace {
             launch.arguments.extend(["--trace".to_owned(), text(std::path::absolute(file)?)?]);
         }
-        server.author_options().add_to(&mut launch)?;
+        server.author_options.add_to(&mut launch)?;
         Ok(launch)
     }
 

@@ -34,7 +34,7 @@ pub(super) fn text(server: &Server, program: &OsStr) -> String {
     sections
         .push("With no command, it serves the client that started this process, on stdio.".into());
     sections.push(render(ours));
-    sections.extend(server.author_options().for_help().map(render).filter(|text| !text.is_empty()));
+    sections.extend(server.author_options.for_help().map(render).filter(|text| !text.is_empty()));
     sections.push(format!("Variables:{}", variables.collect::<String>()));
     sections.join("\n\n")
 }
@@ -47,19 +47,18 @@ fn render(command: Command) -> String {
 fn flag(server: &Server, setting: &Setting) -> Option<Arg> {
     let mut help = setting.help.to_owned();
     if *setting == table::TOOLSETS {
-        let names = Some(server.registry().toolsets()).filter(|names| !names.is_empty())?;
+        let names = Some(server.registry.toolsets()).filter(|names| !names.is_empty())?;
         help = format!("{help}: {}", names.join(", "));
     }
     let argument = parser::argument(setting)?.help(help);
     let argument = argument.env(setting.variable).hide_env_values(true);
-    (!server.author_options().declares(setting.flag?)).then_some(argument)
+    (!server.author_options.declares(setting.flag?)).then_some(argument)
 }
 
 fn commands(server: &Server) -> Vec<Command> {
     let clients = ClientApp::ALL.map(|(_, name)| name).join(", ");
     let config = format!("Print the entry that adds this server to a client:\n{clients}");
-    let has_events =
-        server.registry().all_items().iter().any(|item| item.kind() == ItemKind::Event);
+    let has_events = server.registry.all_items().iter().any(|item| item.kind() == ItemKind::Event);
     let all = [
         ("list", "Show the tools, resources and prompts"),
         ("call TOOL [KEY=VALUE]...", "Call a tool; also takes one JSON object, or - for stdin"),

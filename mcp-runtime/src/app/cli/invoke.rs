@@ -63,7 +63,7 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     let mut is_view = false;
     let request = match invocation {
         Invocation::Call { tool, words } => {
-            let item = server.transport().engine.local_tool(tool, &options.meta).await?;
+            let item = server.transport.engine.local_tool(tool, &options.meta).await?;
             is_view = item.0.only_for == Some(Capability::Apps);
             if let Some(details) = item.as_tool() {
                 takes_questions |= details.confirm.is_some();
@@ -113,7 +113,7 @@ fn explained(server: &Server, invocation: &Invocation, error: Error) -> Error {
             ": run it in a terminal, or add `--yes` if it only asks for a confirmation".to_owned()
         }
         _ if needed.get("sampling").is_some() => ": the command line has no model".to_owned(),
-        Invocation::Read { uri } => server.registry().local_view().suggest_uri(uri),
+        Invocation::Read { uri } => server.registry.local_view().suggest_uri(uri),
         Invocation::Call { .. } | Invocation::Prompt { .. } => String::new(),
     };
     Error::custom(error.code(), format!("{error}{advice}")).with_data(data.clone())

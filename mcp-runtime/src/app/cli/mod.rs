@@ -48,7 +48,7 @@ pub(super) struct Plan {
 /// Reads the program's name and its arguments, and gives the server its options.
 pub(super) fn plan(server: &Server, mut arguments: Vec<OsString>) -> Result<Plan> {
     let program = arguments.remove(0);
-    let parsed = command::parse(arguments, server.author_options());
+    let parsed = command::parse(arguments, &server.author_options);
     server.states().withhold(!parsed.as_ref().is_ok_and(|(command, _)| command.needs_state()));
     let (command, options) = parsed
         .map_err(|error| Error::invalid_params(format!("{error}\n`--help` shows the usage")))?;
@@ -61,15 +61,15 @@ pub(super) fn plan(server: &Server, mut arguments: Vec<OsString>) -> Result<Plan
         )));
     }
     server
-        .registry()
+        .registry
         .choose(options.choice.clone())
         .inspect_err(|_| server.states().withhold(true))?;
     #[cfg(feature = "http")]
     if options.no_login {
-        server.http().settings.no_login.get_or_init(|| true);
+        server.http.settings.no_login.get_or_init(|| true);
     }
     if let Some(file) = &options.trace {
-        server.transport().trace.send_to(Some(file.clone()));
+        server.transport.trace.send_to(Some(file.clone()));
     }
     #[cfg(unix)]
     if options.reloads && command.needs_state() {
@@ -88,14 +88,14 @@ pub(super) async fn run(server: &Server, plan: Result<Plan>) -> Result<()> {
                 command: Command::List | Command::Invoke(_) | Command::Manifest | Command::Check(_),
                 ..
             },
-        ) if server.has_mounts() => {
+        ) if !server.mounts.is_empty() => {
             super::run::unless_signalled(Box::pin(execute(server, plan))).await
         }
         Ok(plan) => execute(server, plan).await,
         Err(error) => Err(error),
     };
     // Other replicas are to hear of what the command has changed.
-    server.transport().hub.flush().await;
+    server.transport.hub.flush().await;
     server.close_mounts().await;
     outcome.map_err(|error| error.reworded(printable(error.message())))
 }
@@ -133,13 +133,13 @@ async fn execute(server: &Server, Plan { program, command, options }: Plan) -> R
 /// Unlike a replica, this process takes over no tasks from a shared store: it is about to end.
 async fn connect(server: &Server, capabilities: Value) -> Result<Arc<Connection>> {
     server.states().make().await?;
-    server.transport().hub.start();
+    server.transport.hub.start();
     let profile = ClientProfile {
         capabilities,
         log_level: Some(LogLevel::Info),
         ..ClientProfile::new("mcp-runtime-cli")
     };
-    let transport = InProcess::open(server.transport(), Origin::new(Principal::Local, None))?;
+    let transport = InProcess::open(&server.transport, Origin::new(Principal::Local, None))?;
     Connection::open(transport, profile).await
 }
 

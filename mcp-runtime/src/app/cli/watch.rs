@@ -23,7 +23,7 @@ pub(super) async fn run(
     options: &Options,
 ) -> Result<()> {
     let mut output = Stdout::take()?;
-    let (item, _) = server.registry().local_view().find(ItemKind::Event, event)?;
+    let (item, _) = server.registry.local_view().find(ItemKind::Event, event)?;
     let schema = &serde_json::to_value(&item.descriptor)?["inputSchema"];
     let request = ClientRequest::new("events/stream")
         .with_meta(&options.meta)
@@ -32,7 +32,7 @@ pub(super) async fn run(
 
     let connection = super::connect(server, json!({})).await?;
     let mut stream = EventStream::open(&connection, request, None)?;
-    let reach = if server.transport().lifecycle.has_successors {
+    let reach = if server.transport.lifecycle.has_successors {
         ""
     } else {
         " in this process: to see a running server's, give both the same `MCP_STORE_URL`"

@@ -123,7 +123,7 @@ pub(crate) fn key(list: List, entry: &Value) -> Option<&str> {
 impl Manifest {
     /// No handler runs, so neither a template's instances nor anything else of the moment gets in.
     fn of(server: &Server, mounted: Vec<Arc<Item>>) -> Self {
-        let items = [server.registry().all_items(), mounted].concat();
+        let items = [server.registry.all_items(), mounted].concat();
         let mut requirements = BTreeMap::<_, BTreeMap<_, _>>::new();
         let mut enforced = BTreeMap::new();
         let mut enforced_of_events = BTreeMap::new();

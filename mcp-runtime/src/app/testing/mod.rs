@@ -236,10 +236,10 @@ impl Client {
     }
 
     async fn open_in_process(&self, server: &Server) -> Result<Arc<Connection>> {
-        server.transport().start_in_process();
+        server.transport.start_in_process();
         #[cfg(feature = "http")]
         let carrier = crate::transport::http::simulated::carrier(
-            server.registry(),
+            &server.registry,
             &self.headers,
             &self.extensions,
         )?;
@@ -248,7 +248,7 @@ impl Client {
         // A test sees errors as a remote client does.
         let origin =
             Origin { carrier, is_local: false, ..Origin::new(self.principal.clone(), None) };
-        Connection::open(InProcess::open(server.transport(), origin)?, self.profile.clone()).await
+        Connection::open(InProcess::open(&server.transport, origin)?, self.profile.clone()).await
     }
 
     /// Calls a tool with a `json!` object, a struct, or `()` for no arguments.
@@ -263,7 +263,7 @@ impl Client {
             request = request.with_json("arguments", arguments);
         }
         let listed =
-            self.own_server().and_then(|it| it.registry().local_view().listed(List::Tools, tool));
+            self.own_server().and_then(|it| it.registry.local_view().listed(List::Tools, tool));
         let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
         Request::new(self, request, messages::read_tool_result)
             .wrapped(details.is_some_and(|t| t.is_wrapped))

@@ -55,7 +55,7 @@ const METHODS: HeaderValue = HeaderValue::from_static("GET, POST, DELETE");
 /// A server's MCP endpoint as a tower service. See
 /// [`Server::http_service`](crate::Server::http_service).
 #[derive(Clone)]
-pub struct HttpService(Arc<Endpoint>);
+pub struct HttpService(pub(crate) Arc<Endpoint>);
 
 /// What the HTTP transport needs of its server.
 #[derive(Clone)]
@@ -64,12 +64,6 @@ pub(crate) struct HttpContext {
     pub(crate) settings: Arc<HttpSettings>,
     pub(crate) store: Arc<Records>,
     pub(crate) registry: Arc<Registry>,
-}
-
-impl HttpService {
-    pub(crate) fn new(context: HttpContext) -> Result<Self> {
-        Endpoint::new(context).map(Arc::new).map(Self)
-    }
 }
 
 pub(crate) struct Endpoint {
@@ -84,9 +78,8 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn new(
-        HttpContext { server, settings, store, registry }: HttpContext,
-    ) -> Result<Self> {
+    pub(crate) fn new(context: &HttpContext) -> Result<Self> {
+        let HttpContext { server, settings, store, registry } = context.clone();
         #[cfg(feature = "login")]
         settings.incomplete_login.clone().map_or(Ok(()), Err)?;
         if settings.verifier.is_none()

@@ -63,7 +63,7 @@ impl OptionSet {
 }
 
 /// A flag that several sets declare goes to each.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct AuthorOptions(Vec<Arc<OptionSet>>);
 
 impl AuthorOptions {

@@ -68,7 +68,7 @@ fn zipped(
 
 fn manifest(server: &Server, entry_point: &str, icon: Option<&str>) -> Result<Value> {
     let info = server.info();
-    let package = server.package();
+    let package = server.package;
     let mut mistakes = Mistakes::default();
     let description = mistakes.description(package);
     let author = package.authors.and_then(first_author);
@@ -91,7 +91,7 @@ fn manifest(server: &Server, entry_point: &str, icon: Option<&str>) -> Result<Va
     let mut fields = Object::new();
     let mut arguments = Vec::new();
     let mut variables = Object::new();
-    for option in server.author_options().described() {
+    for option in server.author_options.described() {
         let mut key = option.name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         while fields.contains_key(&key) {
             key.push('_');
@@ -110,8 +110,8 @@ fn manifest(server: &Server, entry_point: &str, icon: Option<&str>) -> Result<Va
     if !fields.is_empty() {
         variables.insert(BUNDLE_VARIABLE.to_owned(), "1".into());
     }
-    let items = server.registry().all_items();
-    let offers = server.registry().offers();
+    let items = server.registry.all_items();
+    let offers = server.registry.offers();
     let tools = items.iter().filter(|item| item.kind() == ItemKind::Tool);
     let tools = tools
         .map(|tool| json!({ "name": tool.name(), "description": tool.descriptor.description }));

@@ -136,7 +136,7 @@ impl Mistakes {
     /// The builder's website, or else the package's.
     fn website<'a>(&mut self, server: &'a Server) -> Option<&'a str> {
         let of_builder = server.info().website.as_ref().map(Uri::as_str);
-        of_builder.or_else(|| self.url("homepage", server.package().homepage))
+        of_builder.or_else(|| self.url("homepage", server.package.homepage))
     }
 
     fn finish(self) -> Result<()> {

@@ -28,12 +28,10 @@ pub(super) fn of(server: &Server) -> String {
     let info = server.info();
     let mut page = Markdown::default();
     page.heading(1, &Inline::text(info.display_name()));
-    page.paragraphs(
-        info.description.as_deref().or(server.package().description).unwrap_or_default(),
-    );
+    page.paragraphs(info.description.as_deref().or(server.package.description).unwrap_or_default());
     page.paragraphs(info.instructions.as_deref().unwrap_or_default());
 
-    let items = server.registry().all_items();
+    let items = server.registry.all_items();
     for list in List::ALL {
         let mut items = items.iter().filter(|item| item.list_and_key().0 == list).peekable();
         let title = match list {
@@ -170,14 +168,14 @@ fn add_options(page: &mut Markdown, server: &Server) {
         let none = Inline::default;
         [Inline::code(flag), codes(variable), value, none(), none(), Inline::text(about)]
     };
-    let mut rows: Vec<_> = server.author_options().described().iter().map(row).collect();
+    let mut rows: Vec<_> = server.author_options.described().iter().map(row).collect();
     if cfg!(feature = "http") {
         let about = "Serve Streamable HTTP at /mcp, in place of stdio";
         rows.push(ours("--http", None, Inline::text("port or address"), about));
     }
     let about = "Offer only the tools that change nothing";
     rows.push(ours("--read-only", Some("MCP_READ_ONLY"), Inline::default(), about));
-    let toolsets = server.registry().toolsets();
+    let toolsets = server.registry.toolsets();
     if !toolsets.is_empty() {
         let about = "Offer only these toolsets, and the items that have none";
         rows.push(ours("--toolsets", Some("MCP_TOOLSETS"), codes(&toolsets), about));

@@ -16,7 +16,7 @@ const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/
 
 pub(super) fn print(server: &Server, name: &str) -> Result<()> {
     let info = server.info();
-    let package = server.package();
+    let package = server.package;
     let mut mistakes = Mistakes::default();
     if !is_name(name) {
         mistakes.add(format!(
@@ -60,7 +60,7 @@ pub(super) fn print(server: &Server, name: &str) -> Result<()> {
     if let (Some(url), None) = (url, &repository) {
         remark(&format!("# `{url}` is left out: the registry takes only GitHub's and GitLab's\n"));
     }
-    let options = server.author_options().described();
+    let options = server.author_options.described();
     let variables: Vec<_> = options.iter().filter_map(variable).collect();
     let arguments = options.iter().filter(|option| option.variable.is_none()).map(argument);
     let entry = json!({

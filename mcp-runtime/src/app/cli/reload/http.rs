@@ -45,8 +45,8 @@ use crate::{
 const RETRY: Duration = Duration::from_millis(100);
 
 pub(super) async fn serve(server: &Server, address: String) -> Result<()> {
-    let transport = server.transport();
-    let endpoint = Endpoint::new(server.http())?;
+    let transport = &server.transport;
+    let endpoint = Endpoint::new(&server.http)?;
     let listener = HttpListener::bind(&endpoint, &address::resolvable(address)).await?;
     let mut pool = Pool::new(server, Some(listener.address), transport.limits.shutdown_grace)?;
     pool.start().await?;

@@ -30,9 +30,9 @@ use worker::Inheritance;
 /// Leaves the state to the workers, and the trace to the process that has the client.
 pub(super) fn prepare(server: &Server) {
     if is_worker() {
-        server.transport().trace.send_to(None);
+        server.transport.trace.send_to(None);
         // Clients are to know that any list can change, and to cache none.
-        server.registry().offers().add(Offer::Catalog);
+        server.registry.offers().add(Offer::Catalog);
     } else {
         server.states().withhold(true);
     }

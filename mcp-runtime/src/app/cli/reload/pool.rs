@@ -89,7 +89,7 @@ impl Pool {
         address: Option<SocketAddr>,
         grace: Duration,
     ) -> Result<Self> {
-        let transport = server.transport();
+        let transport = &server.transport;
         transport.trace.open()?;
         let (sender, outputs) = channel(64);
         let backlog = || Quota::new(transport.limits.bytes_in_flight);

@@ -31,7 +31,7 @@ use crate::{
 const REPEATED: &str = "mcp-runtime/reload";
 
 pub(super) async fn serve(server: &Server) -> Result<()> {
-    let transport = server.transport();
+    let transport = &server.transport;
     let limits = &transport.limits;
     let grace = limits.shutdown_grace.min(GRACE_AFTER_SIGNAL);
     let input = descriptors::take_stdin()?;

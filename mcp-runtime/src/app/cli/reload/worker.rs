@@ -46,7 +46,7 @@ async fn prepare(server: &Server, port: impl fmt::Display) -> Result<(File, File
     let input = descriptors::take_stdin()?;
     let mut output = descriptors::take_stdout()?;
     tokio::select! {
-        prepared = server.transport().prepare() => prepared?,
+        prepared = server.transport.prepare() => prepared?,
         () = descriptors::closed(&output)? => {}
     }
     // `main` may have printed half a line.
@@ -57,7 +57,7 @@ async fn prepare(server: &Server, port: impl fmt::Display) -> Result<(File, File
 pub(super) async fn serve_stdio(server: &Server) -> Result<()> {
     let (input, output) = prepare(server, "").await?;
     let closed = Box::pin(descriptors::closed(&output)?);
-    let transport = Arc::clone(server.transport());
+    let transport = Arc::clone(&server.transport);
     stdio::serve_lines(transport, Box::new(input), Box::new(output), closed).await
 }
 
@@ -66,7 +66,7 @@ pub(super) async fn serve_stdio(server: &Server) -> Result<()> {
 pub(super) async fn serve_http(server: &Server, public: SocketAddr) -> Result<()> {
     use crate::transport::http::{Endpoint, listener::HttpListener};
 
-    let endpoint = Endpoint::new(server.http())?;
+    let endpoint = Endpoint::new(&server.http)?;
     endpoint.allow_host(public);
     let listener = HttpListener::bind(&endpoint, "127.0.0.1:0").await?;
     let (mut input, output) = prepare(server, listener.address.port()).await?;
