@@ -16,7 +16,7 @@ use crate::{
     },
     protocol::{ServerInfo, trace::Trace},
     request::Hub,
-    schema::{Policy, SchemaStyle},
+    schema::{Policy, SchemaStyle, UnknownKeys},
     store::Records,
     transport::TransportContext,
 };
@@ -130,7 +130,13 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         policy: Policy {
             null_clears: registry.schemas().style() != SchemaStyle::Nullable,
             buffered_values: limits.buffered_values,
-            ..settings.policy
+            repairs: !settings.has_strict_arguments,
+            unknown_keys: if settings.ignores_unknown_keys {
+                UnknownKeys::Ignored
+            } else {
+                UnknownKeys::Refused
+            },
+            ..Policy::PLAIN
         },
         hooks: OnceLock::new(),
         page_size: settings.page_size,
@@ -200,7 +206,7 @@ pub(super) fn assemble(blueprint: Blueprint) -> Result<Server> {
         #[cfg(feature = "cli")]
         author_options: settings.author_options,
         #[cfg(feature = "package")]
-        package: settings.package,
+        package: Arc::new(settings.package),
     })
 }
 

@@ -19,7 +19,7 @@ use crate::{
     base::{self, Error, Limits, Masking, Result},
     catalog::{Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry, Fallback},
     engine::{BoxedMiddleware, Finished, Middleware},
-    schema::{SchemaStyle, UnknownKeys},
+    schema::SchemaStyle,
 };
 
 /// What the methods that serve give. An `impl Future` would carry their bounds, and the compiler
@@ -56,6 +56,14 @@ impl Blueprint {
         let (definitions, middleware) = (Vec::new(), Vec::new());
         let (settings, state) = (Settings::new(package), base::States::default());
         Box::new(Self { items, definitions, settings, state, middleware, mistake: None })
+    }
+
+    fn checked_url(&mut self, method: &str, url: &str) -> Option<Uri> {
+        let checked = Uri::new(url);
+        if let Err(why) = &checked {
+            self.mistake.get_or_insert(Error::fault(format!("`{method}`: {why}")));
+        }
+        checked.ok()
     }
 
     fn check_new_state<T: 'static>(&mut self) {
@@ -151,26 +159,15 @@ impl<Items, States> ServerBuilder<Items, States> {
 
     /// Sets the URL of the server's website. One that is not a URL stops the start.
     pub fn website(mut self, url: &str) -> Self {
-        match Uri::new(url) {
-            Ok(url) => self.blueprint.settings.info.website = Some(url),
-            Err(why) => {
-                self.blueprint.mistake.get_or_insert(Error::fault(format!("`website`: {why}")));
-            }
-        }
+        self.blueprint.settings.info.website = self.blueprint.checked_url("website", url);
         self
     }
 
     /// Adds the URL of a privacy policy, which a bundle must name for each outside service that gets
     /// its user's data. One that is not a URL stops the start.
     pub fn privacy_policy(mut self, url: &str) -> Self {
-        match Uri::new(url) {
-            Ok(url) => self.blueprint.settings.info.privacy_policies.push(url),
-            Err(why) => {
-                let mistake = Error::fault(format!("`privacy_policy`: {why}"));
-                self.blueprint.mistake.get_or_insert(mistake);
-            }
-        }
-        self
+        let url = self.blueprint.checked_url("privacy_policy", url);
+        self.set(|settings| settings.info.privacy_policies.extend(url))
     }
 
     /// Adds icons for the server.
@@ -249,12 +246,12 @@ impl<Items, States> ServerBuilder<Items, States> {
 
     /// Refuses a tool's argument of the wrong JSON type, such as `"7"` for 7, and does not repair it.
     pub fn strict_arguments(self) -> Self {
-        self.set(|settings| settings.policy.repairs = false)
+        self.set(|settings| settings.has_strict_arguments = true)
     }
 
     /// Ignores arguments and fields of unknown names, which are refused by default.
     pub fn ignore_unknown_arguments(self) -> Self {
-        self.set(|settings| settings.policy.unknown_keys = UnknownKeys::Ignored)
+        self.set(|settings| settings.ignores_unknown_keys = true)
     }
 
     /// On every transport, sends a client only the framework's own messages and an [`Error`] that

@@ -3,6 +3,7 @@
 /// The fields of `[package]`. Cargo gives one that is not set as empty, and other build tools
 /// may give nothing.
 #[doc(hidden)]
+#[derive(Clone, Default)]
 pub struct Package {
     pub name: &'static str,
     pub version: &'static str,

@@ -45,7 +45,7 @@ pub struct Server {
     #[cfg(feature = "cli")]
     pub(super) author_options: super::cli::AuthorOptions,
     #[cfg(feature = "package")]
-    pub(super) package: &'static super::package::Package,
+    pub(super) package: Arc<super::package::Package>,
     #[cfg(feature = "http")]
     pub(super) http: crate::transport::http::HttpContext,
 }

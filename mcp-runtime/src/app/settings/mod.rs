@@ -6,23 +6,23 @@ pub(super) mod variables;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::package::Package;
-#[cfg(any(feature = "login", feature = "webhooks"))]
-use crate::outbound::CallbackHosts;
 use crate::{
     base::{Error, Limits, Masking, Result},
-    catalog::BoxedSource,
-    catalog::{CatalogOptions, Fallback},
+    catalog::{BoxedSource, CatalogOptions, Fallback},
     engine::{Observer, ProtocolExtension},
     protocol::{ServerInfo, StateKeys},
     request::Choice,
-    schema::{Policy, UnknownKeys},
     store::{Backend, Store},
 };
 
+#[cfg(any(feature = "login", feature = "webhooks"))]
+use crate::outbound::CallbackHosts;
+
+#[derive(Default)]
 pub(super) struct Settings {
     pub(super) info: ServerInfo,
     #[cfg(feature = "package")]
-    pub(super) package: &'static Package,
+    pub(super) package: Package,
     pub(super) limits: Limits,
     pub(super) timeout: Option<Duration>,
     pub(super) page_size: Option<usize>,
@@ -31,7 +31,8 @@ pub(super) struct Settings {
     pub(super) confirm_fallback: Option<Fallback>,
     #[cfg(feature = "cli")]
     pub(super) author_options: super::cli::AuthorOptions,
-    pub(super) policy: Policy,
+    pub(super) has_strict_arguments: bool,
+    pub(super) ignores_unknown_keys: bool,
     pub(super) masking: Option<Masking>,
     #[cfg(feature = "search")]
     pub(super) has_search: bool,
@@ -86,36 +87,12 @@ impl<Items, States> super::ServerBuilder<Items, States> {
 }
 
 impl Settings {
-    pub(super) fn new(package: &'static Package) -> Self {
+    pub(super) fn new(package: &Package) -> Self {
         Self {
             info: ServerInfo::new(package.name, package.version),
             #[cfg(feature = "package")]
-            package,
-            limits: Limits::default(),
-            timeout: None,
-            page_size: None,
-            catalog: CatalogOptions::default(),
-            choice: Choice::default(),
-            confirm_fallback: None,
-            #[cfg(feature = "cli")]
-            author_options: super::cli::AuthorOptions::default(),
-            policy: Policy { repairs: true, unknown_keys: UnknownKeys::Refused, ..Policy::PLAIN },
-            masking: None,
-            #[cfg(feature = "search")]
-            has_search: false,
-            extensions: Vec::new(),
-            sources: Vec::new(),
-            #[cfg(feature = "mount")]
-            mounts: Vec::new(),
-            observers: Vec::new(),
-            trace: None,
-            state_key: None,
-            store: None,
-            store_url: None,
-            #[cfg(any(feature = "login", feature = "webhooks"))]
-            callback_hosts: Vec::new(),
-            #[cfg(feature = "http")]
-            http: crate::transport::http::HttpSettings::default(),
+            package: package.clone(),
+            ..Self::default()
         }
     }
 

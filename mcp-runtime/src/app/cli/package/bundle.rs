@@ -68,7 +68,7 @@ fn zipped(
 
 fn manifest(server: &Server, entry_point: &str, icon: Option<&str>) -> Result<Value> {
     let info = server.info();
-    let package = server.package;
+    let package = &server.package;
     let mut mistakes = Mistakes::default();
     let description = mistakes.description(package);
     let author = package.authors.and_then(first_author);

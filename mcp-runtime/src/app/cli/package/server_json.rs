@@ -16,7 +16,7 @@ const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/
 
 pub(super) fn print(server: &Server, name: &str) -> Result<()> {
     let info = server.info();
-    let package = server.package;
+    let package = &server.package;
     let mut mistakes = Mistakes::default();
     if !is_name(name) {
         mistakes.add(format!(
