@@ -3,23 +3,17 @@
 
 mod assemble;
 mod builder;
-mod choosing;
 #[cfg(feature = "cli")]
 mod cli;
 #[doc(hidden)]
 pub(crate) mod codegen;
 #[cfg(feature = "events")]
 mod event_stream;
-#[cfg(feature = "events")]
-mod events;
-mod extending;
 #[cfg(feature = "http")]
 mod http;
 mod late_state;
 pub(crate) mod macros;
 mod manifest;
-#[cfg(feature = "mount")]
-mod mounting;
 mod package;
 mod run;
 mod server;

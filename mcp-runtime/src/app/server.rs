@@ -8,6 +8,8 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(feature = "events")]
+use crate::features::events::Emitter;
 use crate::{
     base::{Error, Result, States},
     catalog::{Catalog, Registry},
@@ -123,6 +125,34 @@ impl Server {
     /// that its lists can change.
     pub fn catalog(&self) -> Catalog {
         self.catalog.hand_out()
+    }
+
+    /// An emitter for work beside the handlers. Fails if the server lists no event whose payload
+    /// is `T`.
+    ///
+    /// ```
+    /// use mcp_runtime::{event, prelude::*};
+    ///
+    /// #[data]
+    /// struct Deployed {
+    ///     version: String,
+    /// }
+    ///
+    /// /// A version went live.
+    /// #[event]
+    /// fn deployed(_: &Deployed) -> bool {
+    ///     true
+    /// }
+    ///
+    /// # #[mcp_runtime::main] async fn main() -> mcp_runtime::Result<()> {
+    /// let server = server![deployed].build()?;
+    /// server.emitter()?.emit(Deployed { version: "1.2".into() }).await
+    /// # }
+    /// ```
+    #[cfg(feature = "events")]
+    pub fn emitter<T: 'static>(&self) -> Result<Emitter<T>> {
+        let events = self.transport.engine.service();
+        Emitter::new(&*events.ok_or_else(|| Error::fault("the server has no events"))?)
     }
 
     /// Stops the server for good, as SIGTERM does. Notification streams end, and the `serve_…`
