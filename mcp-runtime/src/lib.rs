@@ -82,7 +82,7 @@ mod schema;
 mod store;
 
 #[cfg(any(feature = "mount", feature = "oauth", feature = "openapi", feature = "webhooks"))]
-#[cfg_attr(not(all(feature = "oauth", feature = "webhooks")), allow(dead_code, unused_imports))]
+#[cfg_attr(not(all(feature = "login", feature = "webhooks")), allow(dead_code, unused_imports))]
 mod outbound;
 
 mod request;

@@ -81,8 +81,19 @@ pub(crate) struct Slot {
 }
 
 impl Client {
-    /// A client for `base`, and for what that leads to. It obeys the system's proxy settings.
+    /// A client for `base`. A small container has no certificates, so one for plain HTTP reads none.
     pub(crate) fn new(
+        base: &Url,
+        configure: impl Fn(ClientBuilder) -> ClientBuilder + Send + Sync + 'static,
+    ) -> Self {
+        let is_plain = base.scheme() == "http";
+        Self::with_certificates(base, move |builder| {
+            configure(if is_plain { builder.tls_certs_only([]) } else { builder })
+        })
+    }
+
+    /// A client for `base`, and for what that leads to. It obeys the system's proxy settings.
+    pub(crate) fn with_certificates(
         base: &Url,
         configure: impl Fn(ClientBuilder) -> ClientBuilder + Send + Sync + 'static,
     ) -> Self {

@@ -53,21 +53,18 @@ impl Endpoint {
         let url =
             Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Error::fault("a remote's URL must be `http:` or `https:`"))?;
-        let is_plain = url.scheme() == "http";
         let origin = url.origin();
         let client = Client::new(&url, move |builder| {
             let origin = origin.clone();
             // Some servers add a slash to their path this way. Credentials go to no other origin.
-            let builder = builder.redirect(Policy::custom(move |attempt| {
+            builder.redirect(Policy::custom(move |attempt| {
                 let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
                 if keeps_body && attempt.url().origin() == origin && attempt.previous().len() < 4 {
                     attempt.follow()
                 } else {
                     attempt.stop()
                 }
-            }));
-            // A small container has no certificates, and needs none for plain HTTP.
-            if is_plain { builder.tls_certs_only([]) } else { builder }
+            }))
         });
         Ok(Self {
             url,

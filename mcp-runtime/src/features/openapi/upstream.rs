@@ -252,10 +252,5 @@ impl Api {
 
 /// It undoes no compression, whichever features the program turns on.
 fn client(base: &Url) -> Client {
-    let is_plain = base.scheme() == "http";
-    Client::new(base, move |builder| {
-        let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
-        // A small container has no certificates, and needs none for plain HTTP.
-        if is_plain { builder.tls_certs_only([]) } else { builder }
-    })
+    Client::new(base, |builder| builder.no_gzip().no_deflate().no_brotli().no_zstd())
 }

@@ -42,8 +42,10 @@ pub(super) struct Metadata {
 impl Issuer {
     pub(super) fn new(identifier: &str, url: Url, has_tenants: bool) -> Self {
         let is_https = url.scheme() == "https";
-        let client =
-            Client::new(&url, move |builder| builder.https_only(is_https).timeout(TIMEOUT));
+        // Even an issuer on plain HTTP may have its keys at an `https` URL.
+        let client = Client::with_certificates(&url, move |builder| {
+            builder.https_only(is_https).timeout(TIMEOUT)
+        });
         let identifier = identifier.to_owned();
         Self { identifier, url, has_tenants, variable: ISSUER, is_openid: false, client }
     }

@@ -148,9 +148,7 @@ impl ProviderClient {
             }
             _ => ProviderApi::Oidc(oidc::OidcApi::new(kind, &text, &url, &app.id)?.into()),
         };
-        let is_plain = url.scheme() == "http";
-        // A small container has no certificates, and needs none for plain HTTP.
-        let http = Client::new(&url, move |it| if is_plain { it.tls_certs_only([]) } else { it });
+        let http = Client::new(&url, |builder| builder);
         // Entra's URL changes with the rules, and its users and tokens do not.
         let is_entra = kind == ProviderKind::Entra;
         let realm = if is_entra { url.origin().ascii_serialization() } else { url.into() };
