@@ -69,10 +69,6 @@ impl Stored for SessionRecord {
     const TABLE: Table =
         Table { name: "sessions", noun: "sessions with state", when_full: WhenFull::Refuse };
 
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
-
     /// The key of a stored session ends in its caller's fingerprint.
     fn holder(&self, key: &str) -> Holder {
         Holder::new(key.split_once('.').unwrap_or_default().1)

@@ -55,7 +55,9 @@ pub(crate) trait Stored: Serialize + DeserializeOwned {
     const TABLE: Table;
 
     /// How many records the table may have.
-    fn capacity(limits: &Limits) -> usize;
+    fn capacity(limits: &Limits) -> usize {
+        limits.sessions
+    }
 
     /// What a new record is refused with when the table has no room.
     fn refusal(capacity: usize) -> Error {
@@ -186,6 +188,12 @@ impl Records {
             }
         }
         Err(contended())
+    }
+
+    /// Stores a mark at `key`, unless there is one. Of several callers, only one is told that it has.
+    pub(crate) async fn claim<T: Stored + Default>(&self, key: &str) -> Result<bool> {
+        let first = |mark: Option<T>| Ok(mark.is_none().then(T::default));
+        Ok(self.update(key, first).await?.is_some())
     }
 
     /// A full table has a [reserve](Allowance) for the verified callers who hold little of it.

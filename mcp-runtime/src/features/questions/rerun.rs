@@ -53,15 +53,11 @@ impl Questions {
 }
 
 /// A mark in the store that only one request can set, whichever replicas the others reach.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct RoundClaim {}
 
 impl Stored for RoundClaim {
     const TABLE: Table = Table { name: "rounds", noun: "rounds", when_full: WhenFull::Evict };
-
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
 
     fn ttl(&self, limits: &Limits) -> Duration {
         limits.state_ttl
@@ -70,8 +66,7 @@ impl Stored for RoundClaim {
 
 /// Whether this is the first claim on `id`.
 pub(super) async fn claim(questions: &Questions, id: &str) -> Result<bool> {
-    let first = |taken: Option<RoundClaim>| Ok(taken.is_none().then_some(RoundClaim {}));
-    Ok(questions.store.update(id, first).await?.is_some())
+    questions.store.claim::<RoundClaim>(id).await
 }
 
 #[cfg(test)]

@@ -52,10 +52,6 @@ impl Stored for EndedSession {
     const TABLE: Table =
         Table { name: "ended", noun: "ended sessions", when_full: WhenFull::Evict };
 
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
-
     fn ttl(&self, limits: &Limits) -> Duration {
         limits.session_ttl
     }

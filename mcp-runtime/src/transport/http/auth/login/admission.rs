@@ -148,10 +148,6 @@ impl PinnedNames {
 impl Stored for PinnedNames {
     const TABLE: Table = Table { name: "names", noun: "providers", when_full: WhenFull::RefuseNew };
 
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
-
     fn ttl(&self, _: &Limits) -> Duration {
         Duration::from_hours(100 * 365 * 24)
     }

@@ -19,15 +19,11 @@ const MOST_AT_ONCE: usize = 32;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// A `state` that has come back. Its id is the digest of that.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct UsedState {}
 
 impl Stored for UsedState {
     const TABLE: Table = Table { name: "states", noun: "callbacks", when_full: WhenFull::Evict };
-
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
 
     fn ttl(&self, _: &Limits) -> Duration {
         FLOW_LIFETIME
@@ -49,8 +45,7 @@ impl Callbacks {
         let turn = timeout(LONGEST_WAIT, Arc::clone(&self.turns).acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok);
         let turn = turn.ok_or_else(|| Error::fault("too many sign-ins wait for it"))?;
-        let use_once = |used: Option<UsedState>| Ok(used.is_none().then_some(UsedState {}));
-        Ok(self.store.update(&crypto::sha256(state), use_once).await?.map(|_| turn))
+        Ok(self.store.claim::<UsedState>(&crypto::sha256(state)).await?.then_some(turn))
     }
 }
 

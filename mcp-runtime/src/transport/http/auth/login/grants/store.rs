@@ -38,10 +38,6 @@ struct SealedGrant {
 impl Stored for SealedGrant {
     const TABLE: Table = Table { name: "grants", noun: "sign-ins", when_full: WhenFull::RefuseNew };
 
-    fn capacity(limits: &Limits) -> usize {
-        limits.sessions
-    }
-
     fn ttl(&self, _: &Limits) -> Duration {
         Duration::from_millis(self.expires.saturating_sub(now()).max(1))
     }
