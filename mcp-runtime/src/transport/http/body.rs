@@ -18,7 +18,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use crate::{
     base::{AbortOnDrop, Holder, Lock, Permit, SMALL_MESSAGE},
-    protocol::trace::{Direction, Trace},
+    protocol::trace::Direction,
     transport::TransportContext,
 };
 
@@ -31,21 +31,7 @@ pub(crate) const EVENT_START: &[u8] = b"event: message\ndata: ";
 const COMMENT: &[u8] = b":\n\n";
 
 /// Gives the JSON of one message after another.
-pub(crate) trait MessageSource: Send {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>>;
-}
-
-struct Traced<S> {
-    source: S,
-    trace: Arc<Trace>,
-}
-
-impl<S: MessageSource> MessageSource for Traced<S> {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
-        let message = ready!(self.source.poll_message(cx));
-        Poll::Ready(message.inspect(|message| self.trace.record(Direction::Out, message)))
-    }
-}
+type MessageSource = Box<dyn FnMut(&mut Context<'_>) -> Poll<Option<Vec<u8>>> + Send>;
 
 /// The body of an [`HttpService`](crate::HttpService)'s response.
 pub struct HttpBody(BodyKind);
@@ -69,7 +55,7 @@ struct Unsent {
     taken: usize,
     permit: Permit,
     handed_over: HandedOver,
-    source: Option<(Box<dyn MessageSource>, KeepAlive)>,
+    source: Option<(MessageSource, KeepAlive)>,
     /// Since when the client has not come for more. `None` while it waits for the server.
     idle_since: Option<Instant>,
 }
@@ -130,11 +116,14 @@ impl Bodies<'_> {
     pub(crate) fn events(
         self,
         first: Option<&[u8]>,
-        rest: impl MessageSource + 'static,
+        mut rest: impl FnMut(&mut Context<'_>) -> Poll<Option<Vec<u8>>> + Send + 'static,
     ) -> HttpBody {
         let trace = Arc::clone(&self.server.trace);
         first.inspect(|message| trace.record(Direction::Out, message));
-        let rest = Traced { source: rest, trace };
+        let rest = move |cx: &mut Context<'_>| {
+            let message = ready!(rest(cx));
+            Poll::Ready(message.inspect(|message| trace.record(Direction::Out, message)))
+        };
         self.paced(first.map_or_else(|| COMMENT.to_vec(), event), Some(Box::new(rest)))
     }
 
@@ -142,7 +131,7 @@ impl Bodies<'_> {
         HandedOver(Arc::new(Lock::new(Some(self.server.memory.permit(self.holder)))))
     }
 
-    fn paced(self, bytes: Vec<u8>, source: Option<Box<dyn MessageSource>>) -> HttpBody {
+    fn paced(self, bytes: Vec<u8>, source: Option<MessageSource>) -> HttpBody {
         let length = source.is_none().then_some(bytes.len());
         let unsent = Arc::new(Lock::new(Some(Unsent {
             permit: self.server.memory.charge(bytes.len(), self.holder),
@@ -183,7 +172,7 @@ impl Unsent {
         self.idle_since = None;
         if self.bytes.is_empty() {
             let Some((source, silence)) = &mut self.source else { return Poll::Ready(None) };
-            self.bytes = match source.poll_message(cx) {
+            self.bytes = match source(cx) {
                 Poll::Ready(Some(message)) => event(&message),
                 Poll::Ready(None) => return Poll::Ready(None),
                 Poll::Pending => {

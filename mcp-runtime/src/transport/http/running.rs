@@ -18,7 +18,7 @@ use tracing::Instrument;
 
 use super::{
     Endpoint, HttpBody,
-    body::{Bodies, MessageSource},
+    body::Bodies,
     respond::{self, AcceptedForms},
 };
 use crate::{
@@ -118,7 +118,7 @@ impl HttpJob {
             }
             Poll::Pending => self.spawn(sender),
         }
-        let stream = JobStream { messages, response: Some(response), last: None };
+        let stream = job_stream(messages, response);
         respond::events(Bodies { server: &self.server, holder }.events(first.as_deref(), stream))
     }
 
@@ -167,22 +167,20 @@ impl Drop for HttpJob {
 }
 
 /// What a job sends, and last of all its response.
-struct JobStream {
-    messages: OutboxReader,
-    /// `None` once the job has ended.
-    response: Option<oneshot::Receiver<LastMessage>>,
-    last: LastMessage,
-}
-
-impl MessageSource for JobStream {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
-        if let Some(response) = &mut self.response {
+fn job_stream(
+    mut messages: OutboxReader,
+    response: oneshot::Receiver<LastMessage>,
+) -> impl FnMut(&mut Context<'_>) -> Poll<Option<Vec<u8>>> {
+    let mut awaited = Some(response);
+    let mut last = None;
+    move |cx| {
+        if let Some(response) = &mut awaited {
             let Poll::Ready(response) = Pin::new(response).poll(cx) else {
-                return self.messages.poll_next(cx).map(Some);
+                return messages.poll_next(cx).map(Some);
             };
-            self.response = None;
-            self.last = response.ok().flatten();
+            awaited = None;
+            last = response.ok().flatten();
         }
-        Poll::Ready(self.messages.take().or_else(|| Some(self.last.take()?.0)))
+        Poll::Ready(messages.take().or_else(|| Some(last.take()?.0)))
     }
 }

@@ -6,7 +6,7 @@
 
 use std::{
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Poll, ready},
     time::Duration,
 };
 
@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{
     Endpoint, HttpBody, Refusal,
     bearer::TokenWatch,
-    body::{Bodies, MessageSource},
+    body::Bodies,
     mirror,
     respond::{self, AcceptedForms},
 };
@@ -229,7 +229,13 @@ pub(super) async fn stream(
     // Only now that the feed is open can no subscription slip between the record and the events.
     source.renew().await?;
     let bodies = Bodies { server: &endpoint.server, holder };
-    Ok(respond::events(bodies.events(None, Notifications(Box::pin(source.next())))))
+    let mut next = Box::pin(source.next());
+    Ok(respond::events(bodies.events(None, move |cx| {
+        Poll::Ready(ready!(next.as_mut().poll(cx)).map(|(message, source)| {
+            next.set(source.next());
+            message
+        }))
+    })))
 }
 
 struct SessionStream {
@@ -274,16 +280,5 @@ impl SessionStream {
                 tracing::warn!(%error, "a session could not be renewed; it will be tried again");
             }
         }
-    }
-}
-
-struct Notifications(BoxFuture<'static, Option<(Vec<u8>, SessionStream)>>);
-
-impl MessageSource for Notifications {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
-        Poll::Ready(ready!(self.0.as_mut().poll(cx)).map(|(message, source)| {
-            self.0 = Box::pin(source.next());
-            message
-        }))
     }
 }

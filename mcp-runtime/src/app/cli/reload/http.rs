@@ -2,13 +2,7 @@
 //! guards, authorization and sessions too. Each request reaches its worker on a connection of its
 //! own, so a slow client holds that worker back, and one that leaves is seen to leave.
 
-use std::{
-    collections::HashMap,
-    pin::pin,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use tokio::{
@@ -33,7 +27,7 @@ use crate::{
         TransportContext,
         http::{
             Endpoint, HttpBody, address,
-            body::{Bodies, MessageSource},
+            body::Bodies,
             listener::{self, HttpListener, Router},
             post, respond,
             routes::AnyBody,
@@ -222,9 +216,12 @@ impl HttpProxy {
         let body = WorkerBody::new(body);
         if head.headers.get(header::CONTENT_TYPE).is_some_and(|name| name == respond::EVENTS) {
             head.headers.remove(header::CONTENT_LENGTH);
-            let (client, messages) = mpsc::channel(1);
+            let (client, mut messages) = mpsc::channel(1);
             tokio::spawn(Arc::clone(self).relay(proxied, worker, body, client));
-            return Response::from_parts(head, bodies.events(None, messages));
+            return Response::from_parts(
+                head,
+                bodies.events(None, move |cx| messages.poll_recv(cx)),
+            );
         }
         let Ok(whole) = body.whole().await else { return self.refuse(proxied.owed, LOST) };
         if proxied.request.method() == Method::DELETE && head.status.is_success() {
@@ -381,11 +378,5 @@ impl ProxiedRequest {
             (Some(_), _) if from != latest => Vec::new(),
             _ => vec![text.into()],
         }
-    }
-}
-
-impl MessageSource for mpsc::Receiver<Vec<u8>> {
-    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
-        self.poll_recv(cx)
     }
 }
