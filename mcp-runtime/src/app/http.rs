@@ -81,11 +81,8 @@ impl<Items, States> ServerBuilder<Items, States> {
 
     /// Grants the `narrow` scopes to every caller who holds the `broad` one.
     pub fn scope_implies(self, broad: &str, narrow: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.set(|settings| {
-            narrow
-                .into_iter()
-                .for_each(|each| settings.http.hierarchy.add(broad.into(), each.into()));
-        })
+        let pairs = narrow.into_iter().map(|each| (broad.to_owned(), each.into()));
+        self.set(|settings| settings.http.hierarchy.0.extend(pairs))
     }
 }
 

@@ -1,12 +1,10 @@
 //! Who is calling over HTTP: verifiers of bearer tokens, OAuth, and sign-in through a provider.
 
-mod hierarchy;
 #[cfg(feature = "login")]
 pub(crate) mod login;
 #[cfg(feature = "oauth")]
 pub(crate) mod oauth;
 mod verifier;
 
-pub(crate) use hierarchy::Hierarchy;
 pub use verifier::Verifier;
-pub(crate) use verifier::{BoxedVerifier, IntoVerifier};
+pub(crate) use verifier::{BoxedVerifier, Hierarchy, IntoVerifier};

@@ -1,4 +1,6 @@
-//! The check of a bearer token.
+//! The check of a bearer token, and the scopes that stand for others.
+
+use std::sync::Arc;
 
 use crate::{
     base::{BoxFuture, Error, Result, States, workers::unless_panicking},
@@ -64,8 +66,7 @@ macro_rules! taking {
             F: StateFn<String, Option<Caller>, ($($state,)*)>,
         {
             fn into_verifier(self) -> BoxedVerifier {
-                let start: Start = Box::new(move |token, states| self.start(token, states));
-                BoxedVerifier(Box::new(WithState(start)))
+                BoxedVerifier(Box::new(move |token, states| self.start(token, states)))
             }
         }
     };
@@ -75,38 +76,43 @@ taking!(A);
 taking!(A B);
 taking!(A B C);
 
-type Verification<'a> = BoxFuture<'a, Result<Option<Caller>>>;
-type Start = Box<dyn Fn(String, StateSource<'_>) -> Result<Verification<'static>> + Send + Sync>;
-
-struct WithState(Start);
-
-trait Verify: Send + Sync {
-    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verification<'a>;
-}
-
-impl<V: Verifier> Verify for V {
-    fn check<'a>(&'a self, token: &'a str, _: &'a States) -> Verification<'a> {
-        // Within a future, so that a panic before the first await is caught too.
-        Box::pin(async { self.verify(token).await })
-    }
-}
-
-impl Verify for WithState {
-    fn check<'a>(&'a self, token: &'a str, states: &'a States) -> Verification<'a> {
-        Box::pin(async { self.0(token.to_owned(), StateSource(states))?.await })
-    }
-}
+type Verification = BoxFuture<'static, Result<Option<Caller>>>;
+type Start = dyn Fn(String, StateSource<'_>) -> Result<Verification> + Send + Sync;
 
 /// Any verifier. Its panic is an error.
-pub struct BoxedVerifier(Box<dyn Verify>);
+pub struct BoxedVerifier(Box<Start>);
 
 impl BoxedVerifier {
     pub(crate) fn new(verifier: impl Verifier) -> Self {
-        Self(Box::new(verifier))
+        let verifier = Arc::new(verifier);
+        Self(Box::new(move |token, _| {
+            let verifier = Arc::clone(&verifier);
+            Ok(Box::pin(async move { verifier.verify(&token).await }))
+        }))
     }
 
     pub(crate) async fn check(&self, token: &str, states: &States) -> Result<Option<Caller>> {
-        let verdict = unless_panicking(self.0.check(token, states)).await;
+        // Within a future, so that a panic before the first await is caught too.
+        let verification = async { self.0(token.to_owned(), StateSource(states))?.await };
+        let verdict = unless_panicking(verification).await;
         verdict.unwrap_or_else(|| Err(Error::fault("the verifier panicked")))
+    }
+}
+
+/// Pairs of a scope and one that it implies.
+#[derive(Clone, Default)]
+pub(crate) struct Hierarchy(pub(crate) Vec<(String, String)>);
+
+impl Hierarchy {
+    /// Grants what the caller's scopes imply, through any number of steps.
+    pub(crate) fn widen(&self, mut caller: Caller) -> Caller {
+        while let Some((_, narrow)) = self
+            .0
+            .iter()
+            .find(|(broad, narrow)| caller.has_scope(broad) && !caller.has_scope(narrow))
+        {
+            caller = caller.with_scopes([narrow]);
+        }
+        caller
     }
 }
