@@ -130,8 +130,11 @@ impl Endpoint {
             return login.answer(self, route, request).await;
         }
         #[cfg(feature = "oauth")]
-        if let Some(response) = metadata::answer(self, &request) {
-            return response.await;
+        if let Some(resource) = &self.settings.resource
+            && resource.has_metadata_at(request.uri().path())
+        {
+            let (parts, _) = request.into_parts();
+            return metadata::answer(self, resource, &parts).await;
         }
         probes::ready(self).await
     }

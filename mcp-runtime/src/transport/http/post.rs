@@ -38,7 +38,8 @@ pub(super) async fn post<B: Body<Error: fmt::Display>>(
     let holder = principal.holder();
     check_content_type(&parts.headers)?;
     let accepts = AcceptedForms::of(&parts.headers)?;
-    let (bytes, room) = read_in_time(endpoint, holder, pin!(body)).await?;
+    let (bytes, room) =
+        read_at_most(server.limits.message_bytes, endpoint, holder, pin!(body)).await?;
     server.trace.record(Direction::In, &bytes);
     let message = decode::message(bytes, server.limits.nesting);
     let session = match session_of(endpoint, &parts.headers, principal, &message).await {
@@ -135,14 +136,6 @@ fn check_content_type(headers: &HeaderMap) -> Result<(), Refusal> {
 
 type BodyAndPermit = (Vec<u8>, Option<Permit>);
 
-pub(crate) async fn read_in_time<B: Body<Error: fmt::Display>>(
-    endpoint: &Endpoint,
-    holder: &Holder,
-    body: Pin<&mut B>,
-) -> Result<BodyAndPermit, Refusal> {
-    read_at_most(endpoint.server.limits.message_bytes, endpoint, holder, body).await
-}
-
 /// The body of a request from a caller who is not known.
 pub(super) async fn read_small<B: Body<Error: fmt::Display>>(
     endpoint: &Endpoint,
@@ -151,7 +144,7 @@ pub(super) async fn read_small<B: Body<Error: fmt::Display>>(
     Ok(read_at_most(SMALL_MESSAGE, endpoint, &Holder::NOBODY, pin!(body)).await?.0)
 }
 
-async fn read_at_most<B: Body<Error: fmt::Display>>(
+pub(crate) async fn read_at_most<B: Body<Error: fmt::Display>>(
     most_bytes: usize,
     endpoint: &Endpoint,
     holder: &Holder,

@@ -12,15 +12,13 @@ const PATIENCE: Duration = Duration::from_millis(800);
 
 /// `/health`: whether the process serves at all.
 pub(super) fn health() -> Response<HttpBody> {
-    respond::typed("text/plain", HttpBody::small("ok\n"))
+    respond::typed(StatusCode::OK, "text/plain", HttpBody::small("ok\n"))
 }
 
 /// `/ready`: whether it should be sent requests.
 pub(super) async fn ready(endpoint: &Endpoint) -> Response<HttpBody> {
     let Err(reason) = check(endpoint).await else { return health() };
-    let mut response = respond::typed("text/plain", HttpBody::small(reason));
-    *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
-    response
+    respond::typed(StatusCode::SERVICE_UNAVAILABLE, "text/plain", HttpBody::small(reason))
 }
 
 async fn check(endpoint: &Endpoint) -> Result<(), &'static str> {

@@ -145,14 +145,19 @@ pub(super) fn empty(status: StatusCode) -> Response<HttpBody> {
     response
 }
 
-pub(crate) fn typed(content_type: &'static str, body: HttpBody) -> Response<HttpBody> {
+pub(crate) fn typed(
+    status: StatusCode,
+    content_type: &'static str,
+    body: HttpBody,
+) -> Response<HttpBody> {
     let mut response = Response::new(body);
+    *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
 pub(super) fn events(body: HttpBody) -> Response<HttpBody> {
-    let mut response = typed(EVENTS, body);
+    let mut response = typed(StatusCode::OK, EVENTS, body);
     response
         .headers_mut()
         .insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
@@ -226,11 +231,10 @@ pub(super) fn whole(
     endpoint.server.trace.record(Direction::Out, &json);
     let bodies = Bodies { server: &endpoint.server, holder };
     let mut response = if accepts.json || code != StatusCode::OK {
-        typed(JSON, bodies.whole(json))
+        typed(code, JSON, bodies.whole(json))
     } else {
         events(bodies.whole(body::event(&json)))
     };
-    *response.status_mut() = code;
     response.headers_mut().extend(header);
     response
 }

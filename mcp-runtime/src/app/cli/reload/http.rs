@@ -101,7 +101,8 @@ impl Router for HttpProxy {
         request: Request<hyper::body::Incoming>,
     ) -> Response<AnyBody> {
         let (mut parts, body) = request.into_parts();
-        let read = post::read_in_time(&self.endpoint, &Holder::NOBODY, pin!(body)).await;
+        let limit = self.server.limits.message_bytes;
+        let read = post::read_at_most(limit, &self.endpoint, &Holder::NOBODY, pin!(body)).await;
         let (body, _room) = match read {
             Ok(read) => read,
             Err(refusal) => return refusal.response(&self.endpoint).map(AnyBody::Own),
@@ -238,9 +239,7 @@ impl HttpProxy {
         let reply = refusal(&self.server.info, id, Error::unavailable(why));
         self.server.trace.record(Direction::Out, &reply);
         let body = Bodies { server: &self.server, holder: &Holder::NOBODY }.whole(reply);
-        let mut response = respond::typed("application/json", body);
-        *response.status_mut() = status;
-        response
+        respond::typed(status, "application/json", body)
     }
 
     /// Notes the task that a worker's message is about, or the setting that it confirms.

@@ -124,8 +124,7 @@ fn page(status: StatusCode, server: &str, title: &str, body: &str) -> Response<H
 </main>
 "#
     );
-    let mut response = respond::typed("text/html; charset=utf-8", HttpBody::small(html));
-    *response.status_mut() = status;
+    let mut response = respond::typed(status, "text/html; charset=utf-8", HttpBody::small(html));
     response.headers_mut().extend([
         (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY)),
         (header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY")),

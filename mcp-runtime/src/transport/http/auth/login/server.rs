@@ -268,8 +268,7 @@ fn answer(status: StatusCode, outcome: Result<impl Serialize, OAuthError>) -> Re
         Ok(body) => (status, json::text(&body)),
         Err(error) => (error.status, json::text(&error)),
     };
-    let mut response = respond::typed(respond::JSON, HttpBody::small(json));
-    *response.status_mut() = status;
+    let mut response = respond::typed(status, respond::JSON, HttpBody::small(json));
     if status == StatusCode::UNAUTHORIZED {
         let challenge = HeaderValue::from_static(r#"Basic realm="clients""#);
         response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
