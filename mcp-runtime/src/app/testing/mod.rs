@@ -93,10 +93,9 @@ pub struct Client {
     profile: ClientProfile,
     principal: Principal,
     meta: Object,
+    /// The headers and extensions, once there are any.
     #[cfg(feature = "http")]
-    headers: http::HeaderMap,
-    #[cfg(feature = "http")]
-    extensions: http::Extensions,
+    http: Option<http::Request<()>>,
     connection: Arc<OnceCell<Arc<Connection>>>,
     recording: Arc<Lock<Recording>>,
 }
@@ -134,9 +133,7 @@ impl Client {
             principal: Principal::Local,
             meta: Object::new(),
             #[cfg(feature = "http")]
-            headers: http::HeaderMap::new(),
-            #[cfg(feature = "http")]
-            extensions: http::Extensions::new(),
+            http: None,
             connection: Arc::default(),
             recording: Arc::default(),
         }
@@ -193,7 +190,9 @@ impl Client {
     pub fn with_header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
         let name: http::HeaderName = name.as_ref().parse().expect("a header needs a valid name");
         let value = value.as_ref().parse().expect("a header needs a valid value");
-        self.with(|client| drop(client.headers.insert(name, value)))
+        self.with(|client| {
+            client.http.get_or_insert_default().headers_mut().insert(name, value);
+        })
     }
 
     /// Puts a value on every request, as a tower layer would, for
@@ -201,7 +200,7 @@ impl Client {
     #[cfg(feature = "http")]
     #[must_use]
     pub fn with_extension<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
-        self.with(|client| drop(client.extensions.insert(value)))
+        self.with(|client| drop(client.http.get_or_insert_default().extensions_mut().insert(value)))
     }
 
     async fn connection(&self) -> Result<&Arc<Connection>> {
@@ -214,7 +213,7 @@ impl Client {
             #[cfg(feature = "mount")]
             Tested::Remote(remote) => {
                 #[cfg(feature = "http")]
-                let has_http = !self.headers.is_empty() || !self.extensions.is_empty();
+                let has_http = self.http.is_some();
                 #[cfg(not(feature = "http"))]
                 let has_http = false;
                 if has_http || !matches!(self.principal, Principal::Local) {
@@ -237,17 +236,14 @@ impl Client {
 
     async fn open_in_process(&self, server: &Server) -> Result<Arc<Connection>> {
         server.transport.start_in_process();
-        #[cfg(feature = "http")]
-        let carrier = crate::transport::http::simulated::carrier(
-            &server.registry,
-            &self.headers,
-            &self.extensions,
-        )?;
-        #[cfg(not(feature = "http"))]
-        let carrier = None;
         // A test sees errors as a remote client does.
-        let origin =
-            Origin { carrier, is_local: false, ..Origin::new(self.principal.clone(), None) };
+        let mut origin = Origin::new(self.principal.clone(), None);
+        origin.is_local = false;
+        #[cfg(feature = "http")]
+        if let Some(request) = self.http.clone() {
+            origin.carrier =
+                Some(crate::transport::http::simulated_carrier(&server.registry, request)?);
+        }
         Connection::open(InProcess::open(&server.transport, origin)?, self.profile.clone()).await
     }
 
@@ -265,8 +261,9 @@ impl Client {
         let listed =
             self.own_server().and_then(|it| it.registry.local_view().listed(List::Tools, tool));
         let details = listed.as_ref().and_then(|(item, _)| item.as_tool());
-        Request::new(self, request, messages::read_tool_result)
-            .wrapped(details.is_some_and(|t| t.is_wrapped))
+        let mut call = Request::new(self, request, messages::read_tool_result);
+        call.is_wrapped = details.is_some_and(|tool| tool.is_wrapped);
+        call
     }
 
     /// Reads a resource.

@@ -51,7 +51,7 @@ pub struct Request<T> {
     /// The other arguments, for a completion.
     context: Value,
     /// Whether the tool's output schema puts its value under `result`.
-    is_wrapped: bool,
+    pub(super) is_wrapped: bool,
     read: fn(&str) -> Result<T>,
 }
 
@@ -70,10 +70,6 @@ impl<T> Request<T> {
             is_wrapped: false,
             read,
         }
-    }
-
-    pub(super) fn wrapped(self, is_wrapped: bool) -> Self {
-        Self { is_wrapped, ..self }
     }
 
     /// Sets a key of the request's `_meta`.

@@ -1,8 +1,14 @@
-//! The headers by which a request narrows what it sees.
+//! The headers by which a request narrows what it sees, which a test client can set too.
 
-use http::{HeaderName, request::Parts};
+use std::sync::Arc;
 
-use crate::{base::Result, catalog::Registry, request::Choice};
+use http::{HeaderName, Request, request::Parts};
+
+use crate::{
+    base::Result,
+    catalog::Registry,
+    request::{Carrier, Choice, Exchange, MirroredArgument},
+};
 
 const READ_ONLY: HeaderName = HeaderName::from_static("x-mcp-readonly");
 const TOOLSETS: HeaderName = HeaderName::from_static("x-mcp-toolsets");
@@ -27,4 +33,32 @@ pub(super) fn read(registry: &Registry, parts: &mut Parts) -> Result<()> {
         parts.extensions.insert(choice);
     }
     Ok(())
+}
+
+/// The headers and extensions of a test client, which sends no HTTP.
+pub(super) struct Simulated(pub(super) Parts);
+
+pub(crate) fn simulated_carrier(
+    registry: &Registry,
+    request: Request<()>,
+) -> Result<Arc<dyn Carrier>> {
+    let (mut parts, ()) = request.into_parts();
+    super::bearer::conceal(&mut parts.headers);
+    read(registry, &mut parts)?;
+    Ok(Arc::new(Simulated(parts)))
+}
+
+impl Carrier for Simulated {
+    fn protocol(&self) -> &'static str {
+        self.0.protocol()
+    }
+
+    fn choice(&self) -> Option<&Choice> {
+        self.0.choice()
+    }
+
+    /// The test client repeats no arguments in headers.
+    fn check_mirrored(&self, _: &Exchange, _: &[MirroredArgument]) -> Result<()> {
+        Ok(())
+    }
 }

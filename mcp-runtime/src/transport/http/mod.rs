@@ -20,7 +20,6 @@ pub(crate) mod routes;
 mod running;
 mod session;
 mod settings;
-pub(crate) mod simulated;
 mod socket;
 
 use std::{
@@ -47,6 +46,7 @@ use crate::{
 
 pub use address::ListenAddress;
 pub use body::HttpBody;
+pub(crate) use choice::simulated_carrier;
 pub(crate) use settings::HttpSettings;
 
 /// The methods of the endpoint.
@@ -252,6 +252,6 @@ impl RequestContext {
 
     pub(super) fn http_parts(&self) -> Option<&Parts> {
         let carrier: &dyn Any = self.exchange().origin.carrier.as_deref()?;
-        carrier.downcast_ref().or_else(|| Some(&carrier.downcast_ref::<simulated::Simulated>()?.0))
+        carrier.downcast_ref().or_else(|| Some(&carrier.downcast_ref::<choice::Simulated>()?.0))
     }
 }
