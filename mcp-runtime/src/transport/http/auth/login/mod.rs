@@ -17,19 +17,22 @@ mod pages;
 mod profile;
 mod provider;
 mod server;
-mod settings;
 mod token_endpoint;
 
 use std::{fmt, marker::PhantomData, time::Duration};
 
-pub use profile::Profile;
-pub(crate) use server::{AuthorizationServer, LoginServices, Route};
-pub(crate) use settings::LoginSettings;
+use admission::{AllowRules, NameCaller};
 
 use crate::{
-    base::clock,
-    request::{Caller, StateFn, user_token::Provider},
+    base::{Error, Result, clock},
+    request::{
+        Caller, StateFn,
+        user_token::{Provider, ProviderKind},
+    },
 };
+
+pub use profile::Profile;
+pub(crate) use server::{AuthorizationServer, LoginServices, Route};
 
 /// How users sign in. Give it to [`ServerBuilder::login`](crate::ServerBuilder::login).
 ///
@@ -140,6 +143,64 @@ impl<P, Taken> Login<P, Taken> {
 impl<P, Taken> fmt::Debug for Login<P, Taken> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Login").field("provider", &self.settings.provider).finish_non_exhaustive()
+    }
+}
+
+/// What the builder and the variables have set. An error names the variable that sets each.
+pub(crate) struct LoginSettings {
+    pub(crate) provider: ProviderKind,
+    pub(crate) provider_url: Option<String>,
+    pub(crate) client_id: Option<String>,
+    pub(crate) client_secret: Option<String>,
+    pub(crate) resource: Option<String>,
+    provider_scopes: Vec<String>,
+    first_scopes: Option<Vec<String>>,
+    allow: Option<Vec<String>>,
+    pub(crate) allow_by_variable: Option<Vec<String>>,
+    caller: Option<NameCaller>,
+}
+
+impl LoginSettings {
+    pub(crate) fn new(provider: ProviderKind) -> Self {
+        Self {
+            provider,
+            provider_url: None,
+            client_id: None,
+            client_secret: None,
+            resource: None,
+            provider_scopes: Vec::new(),
+            first_scopes: None,
+            allow: None,
+            allow_by_variable: None,
+            caller: None,
+        }
+    }
+
+    fn rules(&self) -> Result<AllowRules> {
+        AllowRules::parse(self.allow.iter().chain(&self.allow_by_variable), self.provider)
+    }
+
+    /// What keeps the server from serving HTTP. Other commands need none of it, so it is no `Err`.
+    pub(crate) fn lack(&self) -> Result<Option<Error>> {
+        let is_unset =
+            |value: &Option<String>| value.as_ref().is_none_or(|it| it.trim().is_empty());
+        let missing = [
+            (is_unset(&self.client_id), "`MCP_LOGIN_CLIENT_ID`, the id of the provider's app"),
+            (is_unset(&self.client_secret), "`MCP_LOGIN_CLIENT_SECRET`, that app's secret"),
+            (is_unset(&self.resource), "`MCP_OAUTH_RESOURCE`, this server's public URL"),
+            (
+                self.provider == ProviderKind::Oidc && is_unset(&self.provider_url),
+                "`MCP_LOGIN_PROVIDER_URL`, the provider's issuer",
+            ),
+            (
+                self.rules()?.is_empty() && self.caller.is_none(),
+                "`MCP_LOGIN_ALLOW`, `Login::allow` or `Login::caller`, to say who may sign in: a \
+                 rule such as `email:ada@example.com`, or `anyone`",
+            ),
+        ];
+        let missing: Vec<_> = missing.iter().filter(|(is, _)| *is).map(|(_, what)| *what).collect();
+        let lack = || Error::fault(format!("the login needs {}", missing.join("; and ")));
+        Ok((!missing.is_empty()).then(lack))
     }
 }
 

@@ -21,7 +21,7 @@ use super::{
     documents::Documents,
     grants::{GrantStore, Grants, undecided},
     pages::ErrorPage,
-    settings::CheckedSettings,
+    provider::{App, ProviderClient},
 };
 use crate::{
     base::{Error, Lifecycle, Result, States, crypto},
@@ -31,7 +31,13 @@ use crate::{
     store::Records,
     transport::http::{
         Endpoint, HttpBody,
-        auth::{Hierarchy, oauth::ProtectedResource},
+        auth::{
+            Hierarchy,
+            oauth::{
+                ProtectedResource,
+                settings::{RESOURCE, checked_scopes, identifier},
+            },
+        },
         guard, post, respond,
     },
 };
@@ -102,40 +108,49 @@ impl Route {
 }
 
 impl AuthorizationServer {
+    /// Checks settings that [lack](LoginSettings::lack) nothing. Nothing is fetched yet, so a server
+    /// starts while its provider is away.
     pub(crate) fn new(
         settings: LoginSettings,
         hierarchy: &Hierarchy,
         services: &LoginServices<'_>,
     ) -> Result<(Self, ProtectedResource)> {
-        let (CheckedSettings { url, provider, client_secret, rules, caller }, metadata) =
-            settings.check()?;
-        let keys = services.keys.with_secret(&client_secret);
-        let store = GrantStore::new(
-            Arc::clone(services.store),
-            keys.clone(),
-            format!("{url} {}", provider.realm),
-            Arc::clone(services.hub),
-            Arc::clone(services.lifecycle),
-        );
+        let rules = settings.rules()?;
+        let LoginSettings { provider, provider_url, provider_scopes, .. } = settings;
+        let resource = settings.resource.unwrap_or_default();
+        let url = identifier(&resource, "resource", RESOURCE)?;
+        let issuer = url.origin().ascii_serialization();
+        checked_scopes(&provider_scopes)?;
+        let scopes = settings.first_scopes.as_deref().map(checked_scopes).transpose()?;
+        let app = App {
+            id: settings.client_id.unwrap_or_default().trim().to_owned(),
+            // A secret that was read from a file ends in a line break.
+            secret: settings.client_secret.unwrap_or_default().trim().to_owned(),
+            callback: format!("{issuer}/oauth/callback"),
+        };
+        let keys = services.keys.with_secret(&app.secret);
+        let registrations = Registrations(StateKeys::of_secret(&app.secret));
+        let provider = ProviderClient::new(provider, provider_url, app, provider_scopes, &rules)?;
+        let store = GrantStore::new(services, keys.clone(), format!("{url} {}", provider.realm));
         let admission = Admission {
             rules,
-            caller,
+            caller: settings.caller,
             hierarchy: hierarchy.clone(),
             states: Arc::clone(services.states),
             store: Arc::clone(services.store),
             realm: provider.realm.clone(),
         };
         let server = Self {
-            issuer: url.origin().ascii_serialization(),
-            resource: url,
+            issuer: issuer.clone(),
+            resource: url.clone(),
             title: services.title.to_owned(),
             keys,
-            registrations: Registrations(StateKeys::of_secret(&client_secret)),
+            registrations,
             documents: Documents::new(services.document_hosts.clone()),
             callbacks: Callbacks::new(Arc::clone(services.store)),
             grants: Arc::new(Grants { store, provider, admission }),
         };
-        Ok((server, metadata))
+        Ok((server, ProtectedResource::new(resource, url, issuer, None, scopes, String::new())))
     }
 
     /// Says what an operator should know when the server starts.

@@ -32,8 +32,7 @@ impl OAuth {
         let Self { issuer, resource, mut audiences, scope_claims, caller, .. } = self;
         let issuer_url = identifier(&issuer, "issuer", ISSUER)?;
         let url = identifier(&resource, "resource", RESOURCE)?;
-        let scopes = self.scopes.map(|all| all.iter().map(|scope| Scope::new(scope)).collect());
-        let scopes = scopes.transpose()?;
+        let scopes = self.scopes.as_deref().map(checked_scopes).transpose()?;
         let has_tenants = self.tenants.is_some();
         let source = || Issuer::new(&issuer, issuer_url.clone(), has_tenants);
         let stand_in =
@@ -89,6 +88,10 @@ impl OAuth {
         };
         Err(Error::fault(problem))
     }
+}
+
+pub(crate) fn checked_scopes(scopes: &[String]) -> Result<Vec<Scope>> {
+    scopes.iter().map(|scope| Ok(Scope::new(scope)?)).collect()
 }
 
 /// Whether nobody on the way can read or change what is sent to `url`.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::super::{
+    LoginServices,
     grant::{Grant, head_of},
     now,
 };
@@ -66,19 +67,13 @@ pub(crate) struct GrantStore {
 }
 
 impl GrantStore {
-    pub(crate) fn new(
-        store: Arc<Records>,
-        keys: StateKeys,
-        audience: String,
-        hub: Arc<Hub>,
-        lifecycle: Arc<Lifecycle>,
-    ) -> Self {
+    pub(crate) fn new(services: &LoginServices<'_>, keys: StateKeys, audience: String) -> Self {
         Self {
-            store,
+            store: Arc::clone(services.store),
             keys,
             audience,
-            hub,
-            lifecycle,
+            hub: Arc::clone(services.hub),
+            lifecycle: Arc::clone(services.lifecycle),
             trusted: Arc::default(),
             listening: Once::new(),
         }
