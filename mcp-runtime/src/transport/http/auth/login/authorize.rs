@@ -21,7 +21,7 @@ use super::{
     documents::{self, FetchFailure},
     from_now,
     grant::CODE_LIFETIME,
-    grants::{Approval, undecided},
+    grants::undecided,
     now,
     pages::{ConsentPage, ErrorPage},
     provider::{Denial, Proofs},
@@ -268,8 +268,7 @@ impl AuthorizationServer {
             let _turn = turn;
             let Flow { request, proofs } = flow;
             let AuthorizationRequest { client, back, challenge, scopes, .. } = request;
-            let consent = Approval { client: &client, scopes: &scopes, proofs: &proofs };
-            let family = grants.begin(consent, &providers_code).await?;
+            let family = grants.begin(&client, &scopes, &proofs, &providers_code).await?;
             Ok(Code {
                 family,
                 client,
