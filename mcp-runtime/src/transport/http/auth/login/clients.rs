@@ -11,6 +11,7 @@ use crate::{
     base::{crypto, excerpt},
     outbound::is_loopback,
     protocol::StateKeys,
+    transport::http::auth::oauth::settings::is_secure,
 };
 
 const LONGEST_NAME: usize = 100;
@@ -84,9 +85,8 @@ fn checked_redirect(text: &str) -> Option<Url> {
     let is_plain = text.len() <= LONGEST_REDIRECT
         && text.bytes().all(|it| it.is_ascii_graphic() && it != b'\\');
     let url = Url::parse(text).ok().filter(|_| is_plain)?;
-    let is_secure = url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url);
     let has_user = !url.username().is_empty() || url.password().is_some();
-    (is_secure && !has_user && url.fragment().is_none()).then_some(url)
+    (is_secure(&url) && !has_user && url.fragment().is_none()).then_some(url)
 }
 
 /// The text before and after the port. A parser would also let other spellings match.

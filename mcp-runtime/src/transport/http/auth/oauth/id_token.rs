@@ -21,7 +21,8 @@ pub(crate) struct IdTokens {
 impl IdTokens {
     /// `url` is `issuer`, parsed.
     pub(crate) fn new(issuer: &str, url: Url, client_id: &str, has_tenants: bool) -> Result<Self> {
-        let issuer = Issuer::new(issuer, url, has_tenants).into_provider();
+        let mut issuer = Issuer::new(issuer, url, has_tenants);
+        issuer.is_openid = true;
         let rules = Rules {
             is_for_access: false,
             audiences: vec![client_id.to_owned()],

@@ -23,10 +23,8 @@ pub(super) struct Issuer {
     identifier: String,
     url: Url,
     has_tenants: bool,
-    /// The variable that names it.
-    variable: &'static str,
-    /// Whether only its OIDC metadata will do.
-    is_openid: bool,
+    /// Whether it is the provider of a login, so that only its OIDC metadata will do.
+    pub(super) is_openid: bool,
     client: Client,
 }
 
@@ -47,13 +45,12 @@ impl Issuer {
             builder.https_only(is_https).timeout(TIMEOUT)
         });
         let identifier = identifier.to_owned();
-        Self { identifier, url, has_tenants, variable: ISSUER, is_openid: false, client }
+        Self { identifier, url, has_tenants, is_openid: false, client }
     }
 
-    /// The same, as the provider of a login.
-    #[cfg(feature = "login")]
-    pub(super) fn into_provider(self) -> Self {
-        Self { variable: "MCP_LOGIN_PROVIDER_URL", is_openid: true, ..self }
+    /// The variable that names it.
+    fn variable(&self) -> &'static str {
+        if self.is_openid { "MCP_LOGIN_PROVIDER_URL" } else { ISSUER }
     }
 
     /// The metadata, and the entries of the key set. They are unparsed, so that one of a new kind does
@@ -99,7 +96,7 @@ impl Issuer {
             format!(
                 "{}; check that `{}` is the `iss` of the tokens",
                 failures.join("; "),
-                self.variable
+                self.variable()
             )
         }))
     }
@@ -110,7 +107,7 @@ impl Issuer {
         if named == self.identifier || is_template && self.has_tenants {
             return Ok(());
         }
-        let variable = self.variable;
+        let variable = self.variable();
         let fix = if is_template && self.is_openid {
             "use the provider `entra`".to_owned()
         } else if is_template {

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     issuer::{Issuer, Metadata},
-    token::{ED25519, SignedToken},
+    jwt::{ED25519, SignedToken},
 };
 use crate::base::{Error, Result, SharedLock};
 

@@ -7,12 +7,10 @@ pub(super) mod id_token;
 mod issuer;
 mod jwt;
 mod keys;
-mod purpose;
 mod resource;
 pub(super) mod settings;
 mod stand_in;
 mod tenants;
-mod token;
 
 use std::{fmt, time::Duration};
 
