@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    app::manifest::variants::{Conjunction, JsonKind, Variant},
+    app::manifest::variants::{Conjunction, Variant},
     base::{Error, Result},
     protocol::json,
+    schema::Types,
 };
 
 /// The arguments that `words` give: as pairs, as one JSON object, or as `-` for one on stdin.
@@ -37,7 +38,7 @@ fn pairs(words: &[String], schema: &Value) -> Result<String> {
     let objects = Conjunction::new(schema).variants().unwrap_or_default();
     let mut members = Vec::new();
     for (key, texts) in given {
-        let objects = objects.iter().filter(|variant| variant.kind == JsonKind::Object);
+        let objects = objects.iter().filter(|variant| variant.kind == Types::OBJECT);
         let schemas = objects
             .filter_map(|object| object.keyed("properties", key).or_else(|| object.others()));
         let variants: Vec<_> = schemas.filter_map(|schema| schema.variants()).flatten().collect();
@@ -54,7 +55,7 @@ fn value(texts: &[&str], variants: &[Variant<'_>]) -> Option<String> {
         _ => None,
     };
     let as_list = || {
-        let list = variants.iter().find(|variant| variant.kind == JsonKind::Array)?;
+        let list = variants.iter().find(|variant| variant.kind == Types::ARRAY)?;
         let item = |(index, text): (usize, &&str)| {
             let variants = list.schema.item(index).variants().unwrap_or_default();
             typed(text, &variants).unwrap_or_else(|| json::text(text))
@@ -67,25 +68,25 @@ fn value(texts: &[&str], variants: &[Variant<'_>]) -> Option<String> {
 
 /// The JSON of `text` as one of the variants. Digits are kept as they are, however many there are.
 fn typed(text: &str, variants: &[Variant<'_>]) -> Option<String> {
-    let admits = |kind: JsonKind| variants.iter().any(|variant| kind.is_within(variant.kind));
-    let is_json = match serde_json::from_str(text).as_ref().map(JsonKind::of) {
-        Ok(JsonKind::String) | Err(_) => false,
+    let admits = |kind: Types| variants.iter().any(|variant| kind.is_part_of(variant.kind));
+    let is_json = match serde_json::from_str(text).as_ref().map(Types::kind_of) {
+        Ok(Types::STRING) | Err(_) => false,
         // An optional text may well be the word "null".
-        Ok(JsonKind::Null) => !admits(JsonKind::String),
-        Ok(JsonKind::Number) => {
-            admits(JsonKind::Integer) && !admits(JsonKind::String) || admits(JsonKind::Number)
+        Ok(Types::NULL) => !admits(Types::STRING),
+        Ok(Types::NUMBER) => {
+            admits(Types::INTEGER) && !admits(Types::STRING) || admits(Types::NUMBER)
         }
         Ok(kind) => admits(kind),
     };
     if is_json {
         Some(text.to_owned())
-    } else if admits(JsonKind::String) {
+    } else if admits(Types::STRING) {
         Some(json::text(text))
     } else if matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..]) {
         // It may be meant as octal, which the server will say.
         None
     } else {
-        number(text).filter(|_| admits(JsonKind::Integer)).map(|number| number.to_string())
+        number(text).filter(|_| admits(Types::INTEGER)).map(|number| number.to_string())
     }
 }
 

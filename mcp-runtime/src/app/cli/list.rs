@@ -13,13 +13,13 @@ use crate::{
         Server,
         manifest::{
             self,
-            variants::{Conjunction, JsonKind, Variant},
+            variants::{Conjunction, Variant},
         },
     },
     base::Result,
     client::ClientRequest,
     protocol::{List, json},
-    schema::authors_description,
+    schema::{Types, authors_description},
 };
 
 pub(super) async fn run(server: &Server, options: &Options) -> Result<()> {
@@ -168,7 +168,7 @@ fn prompt_arguments(arguments: &Value) -> Vec<(String, String)> {
 
 fn tool_arguments(entry: &RawValue, schema: &Value) -> Vec<(String, String)> {
     let variants = Conjunction::new(schema).variants().unwrap_or_default();
-    let Some(object) = variants.iter().find(|variant| variant.kind == JsonKind::Object) else {
+    let Some(object) = variants.iter().find(|variant| variant.kind == Types::OBJECT) else {
         return Vec::new();
     };
     let shown = |(name, _): (String, _)| {
@@ -185,7 +185,7 @@ fn tool_arguments(entry: &RawValue, schema: &Value) -> Vec<(String, String)> {
 /// A type in a few words, such as `integer 1..=100` or `list of red|green`.
 pub(super) fn form(schema: &Conjunction<'_>, shows_items: bool) -> String {
     let variants = schema.variants().unwrap_or_default();
-    if JsonKind::ANY.iter().all(|kind| variants.iter().any(|variant| variant.kind == *kind)) {
+    if Types::KINDS.iter().all(|kind| variants.iter().any(|variant| variant.kind == *kind)) {
         return "JSON".to_owned();
     }
 
@@ -195,17 +195,17 @@ pub(super) fn form(schema: &Conjunction<'_>, shows_items: bool) -> String {
             (Some(choices), ..) => {
                 choices.iter().copied().map(json::plain).collect::<Vec<_>>().join("|")
             }
-            (_, JsonKind::String, _) => "text".to_owned(),
-            (_, JsonKind::Array, _) if shows_items => {
+            (_, Types::STRING, _) => "text".to_owned(),
+            (_, Types::ARRAY, _) if shows_items => {
                 format!("list of {}", form(&variant.schema.item(0), false))
             }
-            (_, JsonKind::Array, _) => "list".to_owned(),
-            (_, kind, Some((low, high))) => format!("{} {low}..={high}", kind.name()),
-            (_, kind, None) => kind.name().to_owned(),
+            (_, Types::ARRAY, _) => "list".to_owned(),
+            (_, kind, Some((low, high))) => format!("{} {low}..={high}", kind.keyword()),
+            (_, kind, None) => kind.keyword().to_owned(),
         }
     };
     let mut forms: Vec<_> =
-        variants.iter().filter(|variant| variant.kind != JsonKind::Null).map(shown).collect();
+        variants.iter().filter(|variant| variant.kind != Types::NULL).map(shown).collect();
     forms.dedup();
     forms.join("|")
 }

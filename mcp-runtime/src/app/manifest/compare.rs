@@ -7,26 +7,25 @@ use std::{cmp::Ordering, collections::BTreeSet, fmt::Display};
 
 use serde_json::Value;
 
-use super::variants::{Bound, Conjunction, End, JsonKind, Variant, measure};
-
-use crate::schema::{authors_description, notes};
+use super::variants::{Bound, Conjunction, End, Variant, measure};
+use crate::schema::{Types, authors_description, notes};
 
 /// Types that all refer to one another would otherwise be compared along every path between them.
 const MOST_STEPS: usize = 100_000;
 
 /// Keywords that refuse values, and are compared whole. Each has the kind that it applies to.
-const RULES: &[(&str, Option<JsonKind>)] = &[
-    ("pattern", Some(JsonKind::String)),
-    ("format", Some(JsonKind::String)),
-    ("multipleOf", Some(JsonKind::Number)),
-    ("uniqueItems", Some(JsonKind::Array)),
-    ("contains", Some(JsonKind::Array)),
-    ("minContains", Some(JsonKind::Array)),
-    ("maxContains", Some(JsonKind::Array)),
-    ("unevaluatedItems", Some(JsonKind::Array)),
-    ("propertyNames", Some(JsonKind::Object)),
-    ("dependentRequired", Some(JsonKind::Object)),
-    ("dependentSchemas", Some(JsonKind::Object)),
+const RULES: &[(&str, Option<Types>)] = &[
+    ("pattern", Some(Types::STRING)),
+    ("format", Some(Types::STRING)),
+    ("multipleOf", Some(Types::NUMBER)),
+    ("uniqueItems", Some(Types::ARRAY)),
+    ("contains", Some(Types::ARRAY)),
+    ("minContains", Some(Types::ARRAY)),
+    ("maxContains", Some(Types::ARRAY)),
+    ("unevaluatedItems", Some(Types::ARRAY)),
+    ("propertyNames", Some(Types::OBJECT)),
+    ("dependentRequired", Some(Types::OBJECT)),
+    ("dependentSchemas", Some(Types::OBJECT)),
     ("not", None),
     ("if", None),
     ("then", None),
@@ -146,7 +145,7 @@ impl Comparison {
         let mut is_old_kept = vec![false; old.len()];
         let mut is_new_known = vec![false; new.len()];
         let objects = |all: &[Variant<'_>]| {
-            all.iter().filter(|variant| variant.kind == JsonKind::Object).count()
+            all.iter().filter(|variant| variant.kind == Types::OBJECT).count()
         };
         let has_rivals = objects(old) > 1 || objects(new) > 1;
         let is_input = self.flow == Flow::In;
@@ -188,9 +187,8 @@ impl Comparison {
     fn variant(&mut self, path: &str, old: &Variant<'_>, new: &Variant<'_>) {
         let is_listed = old.choices.is_some() && new.choices.is_some();
         if old.kind != new.kind && !is_listed {
-            let effect =
-                if new.kind == JsonKind::Integer { Impact::Narrows } else { Impact::Widens };
-            let (old, new) = (old.kind.name(), new.kind.name());
+            let effect = if new.kind == Types::INTEGER { Impact::Narrows } else { Impact::Widens };
+            let (old, new) = (old.kind.keyword(), new.kind.keyword());
             self.note(path, effect, format!("the type went from {old} to {new}"));
         }
         self.choices(path, old.choices.as_deref(), new);
@@ -210,8 +208,8 @@ impl Comparison {
         }
         self.keywords(path, old, new);
         match old.kind {
-            JsonKind::Object => self.object(path, old, new),
-            JsonKind::Array => {
+            Types::OBJECT => self.object(path, old, new),
+            Types::ARRAY => {
                 let prefix = old.schema.prefix().max(new.schema.prefix());
                 for index in 0..=prefix {
                     let shown = if index < prefix { index.to_string() } else { String::new() };
@@ -255,7 +253,7 @@ impl Comparison {
 
     fn keywords(&mut self, path: &str, old: &Variant<'_>, new: &Variant<'_>) {
         let applying =
-            RULES.iter().filter(|(_, kind)| kind.is_none_or(|wanted| old.kind.is_within(wanted)));
+            RULES.iter().filter(|(_, kind)| kind.is_none_or(|wanted| old.kind.is_part_of(wanted)));
         for (keyword, _) in applying {
             let is_rule = |value: &&Value| *keyword != "uniqueItems" || **value == true;
             let before: Vec<_> = old.schema.all(keyword).filter(is_rule).collect();
@@ -347,14 +345,14 @@ impl Comparison {
 /// Whether a field can be read where it is absent, although it is always written.
 fn has_fallback(field: &Conjunction<'_>) -> bool {
     field.parts.iter().any(|part| notes::has_default(part))
-        || field.variants().into_iter().flatten().any(|variant| variant.kind == JsonKind::Null)
+        || field.variants().into_iter().flatten().any(|variant| variant.kind == Types::NULL)
 }
 
 /// Whether `new` may be what `old` has become. Among several objects, one is known by its tag, or
 /// by its fields.
 fn are_alike(old: &Variant<'_>, new: &Variant<'_>, has_rivals: bool) -> bool {
-    if !(has_rivals && old.kind == JsonKind::Object && new.kind == JsonKind::Object) {
-        return old.kind.is_within(new.kind) || new.kind.is_within(old.kind);
+    if !(has_rivals && old.kind == Types::OBJECT && new.kind == Types::OBJECT) {
+        return old.kind.is_part_of(new.kind) || new.kind.is_part_of(old.kind);
     }
     let (before, after) = (old.keys("properties"), new.keys("properties"));
     let differs = |name: &&str| {
@@ -394,8 +392,8 @@ fn unmatched(variants: &[Variant<'_>], is_matched: &[bool]) -> Option<String> {
             fields.iter().find_map(|name| Some(format!("{name}: {}", tag(variant, name)?)));
         match &variant.choices {
             Some(choices) => either(choices),
-            None if variant.kind != JsonKind::Object || fields.is_empty() => {
-                variant.kind.name().into()
+            None if variant.kind != Types::OBJECT || fields.is_empty() => {
+                variant.kind.keyword().into()
             }
             None => format!("{{{}}}", tagged.unwrap_or_else(|| Vec::from_iter(fields).join(", "))),
         }

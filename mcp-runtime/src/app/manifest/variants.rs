@@ -6,62 +6,39 @@ use std::{cmp::Ordering, collections::BTreeSet, fmt};
 
 use serde_json::{Number, Value};
 
-use crate::schema::notes;
+use crate::schema::{Types, notes};
 
 pub(crate) use crate::schema::Conjunction;
 
 /// Beyond this, multiplying out a schema's unions is given up.
 const MOST_VARIANTS: usize = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum JsonKind {
-    String,
-    Integer,
-    Number,
-    Boolean,
-    Array,
-    Object,
-    Null,
-}
-
-impl JsonKind {
+/// A variant's kind is one of the seven types that have a keyword.
+impl Types {
     /// The kinds that between them hold every value.
-    pub(crate) const ANY: [Self; 6] =
-        [Self::String, Self::Number, Self::Boolean, Self::Array, Self::Object, Self::Null];
+    pub(crate) const KINDS: [Self; 6] =
+        [Self::STRING, Self::NUMBER, Self::BOOLEAN, Self::ARRAY, Self::OBJECT, Self::NULL];
 
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Integer => "integer",
-            Self::Number => "number",
-            Self::Boolean => "boolean",
-            Self::Array => "array",
-            Self::Object => "object",
-            Self::Null => "null",
-        }
-    }
-
-    pub(crate) fn of(value: &Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(_) => Self::Boolean,
-            Value::Number(number) if number.as_i128().is_some() => Self::Integer,
-            Value::Number(_) => Self::Number,
-            Value::String(_) => Self::String,
-            Value::Array(_) => Self::Array,
-            Value::Object(_) => Self::Object,
+    /// The narrowest kind that holds `value`.
+    pub(crate) fn kind_of(value: &Value) -> Self {
+        if value.as_number().and_then(Number::as_i128).is_some() {
+            Self::INTEGER
+        } else {
+            Self::of(value)
         }
     }
 
     /// Whether every value of this kind is one of `other`.
-    pub(crate) fn is_within(self, other: Self) -> bool {
-        self == other || (self, other) == (Self::Integer, Self::Number)
+    pub(crate) fn is_part_of(self, other: Self) -> bool {
+        self & other == self
     }
 
     fn is_allowed_by(self, types: &Value) -> bool {
         match types {
             Value::Array(types) => types.iter().any(|name| self.is_allowed_by(name)),
-            Value::String(name) => name == self.name() || self == Self::Integer && name == "number",
+            Value::String(name) => {
+                name == self.keyword() || self == Self::INTEGER && name == "number"
+            }
             _ => true,
         }
     }
@@ -70,7 +47,7 @@ impl JsonKind {
 /// The values of one kind that a schema admits in one way.
 #[derive(Clone, Debug)]
 pub(crate) struct Variant<'a> {
-    pub(crate) kind: JsonKind,
+    pub(crate) kind: Types,
     /// Every value, if they are listed.
     pub(crate) choices: Option<Vec<&'a Value>>,
     /// With references and unions resolved, so that only the other keywords count.
@@ -89,9 +66,8 @@ impl<'a> Conjunction<'a> {
     pub(crate) fn variants(&self) -> Option<Vec<Variant<'a>>> {
         let mut variants = Vec::<Variant<'a>>::new();
         for schema in self.alternatives(MOST_VARIANTS)? {
-            for kind in JsonKind::ANY {
-                let whole =
-                    || schema.variant(JsonKind::Integer).filter(|_| kind == JsonKind::Number);
+            for kind in Types::KINDS {
+                let whole = || schema.variant(Types::INTEGER).filter(|_| kind == Types::NUMBER);
                 let Some(variant) = schema.variant(kind).or_else(whole) else { continue };
                 // An enum with documented values has a branch for each.
                 let is_mate = |known: &&mut Variant<'a>| {
@@ -107,20 +83,20 @@ impl<'a> Conjunction<'a> {
         Some(variants)
     }
 
-    fn variant(&self, kind: JsonKind) -> Option<Variant<'a>> {
+    fn variant(&self, kind: Types) -> Option<Variant<'a>> {
         if !self.all("type").all(|types| kind.is_allowed_by(types)) {
             return None;
         }
         let mut choices = self.choices();
         if let Some(choices) = &mut choices {
-            choices.retain(|value| JsonKind::of(value).is_within(kind));
+            choices.retain(|value| Types::kind_of(value).is_part_of(kind));
         }
         if choices.as_ref().is_some_and(Vec::is_empty) {
             return None;
         }
         Some(Variant {
             kind,
-            choices: choices.filter(|_| kind != JsonKind::Null),
+            choices: choices.filter(|_| kind != Types::NULL),
             schema: self.clone(),
         })
     }
@@ -205,11 +181,11 @@ pub(super) struct Bound {
 }
 
 /// What a range applies to in a value of `kind`, after "the minimum" or "the maximum".
-pub(super) fn measure(kind: JsonKind) -> &'static str {
+pub(super) fn measure(kind: Types) -> &'static str {
     match kind {
-        JsonKind::String => " length",
-        JsonKind::Array => " number of items",
-        JsonKind::Object => " number of members",
+        Types::STRING => " length",
+        Types::ARRAY => " number of items",
+        Types::OBJECT => " number of members",
         _ => "",
     }
 }
@@ -228,18 +204,18 @@ impl End {
         let numbers = |keyword| variant.schema.all(keyword).filter_map(Value::as_number).cloned();
         let inclusive = |value| Bound { value, is_exclusive: false };
         let size = match variant.kind {
-            JsonKind::String => Some(self.pick("minLength", "maxLength")),
-            JsonKind::Array => Some(self.pick("minItems", "maxItems")),
-            JsonKind::Object => Some(self.pick("minProperties", "maxProperties")),
-            JsonKind::Integer | JsonKind::Number => None,
-            JsonKind::Boolean | JsonKind::Null => return None,
+            Types::STRING => Some(self.pick("minLength", "maxLength")),
+            Types::ARRAY => Some(self.pick("minItems", "maxItems")),
+            Types::OBJECT => Some(self.pick("minProperties", "maxProperties")),
+            Types::INTEGER | Types::NUMBER => None,
+            _ => return None,
         };
         let bounds: Vec<_> = if let Some(keyword) = size {
             let says_something = |size: &Number| self == Self::Upper || size.as_u64() != Some(0);
             numbers(keyword).filter(says_something).map(inclusive).collect()
         } else {
             let exclusive = |value: Number| {
-                let whole = value.as_i128().filter(|_| variant.kind == JsonKind::Integer);
+                let whole = value.as_i128().filter(|_| variant.kind == Types::INTEGER);
                 let next = whole
                     .and_then(|integer| Number::from_i128(integer.checked_add(self.pick(1, -1))?));
                 next.map_or(Bound { value, is_exclusive: true }, inclusive)

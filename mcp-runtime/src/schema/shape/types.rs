@@ -41,8 +41,13 @@ impl Types {
         known.map_or(Self::ANY, |(types, ..)| *types)
     }
 
+    /// The keyword of a single type.
+    pub(crate) fn keyword(self) -> &'static str {
+        Self::NAMES.iter().find(|(types, ..)| *types == self).map_or("", |(_, keyword, _)| keyword)
+    }
+
     /// The types in which a value that equals `value` can be written.
-    pub(super) fn of(value: &Value) -> Self {
+    pub(crate) fn of(value: &Value) -> Self {
         match value {
             Value::Null => Self::NULL,
             Value::Bool(_) => Self::BOOLEAN,

@@ -11,14 +11,11 @@ use crate::{
     app::{
         Server,
         cli::{list, ordered},
-        manifest::{
-            self,
-            variants::{Conjunction, JsonKind},
-        },
+        manifest::{self, variants::Conjunction},
     },
     catalog::Item,
     protocol::{List, json},
-    schema::authors_description,
+    schema::{Types, authors_description},
 };
 
 /// How deep the fields of fields are shown. A type may hold itself.
@@ -113,7 +110,7 @@ fn add_rows(
 ) {
     let Some(depth) = depth.checked_sub(1) else { return };
     let variants = schema.variants().unwrap_or_default();
-    let objects: Vec<_> = variants.iter().filter(|it| it.kind == JsonKind::Object).collect();
+    let objects: Vec<_> = variants.iter().filter(|it| it.kind == Types::OBJECT).collect();
     let mut shown = Vec::new();
     for object in &objects {
         let all = object.schema.all("properties").filter_map(Value::as_object).flatten();
@@ -136,7 +133,7 @@ fn add_rows(
             shown.push((name, form));
             add_rows(rows, &field, &[], &format!("{path}."), depth);
             let variants = field.variants().unwrap_or_default();
-            if let Some(list) = variants.iter().find(|it| it.kind == JsonKind::Array) {
+            if let Some(list) = variants.iter().find(|it| it.kind == Types::ARRAY) {
                 add_rows(rows, &list.schema.item(0), &[], &format!("{path}[]."), depth);
             }
         }
