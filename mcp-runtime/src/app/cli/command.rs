@@ -48,14 +48,10 @@ impl Command {
     /// Whether any of the author's handlers may run.
     pub(super) fn needs_state(&self) -> bool {
         match self {
-            #[cfg(feature = "http")]
-            Self::Http(_) => true,
-            Self::Stdio | Self::List | Self::Invoke(_) => true,
-            #[cfg(feature = "events")]
-            Self::Watch { .. } => true,
             Self::Help | Self::Version | Self::Manifest | Self::Check(_) | Self::Config(_) => false,
             #[cfg(feature = "package")]
             Self::Package(_) => false,
+            _ => true,
         }
     }
 }

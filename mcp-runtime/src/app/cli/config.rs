@@ -20,6 +20,8 @@ use crate::{
     protocol::json,
 };
 
+use ClientApp::{ClaudeCode, ClaudeDesktop, Codex, Copilot, Cursor, Gemini, Opencode, VsCode};
+
 #[derive(Clone, Copy)]
 pub(super) enum ClientApp {
     ClaudeDesktop,
@@ -35,14 +37,14 @@ pub(super) enum ClientApp {
 impl ClientApp {
     /// Each client, and its name on the command line.
     pub(super) const ALL: [(Self, &str); 8] = [
-        (Self::ClaudeDesktop, "claude-desktop"),
-        (Self::ClaudeCode, "claude-code"),
-        (Self::Cursor, "cursor"),
-        (Self::VsCode, "vscode"),
-        (Self::Codex, "codex"),
-        (Self::Copilot, "copilot"),
-        (Self::Gemini, "gemini"),
-        (Self::Opencode, "opencode"),
+        (ClaudeDesktop, "claude-desktop"),
+        (ClaudeCode, "claude-code"),
+        (Cursor, "cursor"),
+        (VsCode, "vscode"),
+        (Codex, "codex"),
+        (Copilot, "copilot"),
+        (Gemini, "gemini"),
+        (Opencode, "opencode"),
     ];
 
     pub(super) fn named(name: &str) -> Result<Self, String> {
@@ -58,24 +60,22 @@ impl ClientApp {
     /// Where the entry goes.
     fn place(self, target: &Destination) -> &'static str {
         match self {
-            Self::ClaudeDesktop if matches!(target, Destination::Remote(_)) => {
+            ClaudeDesktop if matches!(target, Destination::Remote(_)) => {
                 "Claude Desktop: enter under Settings > Connectors > Add custom connector. It connects \
                  from Anthropic's cloud, so a local or private URL cannot work"
             }
-            Self::ClaudeDesktop => {
+            ClaudeDesktop => {
                 "Claude Desktop: add to claude_desktop_config.json (Settings > Developer > Edit Config)"
             }
-            Self::ClaudeCode => "Claude Code: run in the project, or with `--scope user` for all",
-            Self::Cursor => {
-                "Cursor: add to .cursor/mcp.json, or to ~/.cursor/mcp.json for all projects"
-            }
-            Self::VsCode => "VS Code: add to .vscode/mcp.json",
-            Self::Codex => "Codex: add to ~/.codex/config.toml",
-            Self::Copilot => "Copilot CLI: add to ~/.copilot/mcp-config.json",
-            Self::Gemini => {
+            ClaudeCode => "Claude Code: run in the project, or with `--scope user` for all",
+            Cursor => "Cursor: add to .cursor/mcp.json, or to ~/.cursor/mcp.json for all projects",
+            VsCode => "VS Code: add to .vscode/mcp.json",
+            Codex => "Codex: add to ~/.codex/config.toml",
+            Copilot => "Copilot CLI: add to ~/.copilot/mcp-config.json",
+            Gemini => {
                 "Gemini CLI: add to .gemini/settings.json, or to ~/.gemini/settings.json for all projects"
             }
-            Self::Opencode => {
+            Opencode => {
                 "opencode: add to opencode.json, or to ~/.config/opencode/opencode.json for all projects"
             }
         }
@@ -84,14 +84,10 @@ impl ClientApp {
     /// The key under which the client's settings list their servers.
     fn table(self) -> &'static str {
         match self {
-            Self::ClaudeDesktop
-            | Self::ClaudeCode
-            | Self::Copilot
-            | Self::Cursor
-            | Self::Gemini => "mcpServers",
-            Self::VsCode => "servers",
-            Self::Codex => "mcp_servers",
-            Self::Opencode => "mcp",
+            ClaudeDesktop | ClaudeCode | Copilot | Cursor | Gemini => "mcpServers",
+            VsCode => "servers",
+            Codex => "mcp_servers",
+            Opencode => "mcp",
         }
     }
 }
@@ -151,10 +147,6 @@ impl Launch {
     }
 
     fn json(&self, client: ClientApp) -> Value {
-        use ClientApp::{
-            ClaudeCode, ClaudeDesktop, Codex, Copilot, Cursor, Gemini, Opencode, VsCode,
-        };
-
         let Self { path, arguments, secrets, fallback } = self;
         let mut entry = match client {
             ClaudeDesktop | Codex | Gemini => json!({ "command": path, "args": arguments }),
@@ -238,10 +230,6 @@ impl ConfigEntry {
     }
 
     fn json(&self, client: ClientApp) -> Value {
-        use ClientApp::{
-            ClaudeCode, ClaudeDesktop, Codex, Copilot, Cursor, Gemini, Opencode, VsCode,
-        };
-
         let entry = match &self.target {
             Destination::Program(launch) => launch.json(client),
             Destination::Remote(url) => match client {
@@ -262,15 +250,13 @@ impl ConfigEntry {
         let name = &self.name;
         let toml = |keys: String| format!("[mcp_servers.{name}]\n{keys}");
         match (client, &self.target) {
-            (ClientApp::ClaudeDesktop, Destination::Remote(url)) => url.clone(),
-            (ClientApp::ClaudeCode, Destination::Program(launch)) => launch.claude_command(name),
-            (ClientApp::ClaudeCode, Destination::Remote(url)) => {
+            (ClaudeDesktop, Destination::Remote(url)) => url.clone(),
+            (ClaudeCode, Destination::Program(launch)) => launch.claude_command(name),
+            (ClaudeCode, Destination::Remote(url)) => {
                 format!("claude mcp add --transport http {name} {}", quoted(url))
             }
-            (ClientApp::Codex, Destination::Program(launch)) => toml(launch.toml()),
-            (ClientApp::Codex, Destination::Remote(url)) => {
-                toml(format!("url = {}", json::text(url)))
-            }
+            (Codex, Destination::Program(launch)) => toml(launch.toml()),
+            (Codex, Destination::Remote(url)) => toml(format!("url = {}", json::text(url))),
             _ => format!("{:#}", self.json(client)),
         }
     }

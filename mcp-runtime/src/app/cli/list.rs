@@ -54,17 +54,22 @@ pub(super) async fn run(server: &Server, options: &Options) -> Result<()> {
     })
 }
 
+pub(super) fn title(list: List) -> &'static str {
+    match list {
+        List::Tools => "Tools",
+        List::Resources => "Resources",
+        List::Templates => "Resource templates",
+        List::Prompts => "Prompts",
+        List::Events => "Events",
+    }
+}
+
 fn section(list: List, entries: &[Box<RawValue>]) -> Result<String> {
-    let mut lines = vec![match list {
-        List::Tools => {
-            let bytes: usize = entries.iter().map(|entry| entry.get().len()).sum();
-            format!("Tools ({bytes} bytes of the model's context)")
-        }
-        List::Resources => "Resources".to_owned(),
-        List::Templates => "Resource templates".to_owned(),
-        List::Prompts => "Prompts".to_owned(),
-        List::Events => "Events".to_owned(),
-    }];
+    let mut lines = vec![title(list).to_owned()];
+    if list == List::Tools {
+        let bytes: usize = entries.iter().map(|entry| entry.get().len()).sum();
+        lines[0] = format!("Tools ({bytes} bytes of the model's context)");
+    }
     for raw in entries {
         let entry: Value = json::parse(raw.get())?;
         let (mut facts, arguments) = match list {
@@ -95,11 +100,7 @@ fn skill_section(entries: &[Box<RawValue>]) -> Result<String> {
             1 => "1 file".to_owned(),
             count => format!("{count} files"),
         };
-        lines.push(format!(
-            "  {}{}",
-            entry["uri"].as_str().unwrap_or_default(),
-            bracketed(&[files])
-        ));
+        lines.push(format!("  {}  [{files}]", entry["uri"].as_str().unwrap_or_default()));
         lines.extend(summary(&entry["frontmatter"]).map(|summary| format!("      {summary}")));
     }
     Ok(lines.join("\n"))
@@ -171,15 +172,12 @@ fn tool_arguments(entry: &RawValue, schema: &Value) -> Vec<(String, String)> {
     let Some(object) = variants.iter().find(|variant| variant.kind == Types::OBJECT) else {
         return Vec::new();
     };
-    let shown = |(name, _): (String, _)| {
+    let shown = |name: String| {
         let form = format!("<{}>", form(&object.keyed("properties", &name)?, true));
         let is_required = object.required().contains(name.as_str());
         Some(argument(&name, &form, is_required, &schema["properties"][&name]))
     };
-    ordered::members_at(entry, &["inputSchema", "properties"])
-        .into_iter()
-        .filter_map(shown)
-        .collect()
+    ordered::keys_at(entry, &["inputSchema", "properties"]).into_iter().filter_map(shown).collect()
 }
 
 /// A type in a few words, such as `integer 1..=100` or `list of red|green`.

@@ -3,21 +3,14 @@
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-/// The members of an object. There are none if `json` is anything else.
-pub(super) fn members(json: &RawValue) -> Vec<(String, &RawValue)> {
-    let members = crate::protocol::json::members(json.get()).unwrap_or_default().into_iter();
-    members
-        .filter_map(|(key, value)| Some((key.into(), serde_json::from_str(value).ok()?)))
-        .collect()
-}
+use crate::protocol::json;
 
-/// The members of the object that the keys of `path` lead to.
-pub(super) fn members_at<'a>(json: &'a RawValue, path: &[&str]) -> Vec<(String, &'a RawValue)> {
-    path.iter().fold(members(json), |all, key| {
-        all.into_iter()
-            .find(|(name, _)| name == key)
-            .map_or_else(Vec::new, |(_, value)| members(value))
-    })
+/// The keys of the object that `path` leads to. There are none if it leads to anything else.
+pub(super) fn keys_at(json: &RawValue, path: &[&str]) -> Vec<String> {
+    let members = |object| json::members(object).into_iter().flatten();
+    let step = |object, key: &&str| Some(members(object).find(|(name, _)| name == key)?.1);
+    let object = path.iter().try_fold(json.get(), step).unwrap_or_default();
+    members(object).map(|(key, _)| key.into_owned()).collect()
 }
 
 /// `json` on several lines, if it is JSON.
@@ -30,9 +23,9 @@ struct OrderedJson<'a>(&'a RawValue);
 impl Serialize for OrderedJson<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         if self.0.get().starts_with('{') {
-            return to.collect_map(
-                members(self.0).into_iter().map(|(key, value)| (key, OrderedJson(value))),
-            );
+            let members = json::members(self.0.get()).unwrap_or_default();
+            let nested = |(key, value)| Some((key, OrderedJson(serde_json::from_str(value).ok()?)));
+            return to.collect_map(members.into_iter().filter_map(nested));
         }
         match serde_json::from_str::<Vec<&RawValue>>(self.0.get()) {
             Ok(items) => to.collect_seq(items.into_iter().map(OrderedJson)),

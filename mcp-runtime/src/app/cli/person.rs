@@ -161,7 +161,7 @@ fn yes_or_no(line: &str) -> Option<bool> {
 fn fill_in(message: &str, schema: &Value, params: &RawValue) -> Option<Object> {
     remark(&format!("{message} (Ctrl-D cancels)\n"));
     let mut content = Object::new();
-    for (name, _) in ordered::members_at(params, &["requestedSchema", "properties"]) {
+    for name in ordered::keys_at(params, &["requestedSchema", "properties"]) {
         let is_required = schema["required"]
             .as_array()
             .is_some_and(|all| all.iter().any(|required| *required == name));

@@ -5,12 +5,13 @@ use serde_json::json;
 use super::{
     arguments,
     command::Options,
-    ordered,
     output::{Stdout, remark},
 };
 use crate::{
-    app::Server,
-    app::event_stream::{EventStream, Streamed},
+    app::{
+        Server,
+        event_stream::{EventStream, Streamed},
+    },
     base::Result,
     client::ClientRequest,
     protocol::{ItemKind, json},
@@ -54,10 +55,10 @@ pub(super) async fn run(
 }
 
 fn line(params: &serde_json::value::RawValue, options: &Options) -> String {
-    let members = ordered::members_at(params, &[]);
     if options.is_json {
+        let members = json::members(params.get()).unwrap_or_default();
         let shown = members.iter().filter(|(key, _)| key != "_meta");
-        return json::object(shown.map(|(key, value)| (key.as_str(), value.get())));
+        return json::object(shown.map(|(key, value)| (&**key, *value)));
     }
     let member = |key| json::member(params.get(), key).unwrap_or_default();
     format!("{} {}", json::string(member("timestamp")).unwrap_or_default(), member("data"))

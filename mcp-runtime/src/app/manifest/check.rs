@@ -113,11 +113,8 @@ struct ItemCheck<'a> {
 impl ItemCheck<'_> {
     fn note(&mut self, is_breaking: bool, change: impl fmt::Display) {
         let noun = match self.list {
-            List::Tools => "tool",
-            List::Resources => "resource",
-            List::Templates => "template",
-            List::Prompts => "prompt",
-            List::Events => "event",
+            List::Templates => "template".to_owned(),
+            list => list.kind().to_string(),
         };
         let line = format!("{noun} `{}`: {change}", self.key);
         let lines = if is_breaking { &mut self.check.breaking } else { &mut self.check.harmless };

@@ -22,7 +22,10 @@ impl Settings {
                 return Err(table::built_without(feature, setting.name()));
             }
         }
-        let chosen = [self.confirm_fallback, fallback()?];
+        let fallback =
+            |word: String| one_of(&table::CONFIRM_FALLBACK, &word, FALLBACKS.into_iter());
+        let chosen =
+            [self.confirm_fallback, table::CONFIRM_FALLBACK.text().map(fallback).transpose()?];
         let mut by_strictness = FALLBACKS.into_iter().map(|(_, fallback)| Some(fallback));
         self.confirm_fallback = by_strictness.find(|each| chosen.contains(each)).flatten();
         self.trace = table::TRACE.text().map(Into::into);
@@ -52,16 +55,9 @@ impl Settings {
             request::user_token::ProviderKind, transport::http::auth::login::LoginSettings,
         };
 
+        let kinds = ProviderKind::ALL.iter().map(|kind| (kind.word(), *kind));
         if let Some(word) = table::LOGIN_PROVIDER.text() {
-            let kinds = ProviderKind::ALL.iter().copied();
-            let Some(kind) = kinds.clone().find(|kind| kind.word().eq_ignore_ascii_case(&word))
-            else {
-                return Err(Error::fault(format!(
-                    "`MCP_LOGIN_PROVIDER` must be one of {}, not `{}`",
-                    quoted_list(kinds.map(ProviderKind::word)),
-                    excerpt(&word)
-                )));
-            };
+            let kind = one_of(&table::LOGIN_PROVIDER, &word, kinds)?;
             // Its handlers would send one provider's tokens to another.
             let built_for =
                 self.http.login.get_or_insert_with(|| LoginSettings::new(kind)).provider;
@@ -135,16 +131,21 @@ fn replace<T>(setting: &mut T, variable: Option<T>) {
     }
 }
 
-fn fallback() -> Result<Option<Fallback>> {
-    let Some(value) = table::CONFIRM_FALLBACK.text() else { return Ok(None) };
-    match FALLBACKS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&value)) {
-        Some((_, fallback)) => Ok(Some(fallback)),
-        None => Err(Error::fault(format!(
-            "`MCP_CONFIRM_FALLBACK` must be one of {}, not `{}`",
-            quoted_list(FALLBACKS.map(|(name, _)| name)),
-            excerpt(&value)
-        ))),
-    }
+/// The choice that `word`, the value of a variable, names.
+fn one_of<T>(
+    setting: &table::Setting,
+    word: &str,
+    choices: impl Iterator<Item = (&'static str, T)> + Clone,
+) -> Result<T> {
+    let found = choices.clone().find(|(name, _)| name.eq_ignore_ascii_case(word));
+    found.map(|(_, choice)| choice).ok_or_else(|| {
+        let names = quoted_list(choices.map(|(name, _)| name));
+        Error::fault(format!(
+            "`{}` must be one of {names}, not `{}`",
+            setting.name(),
+            excerpt(word)
+        ))
+    })
 }
 
 /// The items that the variables choose.

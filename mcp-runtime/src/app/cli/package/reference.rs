@@ -31,15 +31,8 @@ pub(super) fn of(server: &Server) -> String {
     let items = server.registry.all_items();
     for list in List::ALL {
         let mut items = items.iter().filter(|item| item.list_and_key().0 == list).peekable();
-        let title = match list {
-            List::Tools => "Tools",
-            List::Resources => "Resources",
-            List::Templates => "Resource templates",
-            List::Prompts => "Prompts",
-            List::Events => "Events",
-        };
         if items.peek().is_some() {
-            page.heading(2, &Inline::text(title));
+            page.heading(2, &Inline::text(list::title(list)));
         }
         items.for_each(|item| add_item(&mut page, list, item));
     }
@@ -93,8 +86,7 @@ fn add_fields(
     entry: &Value,
     member: &str,
 ) {
-    let order = ordered::members_at(raw, &[member, "properties"]);
-    let order: Vec<_> = order.iter().map(|(name, _)| name.as_str()).collect();
+    let order = ordered::keys_at(raw, &[member, "properties"]);
     let mut rows = Vec::new();
     add_rows(&mut rows, &Conjunction::new(&entry[member]), &order, "", DEPTH);
     page.table([title, "Type", "Required", "Default", "Description"], &rows);
@@ -104,7 +96,7 @@ fn add_fields(
 fn add_rows(
     rows: &mut Vec<[Inline; 5]>,
     schema: &Conjunction<'_>,
-    order: &[&str],
+    order: &[String],
     path: &str,
     depth: usize,
 ) {
@@ -115,7 +107,7 @@ fn add_rows(
     for object in &objects {
         let all = object.schema.all("properties").filter_map(Value::as_object).flatten();
         let mut fields: Vec<_> = all.collect();
-        fields.sort_by_key(|(name, _)| (order.iter().position(|known| known == name), *name));
+        fields.sort_by_key(|(name, _)| (order.iter().position(|known| known == *name), *name));
         for (name, written) in fields {
             let Some(field) = object.keyed("properties", name) else { continue };
             let path = format!("{path}{name}");
