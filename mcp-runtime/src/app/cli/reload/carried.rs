@@ -102,7 +102,8 @@ impl<'a> WorkerMessage<'a> {
 
 /// A request that stays open. Each new worker is sent it again, and the client sees one stream.
 pub(super) struct CarriedStream {
-    request: String,
+    /// The request that goes on from where the stream is.
+    pub(super) request: String,
     is_listen: bool,
     is_acknowledged: bool,
     /// The last worker that told of a gap. It does not have the logs of those before it.
@@ -122,11 +123,6 @@ impl CarriedStream {
             is_acknowledged: false,
             gap_at: None,
         })
-    }
-
-    /// The request that goes on from where the stream is.
-    pub(super) fn request(&self) -> &str {
-        &self.request
     }
 
     /// What the client gets for a notification `from` a worker, when `latest` was sent the request

@@ -2,9 +2,19 @@
 //! guards, authorization and sessions too. Each request reaches its worker on a connection of its
 //! own, so a slow client holds that worker back, and one that leaves is seen to leave.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    future::poll_fn,
+    net::Ipv4Addr,
+    pin::{Pin, pin},
+    sync::Arc,
+    time::Duration,
+};
 
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body::Body;
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
 use tokio::{
     net::TcpStream,
     sync::{OnceCell, mpsc, watch},
@@ -15,7 +25,6 @@ use tokio::{
 use super::{
     LOST, NO_WORKER,
     carried::{self, CarriedStream, TaskOwners, WorkerMessage},
-    http_client::{Buffered, WorkerBody, WorkerPort, send},
     pool::{Pool, PoolEvent, WorkerId},
     refusal,
 };
@@ -27,7 +36,7 @@ use crate::{
         TransportContext,
         http::{
             Endpoint, HttpBody, address,
-            body::Bodies,
+            body::{Bodies, EVENT_START},
             listener::{self, HttpListener, Router},
             post, respond,
             routes::AnyBody,
@@ -73,12 +82,6 @@ enum Current {
     Worker(Arc<WorkerPort>),
     Awaited,
     Nobody,
-}
-
-impl Current {
-    fn into_worker(self) -> Option<Arc<WorkerPort>> {
-        if let Self::Worker(worker) = self { Some(worker) } else { None }
-    }
 }
 
 /// A request, and what the proxy must know of it.
@@ -157,7 +160,8 @@ impl HttpProxy {
         let mut current = self.current.subscribe();
         for _ in 0..50 {
             let now = current.wait_for(|now| !matches!(now, Current::Awaited)).await.ok()?.clone();
-            let worker = wanted.and_then(|id| self.worker(id)).or_else(|| now.into_worker())?;
+            let now = if let Current::Worker(worker) = now { Some(worker) } else { None };
+            let worker = wanted.and_then(|id| self.worker(id)).or(now)?;
             worker.prepared.get_or_init(|| self.repeat_settings(&worker)).await;
             match worker.connect().await {
                 Some(socket) => return Some((worker, socket)),
@@ -352,7 +356,7 @@ impl HttpProxy {
     /// `None` if the server stops or refuses. The client will then open the stream again, and see why.
     async fn reopen(&self, proxied: &mut ProxiedRequest) -> Option<(Arc<WorkerPort>, WorkerBody)> {
         if let Some(stream) = &proxied.stream {
-            *proxied.request.body_mut() = stream.request().into();
+            *proxied.request.body_mut() = stream.request.clone().into();
         }
         loop {
             if let Some((worker, socket)) = self.connect(None).await
@@ -376,6 +380,97 @@ impl ProxiedRequest {
             }
             (Some(_), _) if from != latest => Vec::new(),
             _ => vec![text.into()],
+        }
+    }
+}
+
+/// An exchange holds its worker, and a worker that is held is not retired.
+struct WorkerPort {
+    id: WorkerId,
+    port: u16,
+    /// Set once it has been sent the sessions' settings.
+    prepared: OnceCell<()>,
+}
+
+type Buffered = Request<Vec<u8>>;
+
+impl WorkerPort {
+    async fn connect(&self) -> Option<TcpStream> {
+        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).await.ok()?;
+        let _ = socket.set_nodelay(true);
+        Some(socket)
+    }
+
+    /// Sends a request whose response nobody reads. A worker that hangs holds it up only briefly.
+    async fn tell(&self, request: &Buffered) {
+        let exchange = async { send(self.connect().await?, request).await.ok() };
+        let _ = timeout(Duration::from_secs(2), exchange).await;
+    }
+}
+
+async fn send(
+    socket: TcpStream,
+    request: &Buffered,
+) -> hyper::Result<Response<hyper::body::Incoming>> {
+    let (mut sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
+    tokio::spawn(connection);
+    sender.send_request(request.clone().map(HttpBody::small)).await
+}
+
+/// The body of a worker's response. It fails if the worker ends before it does.
+struct WorkerBody {
+    body: hyper::body::Incoming,
+    unread: Vec<u8>,
+}
+
+/// A message, the end of a stream, or its breaking off.
+type NextMessage = hyper::Result<Option<String>>;
+
+impl WorkerBody {
+    fn new(body: hyper::body::Incoming) -> Self {
+        Self { body, unread: Vec::new() }
+    }
+
+    /// Returns whether there was more.
+    async fn fill(&mut self) -> hyper::Result<bool> {
+        let Some(frame) = poll_fn(|cx| Pin::new(&mut self.body).poll_frame(cx)).await else {
+            return Ok(false);
+        };
+        self.unread.extend_from_slice(&frame?.into_data().unwrap_or_default());
+        Ok(true)
+    }
+
+    async fn whole(mut self) -> hyper::Result<Vec<u8>> {
+        while self.fill().await? {}
+        Ok(self.unread)
+    }
+
+    async fn next_message(&mut self) -> NextMessage {
+        let mut searched = 0;
+        loop {
+            let Some(at) = memchr::memmem::find(&self.unread[searched..], b"\n\n") else {
+                searched = self.unread.len().saturating_sub(1);
+                if self.fill().await? {
+                    continue;
+                }
+                return Ok(None);
+            };
+            let rest = self.unread.split_off(searched + at + 2);
+            let event = std::mem::replace(&mut self.unread, rest);
+            if let Some(message) = event.strip_prefix(EVENT_START) {
+                return Ok(Some(String::from_utf8_lossy(message.trim_ascii_end()).into_owned()));
+            }
+            searched = 0;
+        }
+    }
+
+    async fn read_into(mut self, sender: mpsc::Sender<(WorkerId, NextMessage)>, from: WorkerId) {
+        loop {
+            let next = self.next_message().await;
+            let has_more = matches!(next, Ok(Some(_)));
+            if sender.send((from, next)).await.is_err() || !has_more {
+                return;
+            }
         }
     }
 }

@@ -9,9 +9,6 @@
 mod carried;
 #[cfg(feature = "http")]
 mod http;
-#[cfg(feature = "http")]
-mod http_client;
-mod pipes;
 mod pool;
 mod process;
 mod program;

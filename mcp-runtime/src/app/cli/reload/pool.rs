@@ -4,7 +4,6 @@ use std::{
     collections::{HashMap, VecDeque},
     fmt, io,
     net::SocketAddr,
-    process::ExitStatus,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -66,7 +65,7 @@ pub(super) struct Pool {
     grace: Duration,
     stopped: Option<Instant>,
     program: Program,
-    launcher: Launcher,
+    pub(super) launcher: Launcher,
     outputs: Receiver<(WorkerId, WorkerOutput)>,
     workers: HashMap<WorkerId, Process>,
     spawned: u64,
@@ -119,7 +118,7 @@ impl Pool {
         pool.clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let first = pool.program.open().and_then(|build| pool.spawn(Arc::new(build)));
         first.map_err(|error| {
-            Error::fault(format!("cannot start `{}`: {error}", pool.program.path().display()))
+            Error::fault(format!("cannot start `{}`: {error}", pool.program.path.display()))
         })?;
         Ok(pool)
     }
@@ -156,11 +155,6 @@ impl Pool {
 
     pub(super) fn has_ended(&self) -> bool {
         self.is_closed && self.workers.is_empty() && self.events.is_empty()
-    }
-
-    /// What waits to be written to the workers, and to the client.
-    pub(super) fn backlogs(&self) -> (&Arc<Quota>, &Arc<Quota>) {
-        (&self.launcher.inbound, &self.launcher.outbound)
     }
 
     pub(super) fn send(&self, worker: WorkerId, line: &[u8]) {
@@ -316,14 +310,9 @@ impl Pool {
                 Service::Ending(current) if current == id => self.pause(status, false),
                 Service::Starting(restarted) if restarted == id => self.pause(status, true),
                 _ if !was_ready => self.reject(status),
-                _ => self.note_end_of_earlier(status),
+                _ if status.success() => {}
+                _ => self.say(format_args!("an earlier build ended ({status})")),
             }
-        }
-    }
-
-    fn note_end_of_earlier(&self, status: ExitStatus) {
-        if !status.success() {
-            self.say(format_args!("an earlier build ended ({status})"));
         }
     }
 

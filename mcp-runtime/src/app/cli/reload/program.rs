@@ -36,7 +36,7 @@ impl Stamp {
 }
 
 pub(super) struct Program {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// The file at the last look.
     seen: Option<Stamp>,
     /// The file when it was last opened.
@@ -61,10 +61,6 @@ pub(super) struct Runnable {
 impl Program {
     pub(super) fn of_this_process() -> io::Result<Self> {
         Ok(Self { path: std::env::current_exe()?, seen: None, opened: None, builds: 0 })
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Whether the file is new, and the same as at the last look, so that its writer may be done.

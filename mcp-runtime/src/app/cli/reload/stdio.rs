@@ -13,8 +13,8 @@ use tokio::{
 use super::{
     LOST, NO_WORKER,
     carried::{self, CarriedStream, TaskOwners, WorkerMessage},
-    pipes::{LineSink, read_lines},
     pool::{Pool, PoolEvent, WorkerId},
+    process::{Launcher, LineSink, read_lines},
     refusal,
 };
 use crate::{
@@ -40,7 +40,7 @@ pub(super) async fn serve(server: &Server) -> Result<()> {
     let mut pool = Pool::new(server, None, grace)?;
     pool.start().await?;
 
-    let (inbound, outbound) = pool.backlogs();
+    let Launcher { inbound, outbound, .. } = &pool.launcher;
     let (sender, lines) = channel(64);
     let take = move |line: Option<_>| line.is_some_and(|line| sender.blocking_send(line).is_ok());
     read_lines(input, limits.message_bytes, inbound, Box::new(take))?;
@@ -233,7 +233,7 @@ impl StdioProxy {
         self.settings.iter().for_each(|(_, request)| pool.send(worker, request.as_bytes()));
         for (id, (earlier, stream)) in &mut self.streams {
             self.superseded.insert((std::mem::replace(earlier, worker), id.clone()));
-            pool.send(worker, stream.request().as_bytes());
+            pool.send(worker, stream.request.as_bytes());
         }
         if self.settings.iter().any(|(name, _)| name == "initialize") {
             carried::list_changes().for_each(|message| self.write(&message));
