@@ -3,7 +3,6 @@
 use std::{
     any::{TypeId, type_name},
     ffi::OsString,
-    fmt,
     io::{Read, Write},
     marker::PhantomData,
     pin::Pin,
@@ -16,7 +15,7 @@ use mcp_runtime_core::{uri::Uri, wire::Icon};
 use super::{MakeState, Server, package::Package, settings::Settings};
 use crate::{
     app::codegen::Needs,
-    base::{self, Error, Limits, Masking, Result},
+    base::{self, Error, Limits, Masking, Result, opaque_debug},
     catalog::{
         Definition, DynamicPrompt, DynamicResource, DynamicTool, Entry, Fallback, ItemInfo,
         ItemSource,
@@ -469,10 +468,4 @@ impl<Items, States> ServerBuilder<Items, States> {
     }
 }
 
-impl<Items, States> fmt::Debug for ServerBuilder<Items, States> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerBuilder")
-            .field("name", &self.blueprint.settings.info.name)
-            .finish_non_exhaustive()
-    }
-}
+opaque_debug!(ServerBuilder<Items, States>, name: blueprint.settings.info.name);

@@ -2,22 +2,22 @@
 
 use std::{
     any::{TypeId, type_name},
-    fmt,
     future::pending,
     io::{Read, Write},
     sync::Arc,
 };
 
-#[cfg(feature = "events")]
-use crate::features::events::Emitter;
 use crate::{
-    base::{Error, Result, States},
+    base::{Error, Result, States, opaque_debug},
     catalog::{Catalog, Registry},
     features::subscriptions::Notifier,
     protocol::ServerInfo,
     request::State,
     transport::{TransportContext, stdio},
 };
+
+#[cfg(feature = "events")]
+use crate::features::events::Emitter;
 
 /// A server that is ready to serve. It is cheap to clone, and not generic, so one
 /// `fn app() -> Server` can feed `main`, a test and an axum app.
@@ -202,8 +202,4 @@ impl Server {
     }
 }
 
-impl fmt::Debug for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("name", &self.info().name).finish_non_exhaustive()
-    }
-}
+opaque_debug!(Server, name: transport.info.name);

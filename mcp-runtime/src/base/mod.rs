@@ -56,12 +56,15 @@ impl<F: FnOnce()> Drop for OnDrop<F> {
     }
 }
 
-/// Gives a public type a `Debug` form that shows none of its parts.
+/// Gives a public type a `Debug` form that shows only the parts that are named, each as
+/// `label: field.of.field`.
 macro_rules! opaque_debug {
-    ($type:ident) => {
-        impl std::fmt::Debug for $type {
+    ($type:ident $(<$($generic:ident),*>)? $(, $label:ident: $($field:tt).+)*) => {
+        impl $(<$($generic),*>)? std::fmt::Debug for $type $(<$($generic),*>)? {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_struct(stringify!($type)).finish_non_exhaustive()
+                f.debug_struct(stringify!($type))
+                    $(.field(stringify!($label), &self.$($field).+))*
+                    .finish_non_exhaustive()
             }
         }
     };

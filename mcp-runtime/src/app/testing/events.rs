@@ -1,6 +1,6 @@
 //! Subscribing to events.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use mcp_runtime_core::wire::Object;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::{Client, Listed, written};
 use crate::{
     app::event_stream::{EventStream, Streamed},
-    base::{Error, Result},
+    base::{Error, Result, opaque_debug},
     client::{ClientRequest, Connection},
     protocol::{List, json},
 };
@@ -122,11 +122,7 @@ impl Subscription {
     }
 }
 
-impl fmt::Debug for Subscription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Subscription").field("event", &self.event).finish_non_exhaustive()
-    }
-}
+opaque_debug!(Subscription, event: event);
 
 /// Something that has happened.
 #[derive(Clone, Debug, Deserialize)]

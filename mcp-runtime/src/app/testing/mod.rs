@@ -30,7 +30,7 @@ mod request;
 #[cfg(feature = "skills")]
 mod skills;
 
-use std::{borrow::Borrow, fmt, mem::take, sync::Arc};
+use std::{borrow::Borrow, mem::take, sync::Arc};
 
 use mcp_runtime_core::{
     revision::Revision,
@@ -43,7 +43,7 @@ use tokio::sync::OnceCell;
 use self::request::Recording;
 use super::Server;
 use crate::{
-    base::{Lock, Result},
+    base::{Lock, Result, opaque_debug},
     client::{ClientProfile, ClientRequest, Connection, messages},
     protocol::{List, ToolResult, json},
     request::{Caller, Origin, Principal},
@@ -370,10 +370,4 @@ fn written(arguments: &impl Serialize) -> Option<String> {
         .filter(|json| json != "null")
 }
 
-impl fmt::Debug for Client {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Client");
-        fields.field("server", &self.server).field("revision", &self.profile.revision);
-        fields.finish_non_exhaustive()
-    }
-}
+opaque_debug!(Client, server: server, revision: profile.revision);

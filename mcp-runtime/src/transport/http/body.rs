@@ -5,7 +5,6 @@
 
 use std::{
     convert::Infallible,
-    fmt,
     pin::Pin,
     sync::{Arc, Weak},
     task::{Context, Poll, ready},
@@ -17,7 +16,7 @@ use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::{
-    base::{AbortOnDrop, Holder, Lock, Permit, SMALL_MESSAGE},
+    base::{AbortOnDrop, Holder, Lock, Permit, SMALL_MESSAGE, opaque_debug},
     protocol::trace::Direction,
     transport::TransportContext,
 };
@@ -250,8 +249,4 @@ impl Body for HttpBody {
     }
 }
 
-impl fmt::Debug for HttpBody {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpBody").finish_non_exhaustive()
-    }
-}
+opaque_debug!(HttpBody);

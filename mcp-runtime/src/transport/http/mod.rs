@@ -36,7 +36,7 @@ use http_body::Body;
 use respond::Refusal;
 
 use crate::{
-    base::{BoxFuture, Error, Quota, Result},
+    base::{BoxFuture, Error, Quota, Result, opaque_debug},
     catalog::Registry,
     protocol::decode,
     request::{Principal, RequestContext},
@@ -236,13 +236,7 @@ where
     }
 }
 
-impl fmt::Debug for HttpService {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpService")
-            .field("name", &self.0.server.info.name)
-            .finish_non_exhaustive()
-    }
-}
+opaque_debug!(HttpService, name: 0.server.info.name);
 
 impl RequestContext {
     /// The headers of the HTTP request. `None` on other transports.

@@ -19,12 +19,12 @@ mod provider;
 mod server;
 mod token_endpoint;
 
-use std::{fmt, marker::PhantomData, time::Duration};
+use std::{marker::PhantomData, time::Duration};
 
 use admission::{AllowRules, NameCaller};
 
 use crate::{
-    base::{Error, Result, clock},
+    base::{Error, Result, clock, opaque_debug},
     request::{
         Caller, StateFn,
         user_token::{Provider, ProviderKind},
@@ -140,11 +140,7 @@ impl<P, Taken> Login<P, Taken> {
     }
 }
 
-impl<P, Taken> fmt::Debug for Login<P, Taken> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("provider", &self.settings.provider).finish_non_exhaustive()
-    }
-}
+opaque_debug!(Login<P, Taken>, provider: settings.provider);
 
 /// What the builder and the variables have set. An error names the variable that sets each.
 pub(crate) struct LoginSettings {

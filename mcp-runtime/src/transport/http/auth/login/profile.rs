@@ -1,11 +1,9 @@
 //! A user, as the provider knows them.
 
-use std::fmt;
-
 use mcp_runtime_core::wire::Object;
 use serde_json::Value;
 
-use crate::request::Caller;
+use crate::{base::opaque_debug, request::Caller};
 
 /// A user as the provider knows them now, for [`Login::caller`](super::Login::caller).
 #[derive(Clone, Default)]
@@ -85,12 +83,7 @@ impl Profile {
     }
 }
 
-impl fmt::Debug for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Profile");
-        fields.field("id", &self.id).field("username", &self.username).finish_non_exhaustive()
-    }
-}
+opaque_debug!(Profile, id: id, username: username);
 
 pub(super) fn domain_of(address: &str) -> Option<String> {
     address.rsplit_once('@').map(|(_, domain)| domain.to_owned())

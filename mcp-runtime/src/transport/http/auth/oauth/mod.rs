@@ -12,17 +12,19 @@ pub(super) mod settings;
 mod stand_in;
 mod tenants;
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use claims::NameCaller;
 use keys::KeyTimes;
-pub(crate) use resource::ProtectedResource;
 use serde_json::{Map, Value};
 
 use crate::{
+    base::opaque_debug,
     request::Caller,
     transport::http::auth::{BoxedVerifier, Verifier},
 };
+
+pub(crate) use resource::ProtectedResource;
 
 /// Whose tokens a server accepts. Give it to [`ServerBuilder::oauth`](crate::ServerBuilder::oauth).
 ///
@@ -166,10 +168,4 @@ impl OAuth {
     }
 }
 
-impl fmt::Debug for OAuth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("OAuth");
-        fields.field("issuer", &self.issuer).field("resource", &self.resource);
-        fields.finish_non_exhaustive()
-    }
-}
+opaque_debug!(OAuth, issuer: issuer, resource: resource);
