@@ -2,8 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use tracing::{Level, Metadata};
-use tracing_subscriber::fmt::MakeWriter;
+use tracing::Level;
 
 use crate::{app::settings::table, base::stderr};
 
@@ -17,7 +16,9 @@ pub(crate) fn log_to_stderr() {
         None
     });
     let filter = filter.unwrap_or_else(|| Targets::new().with_default(Level::WARN));
-    let mut output = tracing_subscriber::fmt::layer().with_writer(QueuedStderr);
+    let important = || LogLine { is_important: true };
+    let writer = important.with_max_level(Level::WARN).or_else(|| LogLine { is_important: false });
+    let mut output = tracing_subscriber::fmt::layer().with_writer(writer);
     // Any crate in the build can turn on the feature that makes colour the default.
     if !std::io::stderr().is_terminal() {
         output = output.with_ansi(false);
@@ -27,23 +28,9 @@ pub(crate) fn log_to_stderr() {
 }
 
 /// Stderr by way of its queue, so that logging never blocks.
-struct QueuedStderr;
-
 struct LogLine {
     /// Whether the process might end next, so that the line is worth a brief wait.
     is_important: bool,
-}
-
-impl MakeWriter<'_> for QueuedStderr {
-    type Writer = LogLine;
-
-    fn make_writer(&self) -> LogLine {
-        LogLine { is_important: true }
-    }
-
-    fn make_writer_for(&self, event: &Metadata<'_>) -> LogLine {
-        LogLine { is_important: *event.level() <= Level::WARN }
-    }
 }
 
 impl Write for LogLine {
