@@ -165,9 +165,10 @@ fn fill_in(message: &str, schema: &Value, params: &RawValue) -> Option<Object> {
         let is_required = schema["required"]
             .as_array()
             .is_some_and(|all| all.iter().any(|required| *required == name));
-        let field = FormField { name: &name, schema: &schema["properties"][&name], is_required };
+        let field = &schema["properties"][&name];
+        let prompt = field_prompt(&name, field, is_required);
         loop {
-            match field.read(&ask(&field.prompt())?) {
+            match read_field(&name, field, is_required, &ask(&prompt)?) {
                 Ok(value) => break content.extend(value.map(|value| (name.clone(), value))),
                 Err(problem) => remark(&format!("    {problem}\n")),
             }
@@ -176,50 +177,45 @@ fn fill_in(message: &str, schema: &Value, params: &RawValue) -> Option<Object> {
     Some(content)
 }
 
-struct FormField<'a> {
-    name: &'a str,
-    schema: &'a Value,
-    is_required: bool,
+fn field_prompt(name: &str, schema: &Value, is_required: bool) -> String {
+    let label = schema["title"].as_str().unwrap_or(name);
+    let about = schema["description"].as_str().map(|text| format!(" - {}", on_one_line(text)));
+    let notes = [
+        choices(schema.get("items").unwrap_or(schema)),
+        (schema["type"] == "array").then(|| "several, with commas".to_owned()),
+        (schema["type"] == "boolean").then(|| "y/n".to_owned()),
+        schema.get("default").map(|default| format!("default {default}")),
+        (!is_required && schema.get("default").is_none()).then(|| "optional".to_owned()),
+    ];
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    let notes = if notes.is_empty() { String::new() } else { format!(" [{}]", notes.join("; ")) };
+    format!("  {label}{}{notes}: ", about.unwrap_or_default())
 }
 
-impl FormField<'_> {
-    fn prompt(&self) -> String {
-        let schema = self.schema;
-        let label = schema["title"].as_str().unwrap_or(self.name);
-        let about = schema["description"].as_str().map(|text| format!(" - {}", on_one_line(text)));
-        let notes = [
-            choices(schema.get("items").unwrap_or(schema)),
-            (schema["type"] == "array").then(|| "several, with commas".to_owned()),
-            (schema["type"] == "boolean").then(|| "y/n".to_owned()),
-            schema.get("default").map(|default| format!("default {default}")),
-            (!self.is_required && schema.get("default").is_none()).then(|| "optional".to_owned()),
-        ];
-        let notes: Vec<_> = notes.into_iter().flatten().collect();
-        let notes =
-            if notes.is_empty() { String::new() } else { format!(" [{}]", notes.join("; ")) };
-        format!("  {label}{}{notes}: ", about.unwrap_or_default())
-    }
-
-    /// The value that `line` stands for, if any, or what is wrong with it.
-    fn read(&self, line: &str) -> Result<Option<Value>, String> {
-        let word = line.trim();
-        let typed = match self.schema["type"].as_str() {
-            _ if word.is_empty() => {
-                return match self.schema.get("default") {
-                    None if self.is_required => Err("this field needs an answer".to_owned()),
-                    default => Ok(default.cloned()),
-                };
-            }
-            Some("boolean") => yes_or_no(word).map(Value::from),
-            Some("integer" | "number") => arguments::number(word).map(Value::from),
-            Some("array") => Some(word.split(',').map(str::trim).collect()),
-            _ => None,
-        };
-        let value = typed.unwrap_or_else(|| line.into());
-        let shape = Shape::compile(self.schema, &Object::new()).map_err(|why| why.to_string())?;
-        let verdict = Reading::new(Policy::FORM).tree(&shape, &value.to_string());
-        verdict.map(Some).map_err(|mismatch| mismatch.under(self.name).describe("answer"))
-    }
+/// The value that `line` stands for, if any, or what is wrong with it.
+fn read_field(
+    name: &str,
+    schema: &Value,
+    is_required: bool,
+    line: &str,
+) -> Result<Option<Value>, String> {
+    let word = line.trim();
+    let typed = match schema["type"].as_str() {
+        _ if word.is_empty() => {
+            return match schema.get("default") {
+                None if is_required => Err("this field needs an answer".to_owned()),
+                default => Ok(default.cloned()),
+            };
+        }
+        Some("boolean") => yes_or_no(word).map(Value::from),
+        Some("integer" | "number") => arguments::number(word).map(Value::from),
+        Some("array") => Some(word.split(',').map(str::trim).collect()),
+        _ => None,
+    };
+    let value = typed.unwrap_or_else(|| line.into());
+    let shape = Shape::compile(schema, &Object::new()).map_err(|why| why.to_string())?;
+    let verdict = Reading::new(Policy::FORM).tree(&shape, &value.to_string());
+    verdict.map(Some).map_err(|mismatch| mismatch.under(name).describe("answer"))
 }
 
 /// The values to choose from, each with its label if it has one.

@@ -151,14 +151,13 @@ impl ItemCheck<'_> {
             self.note(false, format!("`{name}` is written differently, and means the same"));
         }
         for finding in findings {
-            let place = match (flow, finding.path.trim_start_matches('.')) {
-                (Flow::In, "") => "arguments".to_owned(),
-                (Flow::Out, "") => "output".to_owned(),
-                (Flow::Logged, "") => "payload".to_owned(),
-                (Flow::In, path) => format!("argument `{path}`"),
-                (Flow::Out, path) => format!("output `{path}`"),
-                (Flow::Logged, path) => format!("payload `{path}`"),
+            let (whole, part) = match flow {
+                Flow::In => ("arguments", "argument"),
+                Flow::Out => ("output", "output"),
+                Flow::Logged => ("payload", "payload"),
             };
+            let path = finding.path.trim_start_matches('.');
+            let place = if path.is_empty() { whole.to_owned() } else { format!("{part} `{path}`") };
             self.note(finding.is_breaking, format!("{place}: {}", finding.change));
         }
     }

@@ -68,17 +68,10 @@ impl HttpSettings {
         Ok(Some(UserTokens(grants)))
     }
 
-    /// Checks the settings.
+    /// Checks the settings, sets up OAuth if it is asked for, and allows the host at which clients
+    /// reach the server.
     pub(crate) fn complete(&mut self) -> Result<()> {
         #[cfg(feature = "oauth")]
-        self.protect()?;
-        self.guard = Guard::new(&self.hosts, &self.origins)?;
-        Ok(())
-    }
-
-    /// Sets up OAuth if it is asked for, and allows the host at which clients reach the server.
-    #[cfg(feature = "oauth")]
-    fn protect(&mut self) -> Result<()> {
         if let Some(oauth) = self.oauth.take() {
             let (resource, verifier) = oauth.complete()?;
             if self.verifier.replace(verifier).is_some() {
@@ -89,8 +82,10 @@ impl HttpSettings {
             }
             self.resource = Some(resource);
         }
+        #[cfg(feature = "oauth")]
         self.hosts
             .extend(self.resource.as_ref().and_then(ProtectedResource::host).map(String::from));
+        self.guard = Guard::new(&self.hosts, &self.origins)?;
         Ok(())
     }
 

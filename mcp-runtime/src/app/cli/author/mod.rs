@@ -131,6 +131,28 @@ impl AuthorOptions {
             })
         })
     }
+
+    /// Adds the options that have a value from a flag or a variable. A client starts the server in
+    /// any folder, so paths are made absolute, and a path's default is written too.
+    pub(crate) fn add_to(&self, launch: &mut Launch) -> Result<()> {
+        let mut written = Vec::new();
+        for set in &self.0 {
+            let found = set.read(|command| command).or_else(|error| match error.kind() {
+                ErrorKind::MissingRequiredArgument => {
+                    set.read(|command| command.ignore_errors(true))
+                }
+                _ => Err(error),
+            });
+            let found = found.map_err(|error| explained(&set.built, &error))?;
+            for option in set.built.get_arguments() {
+                if !written.contains(&flag(option)) {
+                    written.push(flag(option));
+                    add_option(launch, option, &found)?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Clap's message would have a usage line that is not ours, leave out the variable, and quote a
@@ -201,30 +223,6 @@ fn flag(option: &Arg) -> String {
 
 fn has_flag(option: &Arg, wanted: &str) -> bool {
     flags(option).any(|flag| flag == wanted)
-}
-
-impl AuthorOptions {
-    /// Adds the options that have a value from a flag or a variable. A client starts the server in
-    /// any folder, so paths are made absolute, and a path's default is written too.
-    pub(crate) fn add_to(&self, launch: &mut Launch) -> Result<()> {
-        let mut written = Vec::new();
-        for set in &self.0 {
-            let found = set.read(|command| command).or_else(|error| match error.kind() {
-                ErrorKind::MissingRequiredArgument => {
-                    set.read(|command| command.ignore_errors(true))
-                }
-                _ => Err(error),
-            });
-            let found = found.map_err(|error| explained(&set.built, &error))?;
-            for option in set.built.get_arguments() {
-                if !written.contains(&flag(option)) {
-                    written.push(flag(option));
-                    add_option(launch, option, &found)?;
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 fn add_option(launch: &mut Launch, option: &Arg, found: &ArgMatches) -> Result<()> {
