@@ -27,7 +27,7 @@ pub use limits::Limits;
 pub(crate) use lock::{Lock, SharedLock};
 pub(crate) use masking::Masking;
 pub use or_error::OrError;
-pub(crate) use quota::{Allowance, Holder, Ledger, Permit, Quota, SMALL_MESSAGE};
+pub(crate) use quota::{Holder, Permit, Quota, SMALL_MESSAGE, SoftLimit, Usage};
 pub(crate) use states::{AnyState, Maker, States};
 pub(crate) use type_map::TypeMap;
 pub(crate) use workers::Ticker;

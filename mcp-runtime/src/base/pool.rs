@@ -19,9 +19,9 @@ use tokio::{
     sync::{Semaphore, oneshot},
 };
 
-use super::{Allowance, Error, Holder, Lock, Permit, Quota, Result, Ticker, workers::STACK};
+use super::{Error, Holder, Lock, Permit, Quota, Result, SoftLimit, Ticker, workers::STACK};
 
-const THREADS: Allowance = Allowance { limit: 1024 };
+const THREADS: SoftLimit = SoftLimit { limit: 1024 };
 /// A longer run is worth a thread of its own, which may have a core of its own.
 const QUICK: Duration = Duration::from_micros(20);
 /// A longer queue shows that one thread is not enough.

@@ -33,11 +33,11 @@ impl Holder {
 
 /// A limit, and the reserve above it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
+pub(crate) struct SoftLimit {
     pub(crate) limit: usize,
 }
 
-impl Allowance {
+impl SoftLimit {
     pub(crate) fn reserve(self) -> usize {
         self.limit.div_ceil(8)
     }
@@ -57,12 +57,12 @@ impl Allowance {
 
 /// How much is held, in all and by each verified caller.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct Usage {
     total: usize,
     by_holder: HashMap<Arc<str>, usize>,
 }
 
-impl Ledger {
+impl Usage {
     pub(crate) fn held_by(&self, holder: &Holder) -> Option<usize> {
         holder.name().map(|name| self.by_holder.get(name).copied().unwrap_or_default())
     }
@@ -75,7 +75,7 @@ impl Ledger {
         // What a caller was let have past the limit, such as a large result, is not the reserve.
         let overdraft = self.by_holder.values().map(|held| held.saturating_sub(limit)).max();
         let counted = (total - overdraft.unwrap_or_default()).max(limit.saturating_add(1));
-        Allowance { limit }.admits(counted, Some(held.saturating_add(amount)))
+        SoftLimit { limit }.admits(counted, Some(held.saturating_add(amount)))
     }
 
     /// Replaces `before` of what `holder` has with `after`.
@@ -92,14 +92,14 @@ impl Ledger {
 
 pub(crate) struct Quota {
     pub(crate) limit: usize,
-    ledger: Lock<Ledger>,
-    /// The ledger's total, to be read without its lock.
+    usage: Lock<Usage>,
+    /// The total of `usage`, to be read without its lock.
     used: AtomicUsize,
 }
 
 impl Quota {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, ledger: Lock::default(), used: AtomicUsize::new(0) })
+        Arc::new(Self { limit, usage: Lock::default(), used: AtomicUsize::new(0) })
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -108,7 +108,7 @@ impl Quota {
 
     /// Whether so much is held that `holder` may start nothing new.
     pub(crate) fn is_overdrawn(&self, holder: &Holder) -> bool {
-        self.used() > self.limit && !self.ledger.lock().admits(0, holder, self.limit)
+        self.used() > self.limit && !self.usage.lock().admits(0, holder, self.limit)
     }
 
     /// A permit for nothing yet.
@@ -141,7 +141,7 @@ impl Permit {
     /// Returns whether there was room. If not, the permit stays as it is.
     pub(crate) fn try_grow_to(&mut self, amount: usize) -> bool {
         let more = amount.saturating_sub(self.amount);
-        self.set_if(amount, |ledger, holder, limit| ledger.admits(more, holder, limit))
+        self.set_if(amount, |usage, holder, limit| usage.admits(more, holder, limit))
     }
 
     /// Changes the amount, whether or not there is room.
@@ -158,21 +158,21 @@ impl Permit {
     fn set_if(
         &mut self,
         amount: usize,
-        allows: impl FnOnce(&Ledger, &Holder, usize) -> bool,
+        allows: impl FnOnce(&Usage, &Holder, usize) -> bool,
     ) -> bool {
-        let mut ledger = self.quota.ledger.lock();
-        let is_allowed = allows(&ledger, &self.holder, self.quota.limit);
+        let mut usage = self.quota.usage.lock();
+        let is_allowed = allows(&usage, &self.holder, self.quota.limit);
         if is_allowed {
-            ledger.change(&self.holder, std::mem::replace(&mut self.amount, amount), amount);
-            self.quota.used.store(ledger.total, Relaxed);
+            usage.change(&self.holder, std::mem::replace(&mut self.amount, amount), amount);
+            self.quota.used.store(usage.total, Relaxed);
         }
         is_allowed
     }
 
     /// Whether the holder is verified and, this permit included, holds little.
     pub(crate) fn may_use_reserve(&self) -> bool {
-        let little = Allowance { limit: self.quota.limit }.little();
-        self.quota.ledger.lock().held_by(&self.holder).is_some_and(|held| held <= little)
+        let little = SoftLimit { limit: self.quota.limit }.little();
+        self.quota.usage.lock().held_by(&self.holder).is_some_and(|held| held <= little)
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Engine, Job};
 use crate::{
     base::{Cause, Error, Result},
     protocol::{Batch, Incoming, RequestId, RpcReply, json},
-    request::{Event, Home, Origin},
+    request::{Event, Origin, Storage},
 };
 
 /// What a message asks of its transport.
@@ -97,7 +97,7 @@ impl Engine {
 
 /// Without a session there is no request that a cancellation or an answer could be for.
 fn session_key(origin: &Origin) -> Option<String> {
-    let session = origin.session.as_ref().filter(|session| session.home != Home::Nowhere)?;
+    let session = origin.session.as_ref().filter(|session| session.storage != Storage::None)?;
     Some(session.key().to_owned())
 }
 

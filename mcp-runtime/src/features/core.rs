@@ -15,7 +15,7 @@ use crate::{
     catalog::{Access, Item, Offer, Registry, View, list_and_key},
     engine::{Action, Era, MethodTable, MoreInstructions, MoreValues, Pipeline, ProtocolExtension},
     protocol::{Completion, ItemKind, List, Payload, ServerInfo, json},
-    request::{Exchange, Home, Hub, RequestContext, SessionRecord, Terms},
+    request::{Exchange, Hub, RequestContext, SessionRecord, Storage, Terms},
     schema::Mismatch,
     store::Records,
 };
@@ -86,7 +86,7 @@ impl CoreMethods {
         if let Some(session) = exchange.session() {
             session.agree(Terms { revision, capabilities: declared, client: params.client_info });
             let whole = params.capabilities.and_then(|raw| json::parse::<Object>(raw.get()).ok());
-            let is_wanted = session.home == Home::Connection || self.keeps_capabilities;
+            let is_wanted = session.storage == Storage::Connection || self.keeps_capabilities;
             if let Some(whole) = whole.filter(|whole| is_wanted && !whole.is_empty()) {
                 let keep = |record: &mut SessionRecord| {
                     record.declared.clone_from(&whole);

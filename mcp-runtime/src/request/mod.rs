@@ -36,7 +36,7 @@ pub(crate) use feed::{Changed, Feed};
 pub(crate) use hub::{Hub, Mailslot, Tracked};
 pub(crate) use origin::{Carrier, MirroredArgument, Origin};
 pub(crate) use outbox::{Outbox, OutboxReader, ProgressReport};
-pub(crate) use session::{Home, Session, SessionRecord, Terms, party};
+pub(crate) use session::{Session, SessionRecord, Storage, Terms, party};
 pub(crate) use stateful::{StateFn, StateSource};
 pub(crate) use stored::{StoredCaller, StoredRequest};
 #[cfg(feature = "login")]

@@ -23,17 +23,17 @@ use crate::{
 
 /// Where a session's [`SessionRecord`] is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Home {
+pub(crate) enum Storage {
     /// With the connection, which is the session.
     Connection,
     Store,
     /// An HTTP request came without a session id.
-    Nowhere,
+    None,
 }
 
 pub(crate) struct Session {
     key: String,
-    pub(crate) home: Home,
+    pub(crate) storage: Storage,
     terms: Lock<Terms>,
     record: Lock<SessionRecord>,
     hung_up: Signal,
@@ -80,15 +80,15 @@ impl Stored for SessionRecord {
 }
 
 impl Session {
-    pub(crate) fn new(key: String, home: Home, terms: Terms, record: SessionRecord) -> Self {
+    pub(crate) fn new(key: String, storage: Storage, terms: Terms, record: SessionRecord) -> Self {
         let (terms, record) = (Lock::new(terms), Lock::new(record));
-        Self { key, home, terms, record, hung_up: Signal::default(), closed: Signal::default() }
+        Self { key, storage, terms, record, hung_up: Signal::default(), closed: Signal::default() }
     }
 
     pub(crate) fn of_connection() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let key = format!("connection {}", COUNT.fetch_add(1, Relaxed));
-        Self::new(key, Home::Connection, Terms::of(LATEST_HANDSHAKE), SessionRecord::default())
+        Self::new(key, Storage::Connection, Terms::of(LATEST_HANDSHAKE), SessionRecord::default())
     }
 
     /// What events and the store know the session by.
@@ -144,16 +144,16 @@ impl Session {
         store: &Records,
         change: impl Fn(&mut SessionRecord) -> Result<()>,
     ) -> Result<()> {
-        match self.home {
-            Home::Connection => change(&mut self.record.lock()),
-            Home::Store => {
+        match self.storage {
+            Storage::Connection => change(&mut self.record.lock()),
+            Storage::Store => {
                 let apply = |record: Option<SessionRecord>| {
                     let mut record = record.unwrap_or_default();
                     change(&mut record).map(|()| Some(record))
                 };
                 store.update(&self.key, apply).await.map(drop)
             }
-            Home::Nowhere => Err(no_session()),
+            Storage::None => Err(no_session()),
         }
     }
 }

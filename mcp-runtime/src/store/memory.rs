@@ -13,7 +13,7 @@ use super::{
     log::{Log, LogPage, LogRange},
     memory_log::MemoryLog,
 };
-use crate::base::{Error, Holder, Ledger, Lock, Result};
+use crate::base::{Error, Holder, Lock, Result, Usage};
 
 pub(super) struct Memory {
     tables: Lock<HashMap<String, MemoryTable>>,
@@ -28,8 +28,8 @@ pub(super) struct Memory {
 struct MemoryTable {
     by_key: HashMap<Arc<str>, MemoryRecord>,
     by_expiry: BTreeSet<(Instant, Arc<str>)>,
-    count: Ledger,
-    bytes: Ledger,
+    count: Usage,
+    bytes: Usage,
 }
 
 struct MemoryRecord {

@@ -15,7 +15,7 @@ use tokio::{sync::Mutex, time::sleep};
 
 use super::{Attach, Backend, Swap, Swapped};
 use crate::{
-    base::{Allowance, Error, Holder, Limits, Result, crypto},
+    base::{Error, Holder, Limits, Result, SoftLimit, crypto},
     protocol::json,
 };
 
@@ -196,11 +196,11 @@ impl Records {
         Ok(self.update(key, first).await?.is_some())
     }
 
-    /// A full table has a [reserve](Allowance) for the verified callers who hold little of it.
+    /// A full table has a [reserve](SoftLimit) for the verified callers who hold little of it.
     async fn swap_with_reserve(&self, swap: Swap<'_>) -> Result<Swapped> {
         let swapped = self.store.swap(swap).await?;
         let (Swapped::Full, Some(owner)) = (swapped, swap.owner) else { return Ok(swapped) };
-        let allowance = Allowance { limit: swap.capacity };
+        let allowance = SoftLimit { limit: swap.capacity };
         let _turn = self.draws.of(owner).lock().await;
         if self.store.count(swap.table, owner).await? >= allowance.little() {
             return Ok(Swapped::Full);

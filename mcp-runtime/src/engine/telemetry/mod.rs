@@ -15,7 +15,7 @@ use crate::{
     catalog::Registry,
     engine::MethodEntry,
     protocol::{ItemKind, Method, Payload},
-    request::{Caller, Exchange, Home},
+    request::{Caller, Exchange, Storage},
 };
 
 /// The observation of one request. One that is dropped before its end was cancelled.
@@ -65,7 +65,7 @@ impl Trace {
         let subject = operation.target.clone().or_else(normal).or_else(sent);
         let subject_if = |is_meant: bool| subject.as_deref().filter(|_| is_meant);
         let is_call = request.method == Method::Invoke(ItemKind::Tool);
-        let session = exchange.session().filter(|session| session.home == Home::Store);
+        let session = exchange.session().filter(|session| session.storage == Storage::Store);
         let span = tracing::info_span!(
             "mcp.request",
             otel.name = operation.name(),

@@ -57,16 +57,16 @@ impl TryFrom<f64> for Milliseconds {
         if number < 0.0 {
             return Err("a number of milliseconds cannot be negative");
         }
-        Ok(Self(Wish::from(number).0))
+        Ok(Self(Suggested::from(number).0))
     }
 }
 
 /// The milliseconds that a client suggests. The server clamps them, so no number is refused.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(from = "f64")]
-pub(super) struct Wish(pub(super) Duration);
+pub(super) struct Suggested(pub(super) Duration);
 
-impl From<f64> for Wish {
+impl From<f64> for Suggested {
     fn from(number: f64) -> Self {
         Self(Duration::try_from_secs_f64(number.max(0.0) / 1000.0).unwrap_or(Duration::MAX))
     }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     Events,
     channel::Start,
-    cursor::{Cursor, Wish},
+    cursor::{Cursor, Suggested},
     error,
     steps::{Step, Steps},
     subscriber::{AFTER_NO_VERDICT, BETWEEN_CHECKS, Subscriber},
@@ -43,7 +43,7 @@ impl Events {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Params {
-            heartbeat_ms: Option<Wish>,
+            heartbeat_ms: Option<Suggested>,
         }
 
         let exchange = context.exchange();
@@ -59,7 +59,7 @@ impl Events {
         subscriber.authorize().await?;
 
         let start = subscriber.channel.start(&replay).await?;
-        let heartbeat = heartbeat_ms.map_or(DEFAULT_HEARTBEAT, |Wish(wish)| wish);
+        let heartbeat = heartbeat_ms.map_or(DEFAULT_HEARTBEAT, |Suggested(time)| time);
         let stream = Stream {
             subscriber,
             meta: to_raw_value(&json!({ meta_key::SUBSCRIPTION: exchange.request.id }))?,

@@ -6,7 +6,7 @@ use super::Subscriptions;
 use crate::{
     base::Result,
     protocol::Payload,
-    request::{Event, Home, RequestContext, SessionRecord},
+    request::{Event, RequestContext, SessionRecord, Storage},
 };
 
 impl Subscriptions {
@@ -42,9 +42,9 @@ impl Subscriptions {
             is_on,
             is_readable: if is_on { check.can_read(uri).await } else { None },
         };
-        match session.home {
-            Home::Store => self.hub.broadcast(&event).await?,
-            Home::Connection | Home::Nowhere => drop(self.hub.deliver(&event)),
+        match session.storage {
+            Storage::Store => self.hub.broadcast(&event).await?,
+            Storage::Connection | Storage::None => drop(self.hub.deliver(&event)),
         }
         Ok(Payload::Empty)
     }

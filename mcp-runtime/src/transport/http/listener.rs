@@ -26,7 +26,7 @@ use super::{
     routes::AnyBody,
     socket::{Phase, TimedSocket},
 };
-use crate::base::{Allowance, BoxFuture, Error, Lock, Result, stderr};
+use crate::base::{BoxFuture, Error, Lock, Result, SoftLimit, stderr};
 
 /// How long a client may go on sending after the last response of its connection.
 const LINGER: Duration = Duration::from_secs(5);
@@ -174,7 +174,7 @@ async fn accept(listeners: Vec<TcpListener>, router: &Arc<impl Router>) {
     let endpoint = router.endpoint();
     let server = &endpoint.server;
     // The reserve of running requests is of use only to those who can connect.
-    let allowance = Allowance { limit: server.limits.connections };
+    let allowance = SoftLimit { limit: server.limits.connections };
     let reserve = if endpoint.settings.verifier.is_some() { allowance.reserve() } else { 0 };
     let permits = Arc::new(Semaphore::new(Semaphore::MAX_PERMITS.min(allowance.limit + reserve)));
     let mut listeners = VecDeque::from(listeners);

@@ -32,7 +32,7 @@ use crate::{
     base::{BoxFuture, Limits, Permit, Result, crypto},
     catalog::Offer,
     engine::ReadCheck,
-    request::{Event, Feed, Home, Origin, Principal, Session, SessionRecord, Terms},
+    request::{Event, Feed, Origin, Principal, Session, SessionRecord, Storage, Terms},
     store::{Records, Stored, Table, WhenFull},
     transport::TransportContext,
 };
@@ -60,7 +60,7 @@ impl Stored for EndedSession {
 /// A session for `initialize` to fill in.
 pub(super) fn open(principal: &Principal) -> Session {
     let key = key(&crypto::random_id(), principal);
-    Session::new(key, Home::Store, Terms::of(LATEST_HANDSHAKE), SessionRecord::default())
+    Session::new(key, Storage::Store, Terms::of(LATEST_HANDSHAKE), SessionRecord::default())
 }
 
 /// Gives the client the id of the session that it has opened.
@@ -122,7 +122,7 @@ pub(super) async fn find(
     let Some(id) = headers.get(&SESSION_ID) else {
         let terms =
             Terms::of(named.filter(|named| !named.is_stateless()).unwrap_or(UNNAMED_OVER_HTTP));
-        return Ok(Session::new(String::new(), Home::Nowhere, terms, SessionRecord::default()));
+        return Ok(Session::new(String::new(), Storage::None, terms, SessionRecord::default()));
     };
     let id = id.to_str().map_err(|_| gone())?;
     let (random, terms) = match parse(id, principal) {
@@ -134,7 +134,7 @@ pub(super) async fn find(
     if ended.is_some() {
         return Err(gone());
     }
-    Ok(Session::new(key, Home::Store, terms, record.unwrap_or_default()))
+    Ok(Session::new(key, Storage::Store, terms, record.unwrap_or_default()))
 }
 
 /// Makes a guest's session that of the first user who brings a token to it. The id alone then opens

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::{Cause, Error, Result, clock, crypto, excerpt, milliseconds},
-    features::events::{cursor::Wish, error, occurrence::timestamp, subscriber::Subscriber},
+    features::events::{cursor::Suggested, error, occurrence::timestamp, subscriber::Subscriber},
     protocol::{Payload, json},
     request::{Caller, Exchange, Origin, Principal, RequestContext},
     schema::{Policy, Reading, Shape},
@@ -30,7 +30,7 @@ const ROTATION: Duration = Duration::from_mins(5);
 struct Params {
     delivery: Delivery,
     /// `null` asks for no expiry, and gets the longest grant, as does saying nothing.
-    ttl_ms: Option<Wish>,
+    ttl_ms: Option<Suggested>,
 }
 
 #[derive(Deserialize)]
@@ -173,12 +173,12 @@ impl Webhooks {
     }
 
     /// When a subscription that is made now ends.
-    fn grant(&self, wish: Option<Wish>, principal: &Principal) -> Result<u64> {
+    fn grant(&self, ttl: Option<Suggested>, principal: &Principal) -> Result<u64> {
         let mut longest = self.events.limits.webhook_ttl;
         if !self.events.backend.outlives_process() {
             longest = longest.min(LONGEST_GRANT_IN_MEMORY);
         }
-        let length = wish.map_or(longest, |Wish(wish)| wish.max(SHORTEST_GRANT).min(longest));
+        let length = ttl.map_or(longest, |Suggested(ttl)| ttl.max(SHORTEST_GRANT).min(longest));
         let now = clock::now();
         match principal.expiry().map(milliseconds) {
             Some(expiry) if expiry <= now => {

@@ -13,7 +13,7 @@ use super::{
     signature::Secret,
 };
 use crate::{
-    base::{Holder, Ledger, Limits, Result, crypto, milliseconds},
+    base::{Holder, Limits, Result, Usage, crypto, milliseconds},
     features::events::error,
     store::{Stored, Table, WhenFull},
 };
@@ -43,7 +43,7 @@ impl Stored for Consent {
 #[derive(Default)]
 pub(super) struct Challenges {
     period_ends: Option<Instant>,
-    unanswered: HashMap<String, Ledger>,
+    unanswered: HashMap<String, Usage>,
 }
 
 impl Challenges {
@@ -54,23 +54,23 @@ impl Challenges {
             self.unanswered.clear();
         }
         let end = *self.period_ends.get_or_insert(now + PERIOD);
-        let ledger = self.unanswered.entry(host.to_owned()).or_default();
-        if !ledger.admits(1, holder, MOST_UNANSWERED) {
+        let usage = self.unanswered.entry(host.to_owned()).or_default();
+        if !usage.admits(1, holder, MOST_UNANSWERED) {
             let message = "this host has left too many challenges unanswered: try in a minute";
             let error = error::exhausted("verification", MOST_UNANSWERED, message);
             let mut data = error.data().cloned().unwrap_or_default();
             data["retryAfterMs"] = milliseconds(end - now).into();
             return Err(error.with_data(data));
         }
-        ledger.change(holder, 0, 1);
+        usage.change(holder, 0, 1);
         Ok(end)
     }
 
     fn answered(&mut self, host: &str, holder: &Holder, period_ends: Instant) {
         if self.period_ends == Some(period_ends)
-            && let Some(ledger) = self.unanswered.get_mut(host)
+            && let Some(usage) = self.unanswered.get_mut(host)
         {
-            ledger.change(holder, 1, 0);
+            usage.change(holder, 1, 0);
         }
     }
 }
