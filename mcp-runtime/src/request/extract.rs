@@ -139,30 +139,33 @@ impl<T: Send + Sync + 'static> FromContext for State<T> {
 pub struct Meta<T>(pub T);
 
 impl<T: DeserializeOwned> Meta<T> {
-    fn read(object: &str) -> Result<Self> {
-        let refuse = |mismatch: Mismatch| Error::invalid_params(mismatch.describe("`_meta` entry"));
-        Reading::new(Policy::PLAIN).read(Shape::any(), object).map(Self).map_err(refuse)
+    fn read(object: &str) -> Result<Self, Mismatch> {
+        Reading::new(Policy::PLAIN).read(Shape::any(), object).map(Self)
+    }
+
+    fn refusal(mismatch: &Mismatch) -> Error {
+        Error::invalid_params(mismatch.describe("`_meta` entry"))
     }
 }
 
 impl<T: DeserializeOwned> FromContext for Meta<T> {
     fn from_context(ctx: &RequestContext) -> Result<Self> {
-        Self::read(&json::object(ctx.0.request.meta()))
+        Self::read(&json::object(ctx.0.request.meta())).map_err(|why| Self::refusal(&why))
     }
 
     fn if_present(ctx: &RequestContext) -> Result<Option<Self>> {
-        let refusal = match Self::from_context(ctx) {
+        let mismatch = match Self::read(&json::object(ctx.0.request.meta())) {
             Ok(meta) => return Ok(Some(meta)),
-            Err(refusal) => refusal,
+            Err(mismatch) => mismatch,
         };
         let is_absent = match field_names::<T>() {
             // A type that serde buffers does not name its keys, so see if they made any difference.
-            [] => Self::read("{}").is_err_and(|of_none| of_none.message() == refusal.message()),
+            [] => Self::read("{}").is_err_and(|of_none| of_none == mismatch),
             names => {
                 ctx.0.request.meta().all(|(key, json)| json == "null" || !names.contains(&key))
             }
         };
-        if is_absent { Ok(None) } else { Err(refusal) }
+        if is_absent { Ok(None) } else { Err(Self::refusal(&mismatch)) }
     }
 
     fn requirement() -> Requirement {

@@ -11,10 +11,10 @@ use serde::de::{self, Expected, Unexpected};
 use crate::base::excerpt;
 
 /// Where a value differs from its schema or its type, and how.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Mismatch(Box<MismatchDetails>);
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 struct MismatchDetails {
     /// Like `.tags[2]`. Empty for the value itself.
     path: String,
