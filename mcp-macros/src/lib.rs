@@ -7,6 +7,8 @@ mod data;
 mod entry_point;
 mod errors;
 mod handlers;
+#[cfg(any(feature = "openapi", feature = "skills"))]
+mod head;
 mod item;
 mod keys;
 mod list;

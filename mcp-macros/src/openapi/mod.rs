@@ -37,18 +37,20 @@ use mcp_runtime_core::{invalid::suggestion, openapi::Place};
 use plan::{Context, Plan};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::LitStr;
-use syntax::{Head, Keys};
+use syn::{Expr, LitStr};
+use syntax::Keys;
 
 use crate::{
     errors::Errors,
+    head::Head,
     item::{Generated, Kind},
+    keys::bare,
     listed::Listed,
 };
 
 pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
-    let head = match syn::parse2::<Head>(tokens) {
-        Ok(head) => head,
+    let head = match syn::parse2::<Head<Expr>>(tokens) {
+        Ok(head) => Head { path: bare(head.path), ..head },
         Err(error) => {
             let usage = r#"expected a name and a path: write `openapi!(pub Name = "api.yaml")`"#;
             return syn::Error::new(error.span(), usage).into_compile_error();
@@ -60,7 +62,7 @@ pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
         let hint = if file.is_file() { "" } else { ": the path is relative to `Cargo.toml`" };
         Document::open(&file).map_err(|why| syn::Error::new_spanned(&head.path, why + hint))
     };
-    let document = head.file().and_then(open).map_err(|error| errors.push(error)).ok();
+    let document = syntax::file(&head.path).and_then(open).map_err(|error| errors.push(error)).ok();
     let entries = document.as_ref().map(|it| entries(&head, &keys, it, &mut errors));
 
     let Head { attributes, visibility, set, path, .. } = &head;
@@ -96,7 +98,12 @@ pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
 }
 
 /// An expression for the entry of each item.
-fn entries(head: &Head, keys: &Keys, document: &Document, errors: &mut Errors) -> Vec<TokenStream> {
+fn entries(
+    head: &Head<Expr>,
+    keys: &Keys,
+    document: &Document,
+    errors: &mut Errors,
+) -> Vec<TokenStream> {
     let resolver = document.resolver();
     let (operations, unread) = operation::all(&resolver);
     let mut unknown = Errors::default();
@@ -137,7 +144,7 @@ fn entries(head: &Head, keys: &Keys, document: &Document, errors: &mut Errors) -
 }
 
 struct Set<'s> {
-    head: &'s Head,
+    head: &'s Head<Expr>,
     /// Many operations may share one mistake.
     reported: HashSet<String>,
     errors: &'s mut Errors,

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use syn::{
-    Attribute, Expr, Lit, LitStr, Token, Visibility, parenthesized,
-    parse::{Parse, ParseStream, Parser},
+    Expr, Lit, LitStr, Token, parenthesized,
+    parse::{ParseStream, Parser},
     punctuated::Punctuated,
 };
 
@@ -25,34 +25,10 @@ family! {
     }
 }
 
-/// All up to the keys.
-pub(super) struct Head {
-    pub(super) attributes: Vec<Attribute>,
-    pub(super) visibility: Visibility,
-    pub(super) set: Ident,
-    pub(super) path: Expr,
-    pub(super) keys: TokenStream,
-}
-
-impl Parse for Head {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let attributes = input.call(Attribute::parse_outer)?;
-        let (visibility, set) = (input.parse()?, input.parse()?);
-        input.parse::<Token![=]>()?;
-        let path = keys::bare(input.parse()?);
-        if !input.is_empty() {
-            input.parse::<Token![,]>()?;
-        }
-        Ok(Self { attributes, visibility, set, path, keys: input.parse()? })
-    }
-}
-
-impl Head {
-    /// Where the document is.
-    pub(super) fn file(&self) -> syn::Result<PathBuf> {
-        let package = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default();
-        Ok(Path::new(&package).join(evaluate(&self.path)?))
-    }
+/// Where the document is.
+pub(super) fn file(path: &Expr) -> syn::Result<PathBuf> {
+    let package = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default();
+    Ok(Path::new(&package).join(evaluate(path)?))
 }
 
 /// A string literal, or `concat!` and `env!` of them, as for a document in `OUT_DIR`.

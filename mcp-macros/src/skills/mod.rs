@@ -14,12 +14,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::LitStr;
 
-use self::{
-    choice::Scopes,
-    folder::Folder,
-    syntax::{Head, Keys},
-};
-use crate::{errors::Errors, listed::Listed};
+use self::{choice::Scopes, folder::Folder, syntax::Keys};
+use crate::{errors::Errors, head::Head, listed::Listed};
 
 /// What every conforming client accepts of one skill.
 const MOST_FILES: usize = 512;
@@ -44,7 +40,8 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 }
 
 pub(crate) fn expand(tokens: TokenStream) -> TokenStream {
-    let Head { attributes, visibility, set, path, keys } = match syn::parse2(tokens) {
+    let Head { attributes, visibility, set, path, keys } = match syn::parse2::<Head<LitStr>>(tokens)
+    {
         Ok(head) => head,
         Err(error) => {
             let usage = r#"expected a name and a folder: write `skills!(pub Guides = "skills")`"#;

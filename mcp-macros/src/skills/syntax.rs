@@ -1,9 +1,9 @@
 //! What the author wrote in `skills!(…)`.
 
 use mcp_runtime_core::name::Scope;
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use syn::{
-    Attribute, Expr, LitStr, Token, Visibility, bracketed,
+    Expr, LitStr, Token, bracketed,
     parse::{Parse, ParseStream, Parser},
 };
 
@@ -17,29 +17,6 @@ family! {
         Only("only", &[Skills], r#"only = ["tidy-notes"]"#),
         Except("except", &[Skills], r#"except = ["drafts"]"#),
         Scopes("scopes", &[Skills], r#"scopes = ["hr"]` or `scopes = { "payroll": ["hr"] }"#),
-    }
-}
-
-/// All up to the keys.
-pub(super) struct Head {
-    pub(super) attributes: Vec<Attribute>,
-    pub(super) visibility: Visibility,
-    pub(super) set: Ident,
-    pub(super) path: LitStr,
-    pub(super) keys: TokenStream,
-}
-
-impl Parse for Head {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let attributes = input.call(Attribute::parse_outer)?;
-        let visibility = input.parse()?;
-        let set = input.parse()?;
-        input.parse::<Token![=]>()?;
-        let path = input.parse()?;
-        if !input.is_empty() {
-            input.parse::<Token![,]>()?;
-        }
-        Ok(Self { attributes, visibility, set, path, keys: input.parse()? })
     }
 }
 
