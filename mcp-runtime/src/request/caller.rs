@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
 
 use mcp_runtime_core::{name::Scope, wire::Object};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{Holder, crypto};
@@ -14,19 +15,32 @@ use crate::base::{Holder, crypto};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller(Arc<Identity>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Identity {
+/// A caller in the form in which it is stored. Whoever stores it must seal it, or take its `secrets`
+/// out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
     subject: String,
     /// The subjects of different tenants may coincide.
     tenant: Option<String>,
     scopes: Vec<String>,
     claims: Object,
-    secrets: Secrets,
+    #[serde(default)]
+    pub(crate) secrets: Secrets,
+}
+
+impl Identity {
+    pub(crate) fn of(caller: &Caller) -> Self {
+        Self::clone(&caller.0)
+    }
+
+    pub(crate) fn restore(self) -> Caller {
+        Caller(Arc::new(self))
+    }
 }
 
 /// Credentials by name. `Debug` shows only the names.
-#[derive(Clone, Default, PartialEq, Eq)]
-struct Secrets(BTreeMap<String, String>);
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Secrets(pub(crate) BTreeMap<String, String>);
 
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -37,13 +51,7 @@ impl fmt::Debug for Secrets {
 impl Caller {
     /// A caller without scopes. `subject` must name one user or program, and stay the same.
     pub fn new(subject: impl Into<String>) -> Self {
-        Self(Arc::new(Identity {
-            subject: subject.into(),
-            tenant: None,
-            scopes: Vec::new(),
-            claims: Object::new(),
-            secrets: Secrets::default(),
-        }))
+        Self(Arc::new(Identity { subject: subject.into(), ..Identity::default() }))
     }
 
     /// Grants scopes.
@@ -113,10 +121,7 @@ impl Caller {
         self.0.secrets.0.get(name).map(String::as_str)
     }
 
-    pub(crate) fn secrets(&self) -> &BTreeMap<String, String> {
-        &self.0.secrets.0
-    }
-
+    #[cfg(feature = "login")]
     pub(crate) fn claims(&self) -> &Object {
         &self.0.claims
     }

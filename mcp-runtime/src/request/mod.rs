@@ -22,7 +22,7 @@ mod stored;
 pub(crate) mod user_token;
 
 pub use caller::Caller;
-pub(crate) use caller::Principal;
+pub(crate) use caller::{Identity, Principal};
 pub(crate) use choice::Choice;
 pub(crate) use client_wait::ClientWait;
 pub use context::RequestContext;
@@ -38,6 +38,6 @@ pub(crate) use origin::{Carrier, MirroredArgument, Origin};
 pub(crate) use outbox::{Outbox, OutboxReader, ProgressReport};
 pub(crate) use session::{Session, SessionRecord, Storage, Terms, party};
 pub(crate) use stateful::{StateFn, StateSource};
-pub(crate) use stored::{StoredCaller, StoredRequest};
+pub(crate) use stored::StoredRequest;
 #[cfg(feature = "login")]
 pub(crate) use user_token::Token;

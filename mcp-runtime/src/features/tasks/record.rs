@@ -14,7 +14,7 @@ use crate::{
     base::{Holder, Limits, Result, clock, crypto, milliseconds},
     features::questions::{ServerRequest, Transcript},
     protocol::{StateKeys, json},
-    request::{Exchange, Principal, StoredCaller, StoredRequest},
+    request::{Exchange, Identity, Principal, StoredRequest},
     store::{Stored, Table, WhenFull},
 };
 
@@ -124,7 +124,7 @@ pub(super) struct Restart {
 enum StoredPrincipal {
     Local,
     Anonymous,
-    Verified(StoredCaller),
+    Verified(Identity),
 }
 
 impl StoredPrincipal {
@@ -144,8 +144,8 @@ impl Restart {
             Principal::Local => StoredPrincipal::Local,
             Principal::Anonymous => StoredPrincipal::Anonymous,
             Principal::Verified(caller, _) => {
-                let mut caller = StoredCaller::of(caller);
-                secrets = std::mem::take(&mut caller.secrets);
+                let mut caller = Identity::of(caller);
+                secrets = std::mem::take(&mut caller.secrets.0);
                 StoredPrincipal::Verified(caller)
             }
         };
@@ -167,7 +167,7 @@ impl Restart {
     pub(super) fn unsealed(&self, keys: &StateKeys) -> Option<Principal> {
         let mut principal = self.principal.clone();
         if let (StoredPrincipal::Verified(caller), Some(sealed)) = (&mut principal, &self.secrets) {
-            caller.secrets = keys.open(&self.binding(), sealed)?;
+            caller.secrets.0 = keys.open(&self.binding(), sealed)?;
         }
         Some(principal.restore())
     }

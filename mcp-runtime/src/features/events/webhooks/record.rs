@@ -9,7 +9,7 @@ use crate::{
     base::{Error, Holder, Limits, Result, clock, crypto},
     features::events::{cursor::Cursor, error},
     protocol::{RpcRequest, StateKeys, json},
-    request::{Caller, StoredCaller, StoredRequest},
+    request::{Caller, Identity, StoredRequest},
     store::{Stored, Table, WhenFull},
 };
 
@@ -72,7 +72,7 @@ pub(super) struct WebhookTerms {
     pub(super) retiring: Option<(Secret, u64)>,
     /// The request, with only its name, its arguments and its `_meta`.
     request: StoredRequest,
-    caller: StoredCaller,
+    caller: Identity,
 }
 
 impl WebhookTerms {
@@ -93,7 +93,7 @@ impl WebhookTerms {
             secret,
             retiring: None,
             request: StoredRequest(request),
-            caller: StoredCaller::of(caller),
+            caller: Identity::of(caller),
         })
     }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{from_now, now, provider::ProviderTokens};
 use crate::{
     base::{crypto, milliseconds},
-    request::{Caller, StoredCaller},
+    request::{Caller, Identity},
 };
 
 const ACCESS_LIFETIME: Duration = Duration::from_hours(1);
@@ -35,7 +35,7 @@ pub(super) struct Grant {
     pub(super) asked: Vec<String>,
     /// Until then, a refresh is the client's answer to a 403 for a scope that it has not asked for.
     pub(super) step_up_until: u64,
-    pub(super) caller: StoredCaller,
+    pub(super) caller: Identity,
     /// The user's id at the provider.
     pub(super) user: String,
     /// Those of the provider's last ID token.

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     base::{BoxFuture, Error, Result, crypto, milliseconds},
     request::{
-        Caller, StoredCaller,
+        Caller, Identity,
         user_token::{TokenKeeper, UserToken},
     },
     transport::http::auth::Verifier,
@@ -75,7 +75,7 @@ impl Grants {
             client: client.to_owned(),
             asked: scopes.to_vec(),
             step_up_until: 0,
-            caller: StoredCaller::of(&caller),
+            caller: Identity::of(&caller),
             user,
             claims,
             provider: tokens,
@@ -166,7 +166,7 @@ impl Grants {
         let salt = crypto::random_id();
         self.use_turn(&turn, check, |grant, (caller, claims)| {
             if grant.is_current(token) {
-                grant.caller = StoredCaller::of(caller);
+                grant.caller = Identity::of(caller);
                 grant.claims.clone_from(claims);
                 grant.rotate(family, token, &salt);
             }
