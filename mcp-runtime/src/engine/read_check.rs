@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::{Engine, Pipeline, extension::own_request};
 use crate::{
-    base::Cause,
+    base::{Cause, OnDrop},
     protocol::{ItemKind, RpcRequest},
     request::{Changed, Feed, Origin, Principal, RequestContext, Topic},
 };
@@ -46,7 +46,7 @@ impl ReadCheck {
             if !matches!(change.topic, Topic::Resource(_)) || !self.applies() {
                 return Some(change);
             }
-            let undecided = feed.put_back_on_drop(&change.topic);
+            let undecided = OnDrop::new(|| feed.mark(&change.topic));
             let is_readable = self.can_read(&change.uri).await;
             undecided.disarm();
             if feed.note_read(&change.topic, is_readable) || is_readable == Some(true) {

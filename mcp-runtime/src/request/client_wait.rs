@@ -1,11 +1,11 @@
 //! The time that a request spends waiting for its client, which no timeout counts.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Exchange;
-use crate::base::Lock;
+use crate::base::OnDrop;
 
 #[derive(Default)]
 struct WaitClock {
@@ -20,37 +20,30 @@ impl WaitClock {
     }
 }
 
-/// A request waits for its client while one of these exists.
-pub(crate) struct ClientWait(Arc<Lock<WaitClock>>);
-
-impl ClientWait {
-    pub(crate) fn begin(exchange: &Exchange) -> Self {
-        let slot = exchange.slot::<WaitClock>();
+impl Exchange {
+    /// The request waits for its client until the guard is dropped.
+    pub(crate) fn wait_on_client(&self) -> OnDrop<impl FnOnce()> {
+        let slot = self.slot::<WaitClock>();
         {
             let mut clock = slot.lock();
             clock.waits += 1;
             clock.since.get_or_insert_with(Instant::now);
         }
-        Self(slot)
+        OnDrop::new(move || {
+            let mut clock = slot.lock();
+            clock.waits -= 1;
+            if clock.waits == 0 {
+                clock.earlier = clock.total();
+                clock.since = None;
+            }
+        })
     }
-}
 
-impl Drop for ClientWait {
-    fn drop(&mut self) {
-        let mut clock = self.0.lock();
-        clock.waits -= 1;
-        if clock.waits == 0 {
-            (clock.earlier, clock.since) = (clock.total(), None);
-        }
-    }
-}
-
-impl Exchange {
     pub(crate) fn waits_on_client(&self) -> bool {
         self.used_slot::<WaitClock>().is_some_and(|clock| clock.lock().waits > 0)
     }
 
-    /// For how long there has been at least one [`ClientWait`].
+    /// For how long the request has waited for its client.
     pub(crate) fn time_waited(&self) -> Duration {
         self.used_slot::<WaitClock>().map(|clock| clock.lock().total()).unwrap_or_default()
     }

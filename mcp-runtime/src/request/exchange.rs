@@ -21,7 +21,10 @@ use tokio::sync::{Notify, oneshot};
 
 use super::{Origin, Outbox, RequestContext, Session};
 use crate::{
-    base::{BoxFuture, Error, Holder, Lock, Permit, Quota, Result, SMALL_MESSAGE, States, TypeMap},
+    base::{
+        BoxFuture, Error, Holder, Lock, OnDrop, Permit, Quota, Result, SMALL_MESSAGE, States,
+        TypeMap,
+    },
     protocol::{Payload, RpcReply, RpcRequest},
 };
 
@@ -121,17 +124,6 @@ pub(crate) enum Parked {
     Cancelled,
     Interrupted(Interrupt),
     Suspended(Keep),
-}
-
-/// Keeps a handler from being [suspended](Exchange::suspend_when_idle).
-pub(crate) struct Hold<'a>(&'a Exchange);
-
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        let mut control = self.0.control();
-        control.holds -= 1;
-        control.wake_driver();
-    }
 }
 
 impl Exchange {
@@ -266,7 +258,7 @@ impl Exchange {
     }
 
     /// Has `keep` take the handler and answer the request, once the handler waits and there is no
-    /// [`Hold`]. Nothing comes of it if the handler is detached first. `None` calls it off.
+    /// [hold](Self::hold). Nothing comes of it if the handler is detached first. `None` calls it off.
     pub(crate) fn suspend_when_idle(&self, keep: Option<Keep>) {
         let mut control = self.control();
         control.keep = keep;
@@ -283,9 +275,14 @@ impl Exchange {
         self.was_suspended().then(|| self.control().round.clone())?
     }
 
-    pub(crate) fn hold(&self) -> Hold<'_> {
+    /// Keeps the handler from being [suspended](Self::suspend_when_idle) until the guard is dropped.
+    pub(crate) fn hold(&self) -> OnDrop<impl FnOnce()> {
         self.control().holds += 1;
-        Hold(self)
+        OnDrop::new(move || {
+            let mut control = self.control();
+            control.holds -= 1;
+            control.wake_driver();
+        })
     }
 
     /// Leaves the answer to the driver, which drops the handler. Only work that the handler has

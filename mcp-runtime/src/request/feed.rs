@@ -190,11 +190,9 @@ impl Feed {
         self.hub.listeners.lock().add(self.id, topic, "");
     }
 
-    /// Follows `topic`, and reports it once as it stands now.
-    pub(crate) fn follow_from_now(&self, topic: &Topic) {
-        let mut listeners = self.hub.listeners.lock();
-        listeners.add(self.id, topic.clone(), "");
-        listeners.all.entry(self.id).and_modify(|listener| listener.mark(topic));
+    /// Reports a topic that it follows as changed, to this listener alone.
+    pub(crate) fn mark(&self, topic: &Topic) {
+        self.hub.listeners.lock().all.entry(self.id).and_modify(|listener| listener.mark(topic));
     }
 
     pub(crate) fn follow_resource(&self, uri: &str) {
@@ -245,11 +243,6 @@ impl Feed {
             .collect()
     }
 
-    /// Makes a change that was taken pending again, unless the guard is disarmed.
-    pub(crate) fn put_back_on_drop<'a>(&'a self, topic: &'a Topic) -> PutBack<'a> {
-        PutBack { feed: self, topic: Some(topic) }
-    }
-
     /// The next change, or `None` once the feed was closed.
     pub(crate) async fn next(&self) -> Option<Changed> {
         self.wait_for(Listener::take).await
@@ -277,27 +270,6 @@ impl Feed {
 impl Drop for Feed {
     fn drop(&mut self) {
         self.hub.listeners.lock().close(self.id);
-    }
-}
-
-pub(crate) struct PutBack<'a> {
-    feed: &'a Feed,
-    topic: Option<&'a Topic>,
-}
-
-impl PutBack<'_> {
-    pub(crate) fn disarm(mut self) {
-        self.topic = None;
-    }
-}
-
-impl Drop for PutBack<'_> {
-    fn drop(&mut self) {
-        if let Some(topic) = self.topic
-            && let Some(listener) = self.feed.hub.listeners.lock().all.get_mut(&self.feed.id)
-        {
-            listener.mark(topic);
-        }
     }
 }
 

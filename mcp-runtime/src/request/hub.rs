@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Event, Exchange, RequestContext, Storage, Topic, feed::Listeners};
 use crate::{
-    base::{Error, Holder, Lock, Permit, Quota, Result},
+    base::{Error, Holder, Lock, OnDrop, Permit, Quota, Result},
     protocol::{RequestId, json},
     store::{Backend, Bus, BusReceiver},
 };
@@ -189,10 +189,20 @@ impl Hub {
         self.bus.publish_soon(json::text(&event));
     }
 
-    pub(crate) fn expect_answer(&self, session: &str, id: &str) -> ExpectedAnswer<'_> {
-        let (key, (sender, receiver)) = ((session.to_owned(), id.to_owned()), oneshot::channel());
+    /// The answer to a question. It is taken from now on, even before the future is polled.
+    pub(crate) fn expect_answer(
+        &self,
+        session: &str,
+        id: &str,
+    ) -> impl Future<Output = AnswerOrError> {
+        let key = (session.to_owned(), id.to_owned());
+        let (sender, receiver) = oneshot::channel();
         self.questions.lock().insert(key.clone(), sender);
-        ExpectedAnswer { hub: self, key, receiver }
+        let forget = OnDrop::new(move || drop(self.questions.lock().remove(&key)));
+        async move {
+            let _forget = forget;
+            receiver.await.unwrap_or_else(|error| Err(error.to_string()))
+        }
     }
 }
 
@@ -264,24 +274,5 @@ impl Mailslot {
 impl Drop for Mailslot {
     fn drop(&mut self) {
         self.hub.mailslots.lock().remove(&self.address);
-    }
-}
-
-/// An answer that is being waited for.
-pub(crate) struct ExpectedAnswer<'a> {
-    hub: &'a Hub,
-    key: (String, String),
-    receiver: oneshot::Receiver<AnswerOrError>,
-}
-
-impl ExpectedAnswer<'_> {
-    pub(crate) async fn receive(&mut self) -> AnswerOrError {
-        (&mut self.receiver).await.unwrap_or_else(|error| Err(error.to_string()))
-    }
-}
-
-impl Drop for ExpectedAnswer<'_> {
-    fn drop(&mut self) {
-        self.hub.questions.lock().remove(&self.key);
     }
 }

@@ -24,7 +24,6 @@ pub(crate) mod user_token;
 pub use caller::Caller;
 pub(crate) use caller::{Identity, Principal};
 pub(crate) use choice::Choice;
-pub(crate) use client_wait::ClientWait;
 pub use context::RequestContext;
 pub(crate) use event::{Event, ExtensionTopic, Topic};
 pub(crate) use exchange::{

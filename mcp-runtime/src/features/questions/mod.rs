@@ -30,7 +30,7 @@ use crate::{
     catalog::{Fallback, Registry},
     engine::{Call, CallHook},
     protocol::{Method, Payload, ServerInfo, StateKeys, encode},
-    request::{ClientWait, Exchange, Hub, RequestContext},
+    request::{Exchange, Hub, RequestContext},
     store::Records,
 };
 
@@ -114,7 +114,7 @@ impl Questions {
         exchange: &Exchange,
         answer: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let _wait = ClientWait::begin(exchange);
+        let _wait = exchange.wait_on_client();
         let limit = self.limits.answer_timeout;
         let late = || format!("the client did not answer within {}", duration::display(limit));
         tokio::select! {
@@ -151,7 +151,7 @@ async fn ask_by_request(
     let session = exchange.session().ok_or_else(|| Error::fault("there is no client to ask"))?;
     // Random, because the answer may reach any replica.
     let id = crypto::random_id();
-    let mut expected = questions.hub.expect_answer(session.key(), &id);
+    let expected = questions.hub.expect_answer(session.key(), &id);
     // Tells the client, unless the question was answered, that it can take the question down.
     let withdrawal = OnDrop::new(|| {
         let params = json!({ "requestId": id });
@@ -162,7 +162,7 @@ async fn ask_by_request(
     let answer = questions.wait(exchange, async {
         tokio::select! {
             biased;
-            answer = expected.receive() => Ok(answer),
+            answer = expected => Ok(answer),
             () = session.hung_up() => Err(Error::fault("the client left before it answered")),
         }
     });

@@ -27,7 +27,7 @@ use super::{Conversation, Questions, rerun::claim, rounds::Answers};
 use crate::{
     base::{Error, Limits, Lock, OnDrop, Permit, Quota, Result, SentError, crypto},
     protocol::{Payload, RpcReply, RpcRequest, json},
-    request::{ClientWait, Exchange, Mailslot, OutboxReader, Remainder, RequestContext},
+    request::{Exchange, Mailslot, OutboxReader, Remainder, RequestContext},
 };
 
 /// What a waiting call is taken to hold beside its request's text: its futures, its task, and the
@@ -170,7 +170,7 @@ impl Questions {
     /// Polls a handler that has no request. If it ends meanwhile, its reply waits in its place.
     async fn drive(&self, exchange: &Exchange, remainder: &mut Remainder) {
         let _not_suspended_again = exchange.hold();
-        let _no_timeout = ClientWait::begin(exchange);
+        let _no_timeout = exchange.wait_on_client();
         let reply = self.workers.drive(&mut *remainder).await;
         *remainder = Box::pin(ready(reply));
         pending::<()>().await;

@@ -193,8 +193,10 @@ async fn follow(
     for id in ids {
         match source.describe(exchange, id).await {
             Ok(Some(_)) => {
+                let topic = Topic::extension(source.kind(), id);
+                feed.follow(topic.clone());
                 // It may have changed since the client last saw it.
-                feed.follow_from_now(&Topic::extension(source.kind(), id));
+                feed.mark(&topic);
                 known.push(id.clone());
             }
             Ok(None) => {}

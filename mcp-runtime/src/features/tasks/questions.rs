@@ -7,7 +7,7 @@ use tokio::{runtime::Handle, task::yield_now, time::timeout};
 
 use super::{TaskRecord, TaskStatus, attempt::Attempt, record::Attachment};
 use crate::{
-    base::{BoxFuture, Error, Lock, Result},
+    base::{BoxFuture, Error, Lock, OnDrop, Result},
     features::questions::{Conversation, Mailbox, ServerRequest},
     request::Exchange,
     store::LEASE,
@@ -21,30 +21,6 @@ pub(super) struct TaskMailbox {
     attempt: Attempt,
     /// The questions whose answers the handler waits for, by their keys.
     awaited: Lock<BTreeMap<String, ServerRequest>>,
-}
-
-/// A question in the record. Unless it was answered, it is taken down when this is dropped: it
-/// timed out, or the handler stopped waiting.
-struct PosedQuestion<'a> {
-    mailbox: &'a TaskMailbox,
-    key: &'a str,
-    is_answered: bool,
-}
-
-impl Drop for PosedQuestion<'_> {
-    fn drop(&mut self) {
-        self.mailbox.awaited.lock().remove(self.key);
-        if let (false, Ok(runtime)) = (self.is_answered, Handle::try_current()) {
-            let attempt = self.mailbox.attempt.clone();
-            let key = self.key.to_owned();
-            runtime.spawn(async move {
-                let withdraw = |record: &mut TaskRecord| drop(record.withdraw(&key));
-                if let Err(error) = attempt.retrying(|| attempt.change(withdraw)).await {
-                    tracing::warn!(%error, "a task's question could not be withdrawn");
-                }
-            });
-        }
-    }
 }
 
 impl Mailbox for TaskMailbox {
@@ -87,7 +63,9 @@ impl TaskMailbox {
         let attempt = &self.attempt;
         let changes = attempt.tasks.watch(&attempt.id);
         self.awaited.lock().insert(key.to_owned(), question.clone());
-        let mut posed = PosedQuestion { mailbox: self, key, is_answered: false };
+        // The question is taken down if it times out, or the handler stops waiting.
+        let withdrawal = OnDrop::new(|| withdraw_soon(attempt.clone(), key.to_owned()));
+        let _awaited = OnDrop::new(|| drop(self.awaited.lock().remove(key)));
         // Questions that the handler asks together go into one write, so no client sees only some.
         yield_now().await;
         let pose = || attempt.change(|record| self.add_awaited(record));
@@ -96,7 +74,7 @@ impl TaskMailbox {
             let load = || attempt.tasks.store.load::<TaskRecord>(&attempt.id);
             let record = attempt.retrying(load).await?.ok_or_else(over)?;
             if let Some(answer) = record.transcript.answer(key, digest) {
-                posed.is_answered = true;
+                withdrawal.disarm();
                 return Ok(answer.to_owned());
             }
             // The replica that takes the answer may die before it tells of it.
@@ -114,4 +92,14 @@ impl TaskMailbox {
             }
         }
     }
+}
+
+fn withdraw_soon(attempt: Attempt, key: String) {
+    let Ok(runtime) = Handle::try_current() else { return };
+    runtime.spawn(async move {
+        let withdraw = |record: &mut TaskRecord| drop(record.withdraw(&key));
+        if let Err(error) = attempt.retrying(|| attempt.change(withdraw)).await {
+            tracing::warn!(%error, "a task's question could not be withdrawn");
+        }
+    });
 }
