@@ -86,7 +86,7 @@ pub struct Setup {
     pub(crate) services: TypeMap,
     /// They run in this order.
     pub(crate) hooks: Vec<Arc<dyn CallHook>>,
-    pub(crate) topics: Vec<Arc<dyn TopicSource>>,
+    pub(crate) topics: Vec<TopicSource>,
     pub(crate) sources: Vec<Box<dyn BoxedSource>>,
     /// What runs beside the requests. Each is called once, within the runtime.
     pub(crate) starters: Vec<Starter>,
@@ -215,22 +215,20 @@ pub(crate) struct MoreValues {
     pub(crate) total: Option<u64>,
 }
 
-/// Things with ids that a listener can follow.
-pub(crate) trait TopicSource: Send + Sync {
+/// Something of an extension's that a listener can follow.
+pub(crate) struct TopicSource {
     /// The [kind](crate::request::ExtensionTopic::kind) of its topics.
-    fn kind(&self) -> &'static str;
-
+    pub(crate) kind: &'static str,
     /// The member of a listener's filter that lists ids.
-    fn filter_key(&self) -> &'static str;
-
-    /// Whether it is one list. Its member of a filter is then `true`, and its id is empty.
-    fn is_list(&self) -> bool {
-        false
-    }
-
+    pub(crate) filter_key: &'static str,
     /// The method of its notifications.
-    fn notification(&self) -> &'static str;
+    pub(crate) notification: &'static str,
+    /// `None` if it is one list. Its member of a filter is then `true`, and its id is empty.
+    pub(crate) by_id: Option<Arc<dyn TopicsById>>,
+}
 
+/// Things with ids that a listener can follow.
+pub(crate) trait TopicsById: Send + Sync {
     /// Checks that the request's client may follow any at all.
     fn check_client(&self, exchange: &Exchange) -> Result<()>;
 

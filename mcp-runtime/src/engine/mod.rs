@@ -30,7 +30,9 @@ use crate::{
 
 pub(crate) use admit::{lacks_meta, unsupported_revision};
 pub use extension::Items;
-pub(crate) use extension::{CallHook, MoreInstructions, MoreValues, Starter, TopicSource};
+pub(crate) use extension::{
+    CallHook, MoreInstructions, MoreValues, Starter, TopicSource, TopicsById,
+};
 pub use extension::{ProtocolExtension, Setup};
 pub(crate) use invoke::Pipeline;
 pub(crate) use job::Job;

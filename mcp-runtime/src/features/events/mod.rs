@@ -12,7 +12,6 @@ mod cursor;
 pub(crate) mod definition;
 mod emitter;
 mod error;
-mod list;
 mod occurrence;
 mod poll;
 mod steps;
@@ -36,9 +35,10 @@ use occurrence::PayloadType;
 use crate::{
     base::{Error, Lifecycle, Limits, Result, SharedLock, Signal},
     catalog::{Item, NewItem},
-    engine::{Era, Items, Pipeline, ProtocolExtension, Setup},
+    engine::{Era, Items, Pipeline, ProtocolExtension, Setup, TopicSource},
     features::ExtensionInputs,
-    request::{Hub, Requirement},
+    protocol::{List, Payload},
+    request::{Hub, RequestContext, Requirement},
     store::Backend,
 };
 
@@ -114,7 +114,12 @@ impl ProtocolExtension for EventsExtension {
         events.open_channels(&setup.pipeline.registry.all_items())?;
         setup.services.insert_shared(Arc::clone(events));
         if events.can_change.is_raised() {
-            setup.topics.push(Arc::new(list::ListChanges));
+            setup.topics.push(TopicSource {
+                kind: List::Events.member(),
+                filter_key: "eventsListChanged",
+                notification: "notifications/events/list_changed",
+                by_id: None,
+            });
         }
         if events.channels.read().is_empty() {
             return Ok(());
@@ -158,6 +163,10 @@ impl Events {
             }
         }
         Ok(())
+    }
+
+    async fn list(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
+        self.pipeline()?.list(List::Events, &context).await
     }
 
     fn pipeline(&self) -> Result<Arc<Pipeline>> {

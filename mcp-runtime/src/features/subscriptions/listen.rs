@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, future::pending, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::Subscriptions;
 use crate::{
     base::{Error, Result},
     catalog::Offer,
-    engine::TopicSource,
+    engine::TopicsById,
     protocol::{Payload, encode, json, meta_key},
     request::{Exchange, ExtensionTopic, Feed, RequestContext, Topic},
 };
@@ -25,10 +25,10 @@ struct Filter {
     resources_list_changed: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     resource_subscriptions: Option<Vec<String>>,
-    /// The ids of each [`TopicSource`], by its key.
+    /// The ids of each topic source, by its key.
     #[serde(flatten, skip_deserializing)]
     of_extensions: BTreeMap<&'static str, Vec<String>>,
-    /// Each [`TopicSource`] that is a list and is wanted, by its key.
+    /// Each topic source that is a list and is wanted, by its key.
     #[serde(flatten, skip_deserializing)]
     lists_of_extensions: BTreeMap<&'static str, bool>,
 }
@@ -103,14 +103,14 @@ impl Subscriptions {
         let mut filter = exchange.request.params::<Params>()?.notifications;
         let whole = exchange.request.params::<RawParams<'_>>()?.notifications;
         for source in &self.sources {
-            let key = source.filter_key();
+            let key = source.filter_key;
             let invalid = |error| {
                 let (method, reason) = (exchange.request.method_name(), json::reason(&error));
                 let place = format!("`{method}` at `notifications.{key}`");
                 Error::invalid_params(format!("invalid parameters for {place}: {reason}"))
             };
             let member = json::member(whole.get(), key).unwrap_or("null");
-            if source.is_list() {
+            if source.by_id.is_none() {
                 let flag: Option<bool> = json::parse(member).map_err(invalid)?;
                 filter.lists_of_extensions.extend((flag == Some(true)).then_some((key, true)));
                 continue;
@@ -128,12 +128,14 @@ impl Subscriptions {
         let uris = wanted.resource_subscriptions.filter(|_| offers.resource_updates());
         let mut asked = Vec::new();
         for source in &self.sources {
-            if wanted.lists_of_extensions.contains_key(source.filter_key()) {
-                feed.follow(Topic::extension(source.kind(), ""));
+            if wanted.lists_of_extensions.contains_key(source.filter_key) {
+                feed.follow(Topic::extension(source.kind, ""));
             }
-            if let Some(ids) = wanted.of_extensions.get(source.filter_key()) {
-                source.check_client(exchange)?;
-                asked.push((source, ids));
+            if let Some(topics) = &source.by_id
+                && let Some(ids) = wanted.of_extensions.get(source.filter_key)
+            {
+                topics.check_client(exchange)?;
+                asked.push((source, topics, ids));
             }
         }
         self.check_count(uris.iter().chain(wanted.of_extensions.values()).map(Vec::len).sum())?;
@@ -143,9 +145,9 @@ impl Subscriptions {
             }
         }
         let mut of_extensions = BTreeMap::new();
-        for (source, ids) in asked {
-            of_extensions
-                .insert(source.filter_key(), follow(&**source, exchange, ids, feed).await?);
+        for (source, topics, ids) in asked {
+            let known = follow(source.kind, &**topics, exchange, ids, feed).await?;
+            of_extensions.insert(source.filter_key, known);
         }
         let list = |is_wanted: Option<bool>, can_change: bool, topic| {
             (is_wanted == Some(true) && can_change).then(|| feed.follow(topic)).map(|()| true)
@@ -173,27 +175,32 @@ impl Subscriptions {
         topic: &ExtensionTopic,
         meta: &Value,
     ) -> Option<Vec<u8>> {
-        let source = self.sources.iter().find(|source| source.kind() == topic.kind)?;
-        let described = source.describe(exchange, &topic.id).await;
+        let source = self.sources.iter().find(|source| source.kind == topic.kind)?;
         let failed = |error: &Error| tracing::warn!(%error, "a listener was not told of a change");
-        let mut params = described.inspect_err(failed).ok()??;
+        let mut params = match &source.by_id {
+            Some(topics) => {
+                topics.describe(exchange, &topic.id).await.inspect_err(failed).ok()??
+            }
+            None => Map::new(),
+        };
         params.insert("_meta".to_owned(), meta.clone());
-        Some(encode::message(None, source.notification(), &params))
+        Some(encode::message(None, source.notification, &params))
     }
 }
 
 /// Follows those of `ids` that the request knows, and gives them.
 async fn follow(
-    source: &dyn TopicSource,
+    kind: &str,
+    topics: &dyn TopicsById,
     exchange: &Exchange,
     ids: &[String],
     feed: &Feed,
 ) -> Result<Vec<String>> {
     let mut known = Vec::new();
     for id in ids {
-        match source.describe(exchange, id).await {
+        match topics.describe(exchange, id).await {
             Ok(Some(_)) => {
-                let topic = Topic::extension(source.kind(), id);
+                let topic = Topic::extension(kind, id);
                 feed.follow(topic.clone());
                 // It may have changed since the client last saw it.
                 feed.mark(&topic);

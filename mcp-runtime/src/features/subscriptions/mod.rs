@@ -25,7 +25,7 @@ pub(crate) struct Subscriptions {
     pub(crate) hub: Arc<Hub>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     /// What the protocol extensions add.
-    pub(crate) sources: Vec<Arc<dyn TopicSource>>,
+    pub(crate) sources: Vec<TopicSource>,
     /// How many things one session or stream may follow.
     pub(crate) limit: usize,
 }

@@ -6,10 +6,10 @@ use mcp_runtime_core::wire::Object;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{TOPIC, TaskRecord, Tasks, require_capability};
+use super::{TaskRecord, Tasks, require_capability};
 use crate::{
     base::{BoxFuture, Error, Result, SMALL_MESSAGE, excerpt},
-    engine::TopicSource,
+    engine::TopicsById,
     features::questions::RecordedAnswer,
     protocol::{Payload, json},
     request::{Exchange, RequestContext, out_of_memory},
@@ -80,19 +80,7 @@ impl Tasks {
     }
 }
 
-impl TopicSource for Tasks {
-    fn kind(&self) -> &'static str {
-        TOPIC
-    }
-
-    fn filter_key(&self) -> &'static str {
-        "taskIds"
-    }
-
-    fn notification(&self) -> &'static str {
-        "notifications/tasks"
-    }
-
+impl TopicsById for Tasks {
     fn check_client(&self, exchange: &Exchange) -> Result<()> {
         require_capability(exchange)
     }

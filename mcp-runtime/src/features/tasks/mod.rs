@@ -23,7 +23,7 @@ use record::{TaskRecord, TaskStatus};
 use crate::{
     base::{Error, Lifecycle, Limits, Result, Signal, Workers},
     catalog::{NewItem, TaskMode},
-    engine::{Era, ProtocolExtension, Setup},
+    engine::{Era, ProtocolExtension, Setup, TopicSource},
     features::ExtensionInputs,
     protocol::{ServerInfo, StateKeys},
     request::{Event, Exchange, Feed, Hub, Topic},
@@ -91,7 +91,12 @@ impl ProtocolExtension for Tasks {
         setup.methods.add("tasks/update", era, &self, Self::update).with_subject("taskId").urgent();
         setup.methods.add("tasks/cancel", era, &self, Self::cancel).with_subject("taskId").urgent();
         setup.hooks.push(Arc::new(start::StartHook(Arc::clone(&self))));
-        setup.topics.push(Arc::<Self>::clone(&self));
+        setup.topics.push(TopicSource {
+            kind: TOPIC,
+            filter_key: "taskIds",
+            notification: "notifications/tasks",
+            by_id: Some(Arc::<Self>::clone(&self)),
+        });
         setup.starters.push(Box::new(|engine| drop(tokio::spawn(recovery::recover(self, engine)))));
         Ok(())
     }
