@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A row of `logs`.
-struct Head {
+pub(super) struct Head {
     id: i64,
     number: i64,
     tag: i64,
@@ -41,13 +41,13 @@ fn position(number: i64, tag: i64) -> Position {
     Position { number: number.cast_unsigned(), tag: tag.cast_unsigned() }
 }
 
-fn find(db: &Connection, server: &str, name: &str) -> Result<Option<Head>> {
+pub(super) fn find(db: &Connection, server: &str, name: &str) -> Result<Option<Head>> {
     db.prepare_cached("SELECT id, number, tag, bytes FROM logs WHERE server = ? AND name = ?")?
         .query_row([server, name], Head::read)
         .optional()
 }
 
-fn find_or_make(db: &Connection, server: &str, name: &str) -> Result<Head> {
+pub(super) fn find_or_make(db: &Connection, server: &str, name: &str) -> Result<Head> {
     if let Some(head) = find(db, server, name)? {
         return Ok(head);
     }
@@ -110,29 +110,13 @@ pub(super) fn remove_expired(db: &Connection, server: &str, ttl: Duration) -> Re
     Ok(())
 }
 
-/// `None` if there is no such log. It writes nothing, so it never waits for the write lock.
-pub(super) fn read(
-    db: &Connection,
-    server: &str,
-    name: &str,
-    bounds: Bounds,
-    range: LogRange,
-) -> Result<Option<LogPage>> {
-    find(db, server, name)?.map(|head| page(db, &head, bounds, range)).transpose()
-}
-
-pub(super) fn make_and_read(
-    db: &Connection,
-    server: &str,
-    name: &str,
-    bounds: Bounds,
-    range: LogRange,
-) -> Result<LogPage> {
-    page(db, &find_or_make(db, server, name)?, bounds, range)
-}
-
 /// Entries that are damaged are left out like those that were dropped, so readers see a gap.
-fn page(db: &Connection, head: &Head, bounds: Bounds, mut range: LogRange) -> Result<LogPage> {
+pub(super) fn page(
+    db: &Connection,
+    head: &Head,
+    bounds: Bounds,
+    mut range: LogRange,
+) -> Result<LogPage> {
     let mut page = LogPage { entries: Vec::new(), head: position(head.number, head.tag) };
     let mut skipped = 0;
     while range.after < page.head.number {

@@ -15,19 +15,6 @@ pub(super) const POLL: Duration = Duration::from_millis(25);
 /// How long a message waits for them, in milliseconds.
 const KEPT_MS: i64 = 60_000;
 
-pub(super) fn append(
-    connection: &Connection,
-    server: &str,
-    sender: &str,
-    bodies: &[String],
-) -> rusqlite::Result<()> {
-    for body in bodies {
-        let insert = "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?)";
-        execute(connection, insert, params![server, sender, now(), body])?;
-    }
-    Ok(())
-}
-
 pub(super) fn remove_old(connection: &Connection) -> rusqlite::Result<()> {
     execute(connection, "DELETE FROM messages WHERE sent < ?", [now() - KEPT_MS]).map(drop)
 }

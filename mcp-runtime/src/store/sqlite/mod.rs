@@ -1,7 +1,8 @@
 //! A store in one file, which the processes of one machine may share.
 //!
-//! `file` opens it, and `records`, `logs` and `messages` have the statements. One `thread` writes
-//! and another reads, so that no read waits behind a write that waits for another process's lock.
+//! `file` opens it, and `records`, `logs` and `messages` have the longer statements. One `thread`
+//! writes and another reads, so that no read waits behind a write that waits for another process's
+//! lock.
 
 mod file;
 mod logs;
@@ -20,7 +21,7 @@ use std::{
 
 use logs::Bounds;
 use messages::Poller;
-use rusqlite::{Connection, Params};
+use rusqlite::{Connection, Params, params};
 use thread::{Database, Thread};
 
 use super::{
@@ -108,8 +109,8 @@ fn clean(database: &mut Database, server: &str, log_ttl: Duration) -> rusqlite::
 
     let connection = database.connect(PATIENCE)?;
     // Each by itself, so that damage to one table leaves the others clean.
-    let records = thread::write(connection, |db| records::remove_expired(db).map(drop));
-    let messages = thread::write(connection, |db| messages::remove_old(db).map(drop));
+    let records = thread::write(connection, |db| records::remove_expired(db));
+    let messages = thread::write(connection, |db| messages::remove_old(db));
     let logs = thread::write(connection, |db| logs::remove_expired(db, server, log_ttl));
     records.and(messages).and(logs)
 }
@@ -136,7 +137,7 @@ impl Store for Sqlite {
         let tables: Vec<_> = tables.iter().copied().map(String::from).collect();
         let key = key.to_owned();
         self.query(move |db, server| {
-            let value = |table: &String| records::value(db, server, table, &key);
+            let value = |table: &String| Ok(records::find(db, server, table, &key)?.unzip().1);
             tables.iter().map(value).collect()
         })
         .await
@@ -166,43 +167,84 @@ impl Store for Sqlite {
 
     async fn take(&self, table: &str, key: &str, _: Option<&str>) -> Result<Option<String>> {
         let [table, key] = [table, key].map(String::from);
-        self.write(move |db, server| records::take(db, server, &table, &key)).await
+        self.write(move |db, server| {
+            let Some((id, value)) = records::find(db, server, &table, &key)? else {
+                return Ok(None);
+            };
+            execute(db, "DELETE FROM records WHERE id = ?", [id])?;
+            Ok(Some(value))
+        })
+        .await
     }
 
     async fn count(&self, table: &str, owner: &str) -> Result<usize> {
         let [table, owner] = [table, owner].map(String::from);
-        self.query(move |db, server| records::count(db, server, &table, &owner)).await
+        let sql = "SELECT count(*) FROM records INDEXED BY records_by_holder \
+                   WHERE server = ? AND kind = ? AND holder = ? AND expires > ?";
+        self.query(move |db, server| records::number(db, sql, params![server, table, owner, now()]))
+            .await
     }
 
     async fn attach(&self, attach: Attach<'_>) -> Result<bool> {
         let Attach { table, key, expected, name, value } = attach;
-        let texts = [table, key, expected, name, value].map(String::from);
-        self.write(move |db, server| {
-            let [table, key, expected, name, value] = &texts;
-            records::attach(db, server, Attach { table, key, expected, name, value })
+        let [table, key, expected, name, value] =
+            [table, key, expected, name, value].map(String::from);
+        let sql = "INSERT OR REPLACE INTO attachments VALUES (?, ?, ?)";
+        self.write(move |db, server| match records::find(db, server, &table, &key)? {
+            Some((id, found)) if found == expected => {
+                execute(db, sql, params![id, name, value]).map(|_| true)
+            }
+            _ => Ok(false),
         })
         .await
     }
 
     async fn attachments(&self, table: &str, key: &str) -> Result<BTreeMap<String, String>> {
         let [table, key] = [table, key].map(String::from);
-        self.query(move |db, server| records::attachments(db, server, &table, &key)).await
+        let sql = "SELECT name, attachments.value FROM attachments JOIN records ON record = id \
+                   WHERE server = ? AND kind = ? AND key = ? AND expires > ?";
+        self.query(move |db, server| {
+            let mut statement = db.prepare_cached(sql)?;
+            statement.query_map(params![server, table, key, now()], |row| row.try_into())?.collect()
+        })
+        .await
     }
 
     async fn renew(&self, set: &str, ids: &[String], length: Duration) -> Result<Vec<String>> {
         let set = set.to_owned();
         let ids = ids.to_vec();
-        self.write(move |db, server| records::renew(db, server, &set, &ids, length)).await
+        let sql = "UPDATE leases SET lapses = ?4 WHERE server = ?1 AND kind = ?2 AND id = ?3";
+        self.write(move |db, server| {
+            let mut update = db.prepare_cached(sql)?;
+            let lapses = time_in(length);
+            let mut added = Vec::new();
+            for id in &ids {
+                let row = params![server, set, id, lapses];
+                if update.execute(row)? == 0 {
+                    execute(db, "INSERT INTO leases VALUES (?, ?, ?, ?)", row)?;
+                    added.push(id.clone());
+                }
+            }
+            Ok(added)
+        })
+        .await
     }
 
     async fn release(&self, set: &str, id: &str) -> Result<()> {
         let [set, id] = [set, id].map(String::from);
-        self.write(move |db, server| records::release(db, server, &set, &id)).await
+        let sql = "DELETE FROM leases WHERE server = ? AND kind = ? AND id = ?";
+        self.write(move |db, server| execute(db, sql, [server, &set, &id]).map(drop)).await
     }
 
     async fn take_lapsed(&self, set: &str, length: Duration) -> Result<Vec<String>> {
         let set = set.to_owned();
-        self.write(move |db, server| records::take_lapsed(db, server, &set, length)).await
+        let sql = "UPDATE leases SET lapses = ? WHERE rowid IN (SELECT rowid FROM leases \
+                   WHERE server = ? AND kind = ? AND lapses <= ? LIMIT 32) RETURNING id";
+        self.write(move |db, server| {
+            let values = params![time_in(length), server, set, now()];
+            db.prepare_cached(sql)?.query_map(values, |row| row.get(0))?.collect()
+        })
+        .await
     }
 
     async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
@@ -225,12 +267,20 @@ impl Store for Sqlite {
     async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
         let bounds = Bounds::of(log);
         let name = log.name.to_owned();
-        let found = self.query(move |db, server| logs::read(db, server, &name, bounds, range));
+        // A log that is there is read without waiting for the write lock.
+        let found = self.query(move |db, server| {
+            logs::find(db, server, &name)?
+                .map(|head| logs::page(db, &head, bounds, range))
+                .transpose()
+        });
         if let Some(page) = found.await? {
             return Ok(page);
         }
         let name = log.name.to_owned();
-        self.write(move |db, server| logs::make_and_read(db, server, &name, bounds, range)).await
+        self.write(move |db, server| {
+            logs::page(db, &logs::find_or_make(db, server, &name)?, bounds, range)
+        })
+        .await
     }
 
     fn start(&self, inbox: Inbox) {
@@ -240,7 +290,14 @@ impl Store for Sqlite {
     async fn publish(&self, bodies: &[String]) -> Result<()> {
         let sender = Arc::clone(&self.sender);
         let bodies = bodies.to_vec();
-        self.write(move |db, server| messages::append(db, server, &sender, &bodies)).await
+        let sql = "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?)";
+        self.write(move |db, server| {
+            for body in &bodies {
+                execute(db, sql, params![server, &*sender, now(), body])?;
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn flush(&self) -> Result<()> {
