@@ -44,7 +44,6 @@ pub(super) struct Link {
     /// takes messages that it passes to nobody, but it refuses this.
     probe: Cmd,
     state: watch::Sender<LinkState>,
-    closed: Signal,
 }
 
 enum LinkState {
@@ -77,7 +76,6 @@ impl Link {
             client: Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
                 .map_err(malformed)?,
             state: watch::Sender::new(LinkState::Opening),
-            closed: Signal::default(),
         })
     }
 
@@ -124,19 +122,8 @@ impl Link {
         }
     }
 
-    pub(super) fn close(&self) {
-        self.closed.raise();
-    }
-
-    /// Keeps the link up until it is closed.
+    /// Keeps the link up, for as long as it is polled.
     pub(super) async fn maintain(self: Arc<Self>, inbox: Inbox) {
-        tokio::select! {
-            () = self.closed.raised() => {}
-            () = self.reopen_for_ever(&inbox) => {}
-        }
-    }
-
-    async fn reopen_for_ever(&self, inbox: &Inbox) {
         let mut is_first = true;
         loop {
             match in_time(self.open(is_first)).await {
@@ -147,7 +134,7 @@ impl Link {
                     if !is_first {
                         inbox.resync();
                     }
-                    let ended = self.serve(&commands, sink, stream, inbox).await;
+                    let ended = self.serve(&commands, sink, stream, &inbox).await;
                     self.state.send_replace(LinkState::Opening);
                     let reason = ended.as_ref().err().map_or("the connection broke".into(), reason);
                     tracing::warn!(reason, "lost the shared store");

@@ -2,25 +2,25 @@
 //!
 //! Every key of a server begins with `mcp:{NAME}:`. A record is a string with an expiry, and its
 //! attachments are a hash beside it. Each table has a sorted set of its keys by expiry, which bounds
-//! it, and one for each owner's. `link` keeps the connections open.
+//! it, and one for each owner's. `log.lua` has the layout of a log, and `link` keeps the connections
+//! open.
 
 mod link;
-mod logs;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
     time::Duration,
 };
 
 use link::Link;
-use redis::{Cmd, Script};
+use redis::{Cmd, Script, ScriptInvocation};
 
 use super::{
     Attach, Inbox, Store, Swap, Swapped,
-    log::{Log, LogPage, LogRange},
+    log::{Log, LogEntry, LogPage, LogRange, Position, new_tag},
 };
-use crate::base::{Result, milliseconds};
+use crate::base::{AbortOnDrop, Error, Result, milliseconds};
 
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
 static COUNT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("count.lua")));
@@ -28,17 +28,23 @@ static ATTACH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("att
 static RENEW: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("renew.lua")));
 static TAKE_LAPSED: LazyLock<Script> =
     LazyLock::new(|| Script::new(include_str!("take_lapsed.lua")));
+static APPEND: LazyLock<Script> =
+    LazyLock::new(|| Script::new(concat!(include_str!("log.lua"), include_str!("log_append.lua"))));
+static READ: LazyLock<Script> =
+    LazyLock::new(|| Script::new(concat!(include_str!("log.lua"), include_str!("log_read.lua"))));
 
 pub(super) struct Redis {
     prefix: String,
     link: Arc<Link>,
+    /// Keeps the link up.
+    maintainer: OnceLock<AbortOnDrop>,
 }
 
 impl Redis {
     /// Checks `url`, and connects to nothing yet.
     pub(super) fn new(url: &str, server: &str) -> Result<Self> {
         let prefix = format!("mcp:{{{server}}}:");
-        Ok(Self { link: Arc::new(Link::new(url, &prefix)?), prefix })
+        Ok(Self { link: Arc::new(Link::new(url, &prefix)?), prefix, maintainer: OnceLock::new() })
     }
 
     /// The sorted set of a table's keys, or of a set of leases.
@@ -57,11 +63,13 @@ impl Redis {
     fn attached_to(&self, table: &str, key: &str) -> String {
         format!("{}{table}-attachments:{key}", self.prefix)
     }
-}
 
-impl Drop for Redis {
-    fn drop(&mut self) {
-        self.link.close();
+    fn on_log(&self, script: &'static Script, log: Log<'_>) -> ScriptInvocation<'static> {
+        let (prefix, name) = (&self.prefix, log.name);
+        let mut script = script.key(format!("{prefix}log:{name}"));
+        script.key(format!("{prefix}log-entries:{name}"));
+        script.arg(fresh_tag()).arg(milliseconds(log.ttl).max(1)).arg(log.bytes);
+        script
     }
 }
 
@@ -129,15 +137,28 @@ impl Store for Redis {
     }
 
     async fn append(&self, log: Log<'_>, text: &str) -> Result<()> {
-        self.append_to(log, text).await
+        self.link.run(self.on_log(&APPEND, log).arg(fresh_tag()).arg(text)).await
     }
 
     async fn read(&self, log: Log<'_>, range: LogRange) -> Result<LogPage> {
-        self.read_page(log, range).await
+        let mut script = self.on_log(&READ, log);
+        script.arg(range.after).arg(range.entries).arg(range.bytes);
+        let entry = |(number, previous, tag, age, text): Row| {
+            Ok(LogEntry {
+                previous: position(number.saturating_sub(1), &previous)?,
+                position: position(number, &tag)?,
+                age: Duration::from_millis(age),
+                text,
+            })
+        };
+        let (number, tag, rows): (u64, String, Vec<Row>) = self.link.run(&script).await?;
+        let entries = rows.into_iter().map(entry).collect::<Result<_>>()?;
+        Ok(LogPage { entries, head: position(number, &tag)? })
     }
 
     fn start(&self, inbox: Inbox) {
-        tokio::spawn(Arc::clone(&self.link).maintain(inbox));
+        let maintainer = tokio::spawn(Arc::clone(&self.link).maintain(inbox));
+        self.maintainer.get_or_init(|| AbortOnDrop(maintainer.abort_handle()));
     }
 
     async fn publish(&self, messages: &[String]) -> Result<()> {
@@ -147,4 +168,16 @@ impl Store for Redis {
         }
         self.link.trip(|mut store| async move { all.exec_async(&mut store).await }).await
     }
+}
+
+/// Its number, the previous tag, its own, its age and its text.
+type Row = (u64, String, String, u64, String);
+
+fn fresh_tag() -> String {
+    format!("{:016x}", new_tag())
+}
+
+fn position(number: u64, tag: &str) -> Result<Position> {
+    let damaged = |_| Error::fault("a log in the shared store is damaged");
+    Ok(Position { number, tag: u64::from_str_radix(tag, 16).map_err(damaged)? })
 }
