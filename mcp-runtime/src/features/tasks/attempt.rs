@@ -25,7 +25,7 @@ impl Attempt {
     }
 
     pub(super) fn covers(&self, record: &TaskRecord) -> bool {
-        record.attempt == self.number && !record.status.is_final()
+        record.attempt == self.number && record.is_running()
     }
 
     /// Changes the record, unless the right is lost.
@@ -33,14 +33,7 @@ impl Attempt {
         &self,
         change: impl Fn(&mut TaskRecord),
     ) -> Result<Option<TaskRecord>> {
-        let if_covered = |record: &mut TaskRecord| {
-            let is_covered = self.covers(record);
-            if is_covered {
-                change(record);
-            }
-            is_covered
-        };
-        self.tasks.change(&self.id, if_covered).await
+        self.tasks.change(&self.id, |record| self.covers(record), change).await
     }
 
     /// Adds to what a later attempt is given, unless the right is lost.

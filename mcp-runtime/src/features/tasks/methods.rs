@@ -38,20 +38,15 @@ impl Tasks {
 
         let id = self.named(context.exchange()).await?.id;
         let responses = context.exchange().request.params::<Params>()?.input_responses;
-        self.change(&id, |record| answer(record, &responses)).await?;
+        let is_asked =
+            |record: &TaskRecord| responses.keys().any(|key| record.questions.contains_key(key));
+        self.change(&id, is_asked, |record| answer(record, &responses)).await?;
         Ok(Payload::Empty)
     }
 
     pub(super) async fn cancel(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         let id = self.named(context.exchange()).await?.id;
-        let cancel = |record: &mut TaskRecord| {
-            let is_running = !record.status.is_final();
-            if is_running {
-                record.cancel();
-            }
-            is_running
-        };
-        if self.change(&id, cancel).await?.is_none() {
+        if self.change(&id, TaskRecord::is_running, TaskRecord::cancel).await?.is_none() {
             // This may be the retry of a cancellation whose replica died before it told the worker.
             self.conclude(&id).await;
         }
@@ -98,13 +93,11 @@ impl TopicsById for Tasks {
 }
 
 /// Takes the responses to the questions that are open, and ignores any other.
-fn answer(record: &mut TaskRecord, responses: &Responses) -> bool {
-    let open = record.questions.len();
+fn answer(record: &mut TaskRecord, responses: &Responses) {
     for (key, answer) in responses {
         if let Some(question) = record.withdraw(key) {
             let recorded = RecordedAnswer { question, answer: answer.clone() };
             record.transcript.answers.insert(key.clone(), recorded);
         }
     }
-    record.questions.len() < open
 }

@@ -103,19 +103,22 @@ impl ProtocolExtension for Tasks {
 }
 
 impl Tasks {
-    /// Stores what `change` makes of a record if it returns true, and tells everyone who listens.
+    /// Stores what `change` makes of a record to which it `applies`, and tells everyone who listens.
     async fn change(
         &self,
         id: &str,
-        change: impl Fn(&mut TaskRecord) -> bool,
+        applies: impl Fn(&TaskRecord) -> bool,
+        change: impl Fn(&mut TaskRecord),
     ) -> Result<Option<TaskRecord>> {
         let apply = |record: Option<TaskRecord>| {
-            Ok(record.and_then(|mut record| change(&mut record).then(|| record.touched())))
+            let Some(mut record) = record.filter(&applies) else { return Ok(None) };
+            change(&mut record);
+            Ok(Some(record.touched()))
         };
         let changed = self.store.update(id, apply).await?;
         match &changed {
-            Some(record) if record.status.is_final() => self.conclude(id).await,
-            Some(_) => self.hub.announce(Topic::extension(TOPIC, id)),
+            Some(record) if record.is_running() => self.hub.announce(Topic::extension(TOPIC, id)),
+            Some(_) => self.conclude(id).await,
             None => {}
         }
         Ok(changed)

@@ -36,15 +36,6 @@ pub(super) enum TaskStatus {
     Cancelled,
 }
 
-impl TaskStatus {
-    pub(super) fn is_final(self) -> bool {
-        match self {
-            Self::Working | Self::InputRequired => false,
-            Self::Completed | Self::Failed | Self::Cancelled => true,
-        }
-    }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TaskRecord {
     pub(super) id: String,
@@ -76,7 +67,7 @@ impl Stored for TaskRecord {
     }
 
     fn ttl(&self, limits: &Limits) -> Duration {
-        if self.status.is_final() { limits.task_ttl } else { running_ttl(limits) }
+        if self.is_running() { running_ttl(limits) } else { limits.task_ttl }
     }
 
     fn holder(&self, _: &str) -> Holder {
@@ -84,7 +75,7 @@ impl Stored for TaskRecord {
     }
 
     fn keeps_attachments(&self) -> bool {
-        !self.status.is_final()
+        self.is_running()
     }
 }
 
@@ -190,6 +181,10 @@ impl TaskRecord {
             questions: BTreeMap::new(),
             outcome: None,
         }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.status, TaskStatus::Working | TaskStatus::InputRequired)
     }
 
     /// The record, changed just now.

@@ -35,19 +35,15 @@ pub(super) async fn recover(tasks: Arc<Tasks>, engine: Weak<Engine>) {
     }
 }
 
-fn begin_attempt(record: &mut TaskRecord) -> bool {
-    let is_running = !record.status.is_final();
-    if is_running {
-        record.attempt += 1;
-        record.status = TaskStatus::Working;
-        record.questions.clear();
-    }
-    is_running
+fn begin_attempt(record: &mut TaskRecord) {
+    record.attempt += 1;
+    record.status = TaskStatus::Working;
+    record.questions.clear();
 }
 
 async fn take_over(tasks: Arc<Tasks>, engine: Arc<Engine>, lease: Arc<Lease>) {
     let _busy = tasks.lifecycle.busy();
-    let record = match tasks.change(&lease.id, begin_attempt).await {
+    let record = match tasks.change(&lease.id, TaskRecord::is_running, begin_attempt).await {
         Ok(Some(record)) => record,
         Ok(None) => return tasks.conclude(&lease.id).await,
         Err(error) => return tracing::warn!(%error, "a task could not be taken over"),
