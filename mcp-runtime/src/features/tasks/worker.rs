@@ -6,7 +6,6 @@ use tokio::time::{Instant, timeout};
 
 use super::{TaskRecord, TaskStatus, attempt::Attempt, record::running_ttl};
 use crate::{
-    base::Result,
     protocol::RpcReply,
     request::{Feed, Remainder, RequestContext},
     store::{HEARTBEAT, Lease},
@@ -20,18 +19,10 @@ pub(super) async fn work(
     context: &RequestContext,
     remainder: Remainder,
 ) {
-    let monitor = Monitor {
-        attempt: attempt.clone(),
-        lease: Arc::clone(lease),
-        context: context.clone(),
-        changes: attempt.tasks.watch(&attempt.id),
-        // The client may have cancelled the task before the feed was open.
-        is_in_doubt: true,
-        written: Instant::now(),
-        message: None,
-    };
+    let changes = attempt.tasks.watch(&attempt.id);
+    let monitor = monitor(attempt.clone(), Arc::clone(lease), context.clone(), changes);
     // On its own, so that it goes on beside a handler that holds up its thread.
-    let mut monitor = tokio::spawn(monitor.run());
+    let mut monitor = tokio::spawn(monitor);
     tokio::select! {
         reply = attempt.tasks.workers.drive(remainder) => if let Some(reply) = reply {
             finish(attempt, reply).await;
@@ -58,44 +49,37 @@ pub(super) async fn finish(attempt: &Attempt, reply: RpcReply) {
 
 /// Notices when the task is no longer this attempt's, and keeps its status message up to date. It
 /// reads the record only when there is reason to think that it has changed.
-struct Monitor {
-    attempt: Attempt,
-    lease: Arc<Lease>,
-    context: RequestContext,
-    changes: Feed,
-    is_in_doubt: bool,
-    written: Instant,
-    message: Option<String>,
-}
-
-impl Monitor {
-    /// Returns when the task was cancelled or is lost. While the store is away, the work goes on.
-    async fn run(mut self) {
-        while self.check().await.unwrap_or(true) {
-            self.is_in_doubt |= timeout(HEARTBEAT, self.changes.next()).await.is_ok();
-            self.is_in_doubt |= self.lease.take_doubt();
-        }
-    }
-
-    /// Returns whether the task is still this attempt's to run.
-    async fn check(&mut self) -> Result<bool> {
-        let Attempt { tasks, id, .. } = &self.attempt;
-        if self.is_in_doubt {
-            let record = tasks.store.load::<TaskRecord>(id).await?;
-            if !record.is_some_and(|record| self.attempt.covers(&record)) {
-                return Ok(false);
+///
+/// Returns when the task was cancelled or is lost. While the store is away, the work goes on.
+async fn monitor(attempt: Attempt, lease: Arc<Lease>, context: RequestContext, changes: Feed) {
+    let Attempt { tasks, id, .. } = &attempt;
+    // The client may have cancelled the task before the feed was open.
+    let mut is_in_doubt = true;
+    let mut written_at = Instant::now();
+    let mut written = None;
+    loop {
+        if is_in_doubt && let Ok(record) = tasks.store.load::<TaskRecord>(id).await {
+            if !record.is_some_and(|record| attempt.covers(&record)) {
+                return;
             }
-            self.is_in_doubt = false;
+            is_in_doubt = false;
         }
-        let message = self.context.exchange().outbox().status().map(String::from);
-        let age = self.written.elapsed();
+        let message = context.exchange().outbox().status().map(String::from);
+        let age = written_at.elapsed();
         // A write also puts off the record's expiry.
-        if age > running_ttl(&tasks.limits) / 3 || message != self.message && age >= HEARTBEAT / 2 {
-            let written = self.attempt.change(|record| record.message.clone_from(&message)).await?;
-            self.message = message;
-            self.written = Instant::now();
-            return Ok(written.is_some());
+        let is_due =
+            age > running_ttl(&tasks.limits) / 3 || message != written && age >= HEARTBEAT / 2;
+        if is_due
+            && !is_in_doubt
+            && let Ok(changed) = attempt.change(|record| record.message.clone_from(&message)).await
+        {
+            if changed.is_none() {
+                return;
+            }
+            written = message;
+            written_at = Instant::now();
         }
-        Ok(true)
+        is_in_doubt |= timeout(HEARTBEAT, changes.next()).await.is_ok();
+        is_in_doubt |= lease.take_doubt();
     }
 }
