@@ -170,34 +170,27 @@ impl RequestContext {
         let mut seen = HashSet::new();
         let choices = choices.into_iter().map(|choice| choice.as_ref().to_owned());
         let choices: Vec<_> = choices.filter(|choice| seen.insert(choice.clone())).collect();
-        async move { self.choose_among(&key, &message, &choices).await }
-    }
-
-    async fn choose_among(
-        &self,
-        key: &str,
-        message: &str,
-        choices: &[String],
-    ) -> Result<Answer<String>> {
-        if choices.is_empty() {
-            return Err(Error::text(format!("there is nothing to choose from for `{key}`")));
+        async move {
+            if choices.is_empty() {
+                return Err(Error::text(format!("there is nothing to choose from for `{key}`")));
+            }
+            self.require(Capability::Forms).await?;
+            let schema = json!({
+                "type": "object",
+                "properties": { "choice": { "type": "string", "title": "Choice", "enum": choices } },
+                "required": ["choice"],
+            });
+            let read = |elicited: Elicited| {
+                elicited.read(|content| {
+                    let given = json::member(content, "choice").and_then(json::string);
+                    let chosen = choices.iter().find(|choice| given.as_deref() == Some(choice));
+                    chosen
+                        .cloned()
+                        .ok_or_else(|| Mismatch::new("is not one of the choices").under("choice"))
+                })
+            };
+            self.ask(&key, &self.form(&message, schema)?, read).await
         }
-        self.require(Capability::Forms).await?;
-        let schema = json!({
-            "type": "object",
-            "properties": { "choice": { "type": "string", "title": "Choice", "enum": choices } },
-            "required": ["choice"],
-        });
-        let read = |elicited: Elicited| {
-            elicited.read(|content| {
-                let given = json::member(content, "choice").and_then(json::string);
-                let chosen = choices.iter().find(|choice| given.as_deref() == Some(choice));
-                chosen
-                    .cloned()
-                    .ok_or_else(|| Mismatch::new("is not one of the choices").under("choice"))
-            })
-        };
-        self.ask(key, &self.form(message, schema)?, read).await
     }
 
     /// Asks the user to open `url`, for what must not pass through the client, such as a login or
@@ -311,7 +304,7 @@ impl RequestContext {
         let exchange = self.exchange();
         let questions = exchange.service::<Questions>()?;
         let conversation = exchange.slot::<Conversation>();
-        let key = conversation.lock().question_key(key);
+        let key = conversation.lock().question_keys.unique(key);
         let read = |answer: &RawValue| {
             let mismatch =
                 |why: Mismatch| Error::invalid_params(why.under(&key).describe("answer"));

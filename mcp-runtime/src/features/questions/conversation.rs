@@ -95,7 +95,7 @@ pub(crate) struct Conversation {
     pub(super) earlier_id: Option<String>,
     /// What is wrong with this round's answers. It ends the round, and the handler goes on waiting.
     pub(super) objection: Option<Error>,
-    question_keys: KeyCounts,
+    pub(super) question_keys: KeyCounts,
     step_keys: KeyCounts,
 }
 
@@ -106,33 +106,14 @@ pub(super) struct OpenQuestion {
 
 /// How often this run of the handler has used each key.
 #[derive(Default)]
-struct KeyCounts(HashMap<String, u32>);
+pub(super) struct KeyCounts(HashMap<String, u32>);
 
 impl KeyCounts {
     /// A key that is used again, as in a loop, names something else.
-    fn unique(&mut self, key: &str) -> String {
+    pub(super) fn unique(&mut self, key: &str) -> String {
         let count = self.0.entry(key.to_owned()).or_default();
         *count += 1;
         if *count == 1 { key.to_owned() } else { format!("{key}#{count}") }
-    }
-}
-
-impl Conversation {
-    pub(super) fn question_key(&mut self, key: &str) -> String {
-        self.question_keys.unique(key)
-    }
-
-    /// A step's key, and its result if an earlier run finished it.
-    fn step(&mut self, key: &str) -> (String, Option<String>) {
-        let key = self.step_keys.unique(key);
-        let kept = self.transcript.steps.get(&key).cloned();
-        (key, kept)
-    }
-
-    /// Notes a step's result, and gives the mailbox that must keep it too.
-    fn record_step(&mut self, key: &str, json: &str) -> Option<Arc<dyn Mailbox>> {
-        self.transcript.steps.insert(key.to_owned(), json.to_owned());
-        self.mailbox.clone()
     }
 }
 
@@ -167,7 +148,8 @@ impl RequestContext {
             return step.await;
         }
         let conversation = exchange.slot::<Conversation>();
-        let (key, kept) = conversation.lock().step(key);
+        let key = conversation.lock().step_keys.unique(key);
+        let kept = conversation.lock().transcript.steps.get(&key).cloned();
         if let Some(kept) = kept {
             return Ok(serde_json::from_str(&kept).map_err(Error::from)?);
         }
@@ -186,7 +168,12 @@ impl RequestContext {
         let kept = round_trip(&value).map_err(|why| {
             Error::text(format!("the step `{key}` was run, but its result cannot be kept: {why}"))
         })?;
-        let mailbox = conversation.lock().record_step(&key, &kept);
+        // Under one lock, so that a task that is starting either finds the step or is sent it.
+        let mailbox = {
+            let mut conversation = conversation.lock();
+            conversation.transcript.steps.insert(key.clone(), kept.clone());
+            conversation.mailbox.clone()
+        };
         drop(hold);
         if let Some(mailbox) = mailbox {
             mailbox.keep_step(&key, &kept).await?;

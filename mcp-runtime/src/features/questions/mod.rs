@@ -85,18 +85,15 @@ impl CallHook for Questions {
 impl Questions {
     fn confirmation<'a>(&self, call: &'a Call) -> Option<BoxFuture<'a, Result<()>>> {
         let template = call.item().as_tool()?.confirm.as_ref()?;
-        if !internal::supports(call.context().client_capabilities(), Capability::Forms) {
-            if call.context().exchange().request.is_redirected() {
-                return Some(Box::pin(confirm::cannot_confirm_relayed(call.context())));
-            }
-            return match self.confirm_fallback {
-                Fallback::Proceed => None,
-                Fallback::Refuse | Fallback::Hide => {
-                    Some(Box::pin(confirm::cannot_confirm(call.context())))
-                }
-            };
+        let context = call.context();
+        if internal::supports(context.client_capabilities(), Capability::Forms) {
+            return Some(Box::pin(confirm::confirm(call, template)));
         }
-        Some(Box::pin(confirm::confirm(call, template)))
+        match self.confirm_fallback {
+            // Of a redirected call, the client has approved only the relay.
+            Fallback::Proceed if !context.exchange().request.is_redirected() => None,
+            _ => Some(Box::pin(confirm::cannot_confirm(context))),
+        }
     }
 
     /// Whether the item that a request invokes may be run again once it has begun.
