@@ -23,6 +23,14 @@ impl Origin {
         Self { principal, session, can_stream: true, is_local, carrier: None }
     }
 
+    /// Completes when the connection wants its streams to end, and never without a session.
+    pub(crate) async fn closed(&self) {
+        match &self.session {
+            Some(session) => session.closed.raised().await,
+            None => pending().await,
+        }
+    }
+
     /// Completes when the caller's token has expired, or is no longer accepted.
     pub(crate) async fn signed_out(&self) {
         let revoked = self.carrier.as_ref().and_then(|carrier| carrier.revoked());

@@ -36,8 +36,10 @@ pub(crate) struct Session {
     pub(crate) storage: Storage,
     terms: Lock<Terms>,
     record: Lock<SessionRecord>,
-    hung_up: Signal,
-    closed: Signal,
+    /// The client can send nothing more, so no question will be answered.
+    pub(crate) hung_up: Signal,
+    /// The connection's other requests are done, so its subscriptions are to end.
+    pub(crate) closed: Signal,
 }
 
 #[derive(Clone)]
@@ -119,24 +121,6 @@ impl Session {
 
     pub(crate) fn agree(&self, terms: Terms) {
         *self.terms.lock() = terms;
-    }
-
-    /// The client can send nothing more, so no question will be answered.
-    pub(crate) fn hang_up(&self) {
-        self.hung_up.raise();
-    }
-
-    pub(crate) async fn hung_up(&self) {
-        self.hung_up.raised().await;
-    }
-
-    /// The connection's other requests are done, so its subscriptions are to end.
-    pub(crate) fn close(&self) {
-        self.closed.raise();
-    }
-
-    pub(crate) async fn closed(&self) {
-        self.closed.raised().await;
     }
 
     pub(crate) async fn change(

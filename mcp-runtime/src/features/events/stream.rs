@@ -1,6 +1,6 @@
 //! `events/stream`: a request that stays open, and carries one subscription's occurrences.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{
@@ -69,19 +69,13 @@ impl Events {
         };
         stream.announce(start).await;
 
-        let closed = async {
-            match &exchange.origin.session {
-                Some(session) => session.closed().await,
-                None => pending().await,
-            }
-        };
         // After an end without a reason, a client opens the stream again: on another replica, or
         // with a new token.
         let reason = tokio::select! {
             biased;
             () = self.lifecycle.stopping() => None,
             () = exchange.origin.signed_out() => None,
-            () = closed => None,
+            () = exchange.origin.closed() => None,
             reason = stream.deliver() => Some(reason),
             reason = stream.beat() => Some(reason),
         };

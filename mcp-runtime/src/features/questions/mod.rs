@@ -160,7 +160,7 @@ async fn ask_by_request(
         tokio::select! {
             biased;
             answer = expected => Ok(answer),
-            () = session.hung_up() => Err(Error::fault("the client left before it answered")),
+            () = session.hung_up.raised() => Err(Error::fault("the client left before it answered")),
         }
     });
     let answer = answer.await?;

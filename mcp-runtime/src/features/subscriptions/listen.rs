@@ -1,6 +1,6 @@
 //! `subscriptions/listen`: a request that stays open, and carries the changes that it asked for.
 
-use std::{collections::BTreeMap, future::pending, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
@@ -52,18 +52,12 @@ impl Subscriptions {
         let method = "notifications/subscriptions/acknowledged";
         exchange.send(encode::message(None, method, &acknowledgement)).await;
 
-        let closed = || async {
-            match &exchange.origin.session {
-                Some(session) => session.closed().await,
-                None => pending().await,
-            }
-        };
         let relay = async {
             loop {
                 let change = tokio::select! {
                     biased;
                     change = check.next(&feed) => change,
-                    () = closed() => None,
+                    () = exchange.origin.closed() => None,
                 };
                 let Some(change) = change else { break };
                 let notification = if let Topic::Extension(topic) = &change.topic {

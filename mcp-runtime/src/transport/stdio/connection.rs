@@ -279,7 +279,7 @@ impl StdioConnection {
 
     pub(super) fn stop_reading(&self) {
         self.jobs.lock().is_closed = true;
-        self.session.hang_up();
+        self.session.hung_up.raise();
     }
 
     /// Waits for every reply to be written. What is left when nothing has moved for `patience` is
@@ -296,7 +296,7 @@ impl StdioConnection {
                 && self.output.unsent() == 0
         };
         self.while_moving(patience, || is_done(|jobs| jobs.counted)).await;
-        self.session.close();
+        self.session.closed.raise();
         if timeout(LAST_WRITE, self.until(|| is_done(Jobs::count))).await.is_err() {
             let error = Error::unavailable("the server stopped before this request was done");
             for id in self.cancel_all() {

@@ -70,7 +70,7 @@ async fn serve(
     reader::spawn(connection)?;
     let served = async {
         tokio::select! {
-            () = connection.session.hung_up() => {}
+            () = connection.session.hung_up.raised() => {}
             () = server.lifecycle.stopping() => connection.stop_reading(),
         }
         connection.drain(grace).await;
