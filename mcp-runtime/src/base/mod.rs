@@ -21,8 +21,7 @@ pub(crate) mod workers;
 pub(crate) use clock::milliseconds;
 pub(crate) use error::{Cause, SentError, excerpt};
 pub use error::{Error, Result};
-pub(crate) use lifecycle::Lifecycle;
-pub(crate) use lifecycle::Signal;
+pub(crate) use lifecycle::{Lifecycle, Signal};
 pub use limits::Limits;
 pub(crate) use lock::{Lock, SharedLock};
 pub(crate) use masking::Masking;
@@ -34,6 +33,13 @@ pub(crate) use workers::Ticker;
 pub(crate) use workers::{AbortOnDrop, Workers};
 
 pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Wakes whoever waits, if anyone does.
+pub(crate) fn wake(waker: &mut Option<std::task::Waker>) {
+    if let Some(waker) = waker.take() {
+        waker.wake();
+    }
+}
 
 /// Runs a function when it is dropped, as when its future is, unless it has been disarmed.
 pub(crate) struct OnDrop<F: FnOnce()>(Option<F>);

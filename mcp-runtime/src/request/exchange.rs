@@ -23,7 +23,7 @@ use super::{Origin, Outbox, RequestContext, Session};
 use crate::{
     base::{
         BoxFuture, Error, Holder, Lock, OnDrop, Permit, Quota, Result, SMALL_MESSAGE, States,
-        TypeMap,
+        TypeMap, wake,
     },
     protocol::{Payload, RpcReply, RpcRequest},
 };
@@ -88,14 +88,6 @@ struct Control {
     /// The later request in which a suspended handler goes on.
     round: Option<RequestContext>,
     holds: usize,
-}
-
-impl Control {
-    fn wake_driver(&mut self) {
-        if let Some(driver) = self.driver.take() {
-            driver.wake();
-        }
-    }
 }
 
 /// Keeps a suspended handler, and gives the answer to the request that it was serving.
@@ -254,7 +246,7 @@ impl Exchange {
     pub(crate) fn interrupt(&self, interrupt: Interrupt) {
         let mut control = self.control();
         control.interrupts.push_back(interrupt);
-        control.wake_driver();
+        wake(&mut control.driver);
     }
 
     /// Has `keep` take the handler and answer the request, once the handler waits and there is no
@@ -262,7 +254,7 @@ impl Exchange {
     pub(crate) fn suspend_when_idle(&self, keep: Option<Keep>) {
         let mut control = self.control();
         control.keep = keep;
-        control.wake_driver();
+        wake(&mut control.driver);
     }
 
     /// Says in which request a suspended handler goes on, if in any.
@@ -281,7 +273,7 @@ impl Exchange {
         OnDrop::new(move || {
             let mut control = self.control();
             control.holds -= 1;
-            control.wake_driver();
+            wake(&mut control.driver);
         })
     }
 
@@ -324,7 +316,7 @@ impl Exchange {
         let mut control = self.control();
         if !self.is_detached() {
             self.raise(STOPPED | CANCELLED);
-            control.wake_driver();
+            wake(&mut control.driver);
         }
     }
 

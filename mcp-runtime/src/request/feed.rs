@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Caller, Hub, Principal, Topic, party};
 use crate::{
-    base::{Holder, Result},
+    base::{Holder, Result, wake},
     protocol::encode,
 };
 
@@ -69,7 +69,7 @@ impl Listener {
             && !std::mem::replace(&mut interest.is_pending, true)
         {
             self.pending.push_back(topic.clone());
-            self.waker.take().into_iter().for_each(Waker::wake);
+            wake(&mut self.waker);
         }
     }
 }
@@ -147,12 +147,12 @@ impl Listeners {
     }
 
     fn close(&mut self, id: ListenerId) {
-        let Some(listener) = self.all.remove(&id) else { return };
+        let Some(mut listener) = self.all.remove(&id) else { return };
         listener.interests.keys().for_each(|topic| self.remove(id, topic));
         if let Some(session) = &listener.session {
             self.by_session.remove(session);
         }
-        listener.waker.into_iter().for_each(Waker::wake);
+        wake(&mut listener.waker);
     }
 }
 

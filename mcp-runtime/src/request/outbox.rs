@@ -18,7 +18,7 @@ use tokio::time::{Sleep, sleep_until};
 
 use super::{Exchange, RequestContext};
 use crate::{
-    base::{Permit, SMALL_MESSAGE},
+    base::{Permit, SMALL_MESSAGE, wake},
     protocol::{RequestId, encode},
 };
 
@@ -62,12 +62,6 @@ pub(crate) struct ProgressReport {
     pub(super) message: Option<String>,
 }
 
-fn wake(waker: &mut Option<Waker>) {
-    if let Some(waker) = waker.take() {
-        waker.wake();
-    }
-}
-
 impl Outbox {
     /// Adds a message, however full the outbox is.
     pub(crate) fn push(&mut self, message: Vec<u8>) {
@@ -76,6 +70,10 @@ impl Outbox {
             self.messages.push_back(message);
             wake(&mut self.reader);
         }
+    }
+
+    pub(crate) fn notify(&mut self, method: &str, params: &impl Serialize) {
+        self.push(encode::message(None, method, params));
     }
 
     #[allow(dead_code, reason = "only an extension with a stream of its own asks")]

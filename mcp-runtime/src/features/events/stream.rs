@@ -81,11 +81,7 @@ impl Events {
         };
         if let Some(reason) = reason {
             let params = json!({ "error": error::to_json(&reason), "_meta": stream.meta });
-            exchange.outbox().push(encode::message(
-                None,
-                "notifications/events/terminated",
-                &params,
-            ));
+            exchange.outbox().notify("notifications/events/terminated", &params);
         }
         exchange.add_result_meta(meta_key::SUBSCRIPTION.to_owned(), json!(exchange.request.id));
         Ok(Payload::Empty)
@@ -190,7 +186,7 @@ impl Stream {
             let mut outbox = self.subscriber.context.exchange().outbox();
             if outbox.is_empty() {
                 let params = json!({ "cursor": *self.checked.lock(), "_meta": self.meta });
-                outbox.push(encode::message(None, "notifications/events/heartbeat", &params));
+                outbox.notify("notifications/events/heartbeat", &params);
             }
         }
     }

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, crypto},
-    protocol::{Method, encode, json},
+    protocol::{Method, json},
     request::RequestContext,
     schema::{Mismatch, Policy, Reading, Shape},
 };
@@ -220,11 +220,7 @@ impl RequestContext {
         let id = self.exchange().slot::<Visits>().lock().0.remove(key);
         if let Some(id) = id.filter(|_| !self.exchange().has_ended()) {
             let params = json!({ "elicitationId": id });
-            self.exchange().outbox().push(encode::message(
-                None,
-                "notifications/elicitation/complete",
-                &params,
-            ));
+            self.exchange().outbox().notify("notifications/elicitation/complete", &params);
         }
     }
 

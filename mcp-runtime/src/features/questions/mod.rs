@@ -152,7 +152,7 @@ async fn ask_by_request(
     // Tells the client, unless the question was answered, that it can take the question down.
     let withdrawal = OnDrop::new(|| {
         let params = json!({ "requestId": id });
-        exchange.outbox().push(encode::message(None, "notifications/cancelled", &params));
+        exchange.outbox().notify("notifications/cancelled", &params);
     });
     // This does not wait for room, so a withdrawal never comes before its question.
     exchange.outbox().push(encode::message(Some(&id), &question.method, &question.params));
