@@ -95,7 +95,7 @@ impl CoreMethods {
                 session.change(&self.store, keep).await?;
             }
             for topic in self.registry.offers().changing_lists(revision) {
-                self.hub.follow(session.key(), topic);
+                self.hub.follow(session.key(), &topic);
             }
         }
         let mut result = self.introduction(revision, exchange).await;

@@ -192,12 +192,6 @@ impl Exchange {
         self.origin.principal.holder()
     }
 
-    /// A permit for nothing yet, to count what a feature holds for this request.
-    #[cfg(feature = "openapi")]
-    pub(crate) fn permit(&self) -> Permit {
-        self.services.memory.permit(self.holder())
-    }
-
     /// Counts the request's text, from now until it is freed. A request that ends in its first poll
     /// need not be counted.
     pub(crate) fn count_text(&self) {

@@ -93,26 +93,23 @@ impl Listeners {
         topics.iter().for_each(|topic| self.mark(topic, None));
     }
 
-    pub(super) fn set_for_session(&mut self, session: &str, topic: Topic, uri: &str, is_on: bool) {
+    pub(super) fn set_for_session(
+        &mut self,
+        session: &str,
+        topic: &Topic,
+        uri: &str,
+        is_on: bool,
+        is_readable: Option<bool>,
+    ) {
         let Some(&id) = self.by_session.get(session) else { return };
         if let Some(Listener { overtaken: Some(overtaken), .. }) = self.all.get_mut(&id) {
             overtaken.insert(topic.clone());
         }
         if is_on {
-            self.add(id, topic, uri);
+            self.add(id, topic.clone(), uri);
+            self.note_read(id, topic, is_readable);
         } else {
-            self.remove(id, &topic);
-        }
-    }
-
-    pub(super) fn note_read_for_session(
-        &mut self,
-        session: &str,
-        topic: &Topic,
-        now: Option<bool>,
-    ) {
-        if let Some(&id) = self.by_session.get(session) {
-            self.note_read(id, topic, now);
+            self.remove(id, topic);
         }
     }
 

@@ -113,9 +113,7 @@ impl Hub {
             }
             Event::Subscribed { session, uri, is_on, is_readable } => {
                 let topic = self.topic_of(uri);
-                let mut listeners = self.listeners.lock();
-                listeners.set_for_session(session, topic.clone(), uri, *is_on);
-                listeners.note_read_for_session(session, &topic, *is_readable);
+                self.listeners.lock().set_for_session(session, &topic, uri, *is_on, *is_readable);
             }
             Event::Addressed { to, message } => {
                 let mailslots = self.mailslots.lock();
@@ -148,8 +146,8 @@ impl Hub {
     }
 
     /// Has a session's stream report on `topic`.
-    pub(crate) fn follow(&self, session: &str, topic: Topic) {
-        self.listeners.lock().set_for_session(session, topic, "", true);
+    pub(crate) fn follow(&self, session: &str, topic: &Topic) {
+        self.listeners.lock().set_for_session(session, topic, "", true, None);
     }
 
     /// A permit for one more notification stream.

@@ -244,7 +244,7 @@ impl Api {
             secrets,
             limit,
             is_as_user: self.is_as_user,
-            permit: context.exchange().permit(),
+            permit: context.exchange().memory().permit(context.exchange().holder()),
         };
         exchange::run(&self.client, request, &query, reader, self.timeout).await
     }
