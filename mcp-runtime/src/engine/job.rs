@@ -14,24 +14,14 @@ use crate::{
 
 /// A future of the response, which a cancelled request does not have. What the requests send
 /// before that waits in their outboxes, so the job never depends on whoever reads it.
-pub(crate) struct Job(JobParts);
-
-enum JobParts {
+pub(crate) enum Job {
     One(Running),
     Batch { members: Vec<Running>, replies: Vec<RpcReply> },
 }
 
 impl Job {
-    pub(super) fn one(request: Running) -> Self {
-        Self(JobParts::One(request))
-    }
-
-    pub(super) fn batch(members: Vec<Running>, refusals: Vec<RpcReply>) -> Self {
-        Self(JobParts::Batch { members, replies: refusals })
-    }
-
     pub(crate) fn is_batch(&self) -> bool {
-        matches!(self.0, JobParts::Batch { .. })
+        matches!(self, Self::Batch { .. })
     }
 
     /// Whether it is served even when the server holds too much memory.
@@ -42,9 +32,9 @@ impl Job {
     }
 
     pub(crate) fn contexts(&self) -> impl Iterator<Item = &RequestContext> {
-        let members = match &self.0 {
-            JobParts::One(running) => std::slice::from_ref(running),
-            JobParts::Batch { members, .. } => members,
+        let members = match self {
+            Self::One(running) => std::slice::from_ref(running),
+            Self::Batch { members, .. } => members,
         };
         members.iter().map(Running::context)
     }
@@ -61,9 +51,9 @@ impl Job {
 
     /// Answers each request with `error`, without running it.
     pub(crate) fn refuse(self, error: &Error) -> RpcResponse {
-        match self.0 {
-            JobParts::One(running) => RpcResponse::One(running.refuse(error)),
-            JobParts::Batch { members, mut replies } => {
+        match self {
+            Self::One(running) => RpcResponse::One(running.refuse(error)),
+            Self::Batch { members, mut replies } => {
                 replies.extend(members.into_iter().map(|member| member.refuse(error)));
                 RpcResponse::Many(replies)
             }
@@ -74,12 +64,12 @@ impl Job {
 impl Future for Job {
     type Output = Option<RpcResponse>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let (members, replies) = match &mut self.0 {
-            JobParts::One(running) => {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let (members, replies) = match self.get_mut() {
+            Self::One(running) => {
                 return Pin::new(running).poll(cx).map(|reply| reply.map(RpcResponse::One));
             }
-            JobParts::Batch { members, replies } => (members, replies),
+            Self::Batch { members, replies } => (members, replies),
         };
         for member in members.iter_mut().filter(|member| !member.is_over()) {
             if let Poll::Ready(reply) = Pin::new(member).poll(cx) {

@@ -95,7 +95,8 @@ pub struct Call {
 /// What lies inside the middleware, where that is not the item's handler.
 pub(super) struct Passage {
     pub(super) action: Action,
-    pub(super) body: Lock<Option<BoxFuture<'static, Result<()>>>>,
+    /// The lock only makes a [`Call`] `Sync`.
+    pub(super) body: Lock<BoxFuture<'static, Result<()>>>,
 }
 
 impl Call {
@@ -202,9 +203,9 @@ impl Next {
         let pipeline = Arc::clone(&call.pipeline);
         match pipeline.middleware.get(self.position) {
             Some(layer) => layer.run(call, Self { position: self.position + 1 }).await,
-            None => match &call.passage {
+            None => match call.passage {
                 None => super::invoke::handle(&call).await,
-                Some(passage) => passage.run().await,
+                Some(passage) => passage.body.into_inner().await.map(|()| Outcome::Passed),
             },
         }
     }
@@ -297,7 +298,7 @@ impl Gate {
             drop(sender.send(result));
             verdict
         };
-        call.passage = Some(Box::new(Passage { action, body: Lock::new(Some(Box::pin(body))) }));
+        call.passage = Some(Box::new(Passage { action, body: Lock::new(Box::pin(body)) }));
         let outcome = Next { position: 0 }.run(call).await;
         match (outcome, receiver.try_recv()) {
             (Ok(Outcome::Passed), Ok(result)) => result.map_err(Stopped::Failed),
@@ -310,16 +311,5 @@ impl Gate {
                 Err(Stopped::Refused(Error::fault(format!("middleware did not let {item} pass"))))
             }
         }
-    }
-}
-
-impl Passage {
-    pub(super) async fn run(&self) -> Result<Outcome> {
-        // `Next::run` consumes the call, so this comes once.
-        let body = self.body.lock().take();
-        if let Some(body) = body {
-            body.await?;
-        }
-        Ok(Outcome::Passed)
     }
 }

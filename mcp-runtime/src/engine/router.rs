@@ -35,7 +35,7 @@ impl Engine {
     pub(crate) fn route(&self, message: Incoming, origin: Origin) -> Result<Routed, Unroutable> {
         let mut routed = Routed::default();
         match message {
-            Incoming::Request(request) => routed.job = Some(Job::one(self.begin(request, origin))),
+            Incoming::Request(request) => routed.job = Some(Job::One(self.begin(request, origin))),
             Incoming::Batch(batch) => {
                 self.check_batch(&batch, &origin)
                     .map_err(|error| Unroutable { id: None, error })?;
@@ -91,7 +91,7 @@ impl Engine {
         }
         // A batch of only notifications and answers gets no response.
         let has_replies = !members.is_empty() || !refusals.is_empty();
-        Routed { job: has_replies.then(|| Job::batch(members, refusals)), events }
+        Routed { job: has_replies.then_some(Job::Batch { members, replies: refusals }), events }
     }
 }
 

@@ -10,13 +10,14 @@ use std::{
 };
 
 use mcp_runtime_core::wire::Object;
+use tokio::sync::oneshot::Sender;
 
 use super::{Ending, Engine, admit::admit, invoke, methods::Dispatch, observe::Watch};
 use crate::{
     base::{BoxFuture, Error, Masking, Result, States},
     engine::telemetry::Trace,
     protocol::{Payload, RpcReply, RpcRequest},
-    request::{Exchange, Handover, Interrupt, Keep, Origin, Parked, Remainder, RequestContext},
+    request::{Exchange, Interrupt, Keep, Origin, Parked, Remainder, RequestContext},
 };
 
 type Handler = BoxFuture<'static, Result<Payload>>;
@@ -141,7 +142,7 @@ impl Running {
     }
 
     /// Leaves the rest of the work to a worker, and gives the reply that stands for it.
-    fn hand_over(&mut self, Handover { reply: payload, worker }: Handover) -> RpcReply {
+    fn hand_over(&mut self, payload: Payload, worker: Sender<Remainder>) -> RpcReply {
         let trace = std::mem::replace(&mut self.trace, Trace::none());
         // Without a worker the runtime is shutting down, and the handler is dropped here.
         drop(worker.send(self.remainder(trace)));
@@ -190,9 +191,9 @@ impl Future for Running {
                         this.abandon();
                         return Poll::Ready(None);
                     }
-                    Parked::Interrupted(Interrupt::Detach(handover)) => {
+                    Parked::Interrupted(Interrupt::Detach { reply, worker }) => {
                         if exchange.detach() {
-                            return Poll::Ready(Some(this.hand_over(handover)));
+                            return Poll::Ready(Some(this.hand_over(reply, worker)));
                         }
                     }
                     Parked::Suspended(keep) => return Poll::Ready(Some(this.suspend(keep))),

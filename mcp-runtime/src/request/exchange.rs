@@ -99,12 +99,7 @@ pub(crate) enum Interrupt {
     /// Drop the handler, and answer with this error.
     Refuse(Error),
     /// Answer now, and let the handler go on elsewhere.
-    Detach(Handover),
-}
-
-pub(crate) struct Handover {
-    pub(crate) reply: Payload,
-    pub(crate) worker: oneshot::Sender<Remainder>,
+    Detach { reply: Payload, worker: oneshot::Sender<Remainder> },
 }
 
 /// The rest of a detached or suspended handler's work. To drop it is to cancel it.

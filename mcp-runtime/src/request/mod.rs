@@ -26,9 +26,7 @@ pub(crate) use caller::{Identity, Principal};
 pub(crate) use choice::Choice;
 pub use context::RequestContext;
 pub(crate) use event::{Event, ExtensionTopic, Topic};
-pub(crate) use exchange::{
-    Exchange, Handover, Interrupt, Keep, Parked, Remainder, Services, out_of_memory,
-};
+pub(crate) use exchange::{Exchange, Interrupt, Keep, Parked, Remainder, Services, out_of_memory};
 pub use extract::{Extension, FromContext, Meta, State};
 pub(crate) use extract::{PassedValues, Requirement};
 pub(crate) use feed::{Changed, Feed};

@@ -17,7 +17,7 @@ use crate::{
     engine::{Call, CallHook},
     features::questions::Conversation,
     protocol::Payload,
-    request::{Exchange, Handover, Interrupt, RequestContext},
+    request::{Exchange, Interrupt, RequestContext},
     store::Lease,
 };
 
@@ -112,7 +112,7 @@ async fn become_task(tasks: Arc<Tasks>, context: RequestContext, is_idempotent: 
     };
     let (worker, remainder) = oneshot::channel();
     let reply = Payload::Extension { result_type: "task", object: record.wire() };
-    exchange.interrupt(Interrupt::Detach(Handover { reply, worker }));
+    exchange.interrupt(Interrupt::Detach { reply, worker });
     tokio::select! {
         biased;
         Ok(remainder) = remainder => worker::work(&attempt, &lease, &context, remainder).await,
