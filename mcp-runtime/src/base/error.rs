@@ -41,13 +41,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error(Box<ErrorParts>);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct ErrorParts {
     cause: Cause,
     message: String,
     data: Option<Value>,
+    #[serde(skip)]
     source: Option<Arc<dyn StdError + Send + Sync>>,
     /// What anyhow's `context` has put before the message.
+    #[serde(skip)]
     context: Option<String>,
 }
 
@@ -252,6 +254,11 @@ impl Error {
         self.0.cause == Cause::Unavailable
     }
 
+    /// Whether it says nothing of the request, which may well succeed later.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self.0.cause, Cause::Unavailable | Cause::RateLimited(_))
+    }
+
     /// Whether it asks for another token, which a client can get and no model can.
     pub(crate) fn is_challenge(&self) -> bool {
         matches!(self.0.cause, Cause::Unauthorized | Cause::InsufficientScope(_))
@@ -398,25 +405,17 @@ impl From<anyhow::Error> for Error {
 
 /// An error on its way to another replica, which is to answer with it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SentError {
-    cause: Cause,
-    message: String,
-    data: Option<Value>,
-}
+pub(crate) struct SentError(Box<ErrorParts>);
 
 impl From<&Error> for SentError {
     fn from(error: &Error) -> Self {
-        Self {
-            cause: error.0.cause.clone(),
-            message: error.report().into(),
-            data: error.0.data.clone(),
-        }
+        Self(error.reworded(error.report().into()).0)
     }
 }
 
 impl From<SentError> for Error {
-    fn from(SentError { cause, message, data }: SentError) -> Self {
-        Self(Box::new(ErrorParts { cause, message, data, source: None, context: None }))
+    fn from(SentError(parts): SentError) -> Self {
+        Self(parts)
     }
 }
 

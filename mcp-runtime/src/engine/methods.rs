@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashSet, sync::Arc};
 use mcp_runtime_core::revision::Revision;
 
 use crate::{
-    base::{BoxFuture, Error, Result},
+    base::{BoxFuture, Error, Result, excerpt},
     protocol::{ItemKind, Payload, RpcRequest},
     request::RequestContext,
 };
@@ -76,6 +76,13 @@ impl MethodEntry {
             Dispatch::Invoke(_) => request.subject().ok().map(Cow::Borrowed),
             Dispatch::Dynamic(_) => request.string_param(self.subject_key?).ok(),
         }
+    }
+
+    /// The start of a name or a URI. Any other subject is an id, which may be all that a reader of
+    /// the log needs to use it.
+    pub(super) fn logged_subject(&self, request: &RpcRequest) -> Option<String> {
+        self.subject_key.filter(|key| matches!(*key, "name" | "uri"))?;
+        self.subject(request).as_deref().map(excerpt)
     }
 }
 

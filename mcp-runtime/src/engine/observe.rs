@@ -14,7 +14,7 @@ use mcp_runtime_core::{template::Captures, wire::Object};
 
 use super::{Call, Engine, MethodEntry, Pipeline};
 use crate::{
-    base::{Cause, Result, excerpt},
+    base::{Cause, Result},
     catalog::{Arguments, Item},
     protocol::{Payload, RpcRequest, json},
     request::{Caller, Exchange, RequestContext},
@@ -165,7 +165,7 @@ impl Watch {
         Some(Box::new(Self {
             pipeline: Arc::clone(pipeline),
             context: context.clone(),
-            subject: subject(method, &context.exchange().request),
+            subject: method.and_then(|method| method.logged_subject(&context.exchange().request)),
             started: Instant::now(),
         }))
     }
@@ -194,12 +194,6 @@ impl Drop for Watch {
     }
 }
 
-/// Any other subject is a task's id, which may be all that a reader of the log needs to use it.
-fn subject(method: Option<&MethodEntry>, request: &RpcRequest) -> Option<String> {
-    let method = method.filter(|method| matches!(method.subject_key, Some("name" | "uri")))?;
-    method.subject(request).as_deref().map(excerpt)
-}
-
 impl Pipeline {
     fn report(&self, finished: &Finished) {
         for observer in &self.observers {
@@ -222,7 +216,7 @@ impl Engine {
         caller: Option<&Caller>,
         duration: Duration,
     ) {
-        let subject = request.and_then(|request| subject(self.method(request), request));
+        let subject = request.and_then(|request| self.method(request)?.logged_subject(request));
         let subject = subject.as_deref();
         let ending = Ending::Refused;
         self.pipeline.report(&Finished { request, call: None, subject, caller, duration, ending });

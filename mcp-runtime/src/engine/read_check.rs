@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::{Engine, Pipeline, extension::own_request};
 use crate::{
-    base::{Cause, OnDrop},
+    base::OnDrop,
     protocol::{ItemKind, RpcRequest},
     request::{Changed, Feed, Origin, Principal, RequestContext, Topic},
 };
@@ -92,9 +92,7 @@ impl ReadCheck {
         let read = Arc::clone(&self.pipeline).invoke_alone(ItemKind::Resource, exchange);
         match timeout(LONGEST_READ, read).await.ok()? {
             Ok(_) => Some(true),
-            Err(error) if matches!(error.cause(), Cause::Unavailable | Cause::RateLimited(_)) => {
-                None
-            }
+            Err(error) if error.is_transient() => None,
             Err(_) => Some(false),
         }
     }

@@ -54,17 +54,14 @@ impl Trace {
     fn observe(exchange: &Exchange, method: Option<&MethodEntry>, registry: &Registry) -> Self {
         let (request, operation) = (&exchange.request, Operation::of(exchange, method, registry));
         let id = excerpt(&request.id.to_string());
-        // Any other subject is an id, which may be all that a reader of the log needs to use it.
         let key = method.and_then(|method| method.subject_key);
-        let named = method.filter(|_| matches!(key, Some("name" | "uri")));
-        let sent = || named.and_then(|method| method.subject(request)).as_deref().map(excerpt);
+        let sent = || method?.logged_subject(request);
         let normal = || {
-            let uri = named.filter(|_| key == Some("uri"))?.subject(request)?;
+            let uri = method.filter(|_| key == Some("uri"))?.subject(request)?;
             registry.normal_uri(&uri).as_deref().map(excerpt)
         };
         let subject = operation.target.clone().or_else(normal).or_else(sent);
         let subject_if = |is_meant: bool| subject.as_deref().filter(|_| is_meant);
-        let is_call = request.method == Method::Invoke(ItemKind::Tool);
         let session = exchange.session().filter(|session| session.storage == Storage::Store);
         let span = tracing::info_span!(
             "mcp.request",
@@ -78,8 +75,8 @@ impl Trace {
             mcp.session.id = session.map(|session| crypto::digest(&[session.key()])[..16].to_owned()),
             mcp.resource.uri = subject_if(key == Some("uri")),
             jsonrpc.request.id = id,
-            gen_ai.operation.name = is_call.then_some("execute_tool"),
-            gen_ai.tool.name = subject_if(is_call),
+            gen_ai.operation.name = operation.is_call.then_some("execute_tool"),
+            gen_ai.tool.name = subject_if(operation.is_call),
             gen_ai.prompt.name = subject_if(request.method == Method::Invoke(ItemKind::Prompt)),
             network.transport = operation.transport(),
             network.protocol.name = operation.protocol,

@@ -16,8 +16,7 @@ const MISTAKES: [i32; 8] = [-32700, -32600, -32601, -32602, -32002, -32023, -320
 
 /// A client cannot choose any of these words freely, so it cannot multiply a metric's series.
 pub(super) struct Operation {
-    #[cfg(feature = "otel")]
-    pub(super) kind: Method,
+    pub(super) is_call: bool,
     is_stream: bool,
     pub(super) method: &'static str,
     /// The tool or the prompt, if the server has it.
@@ -41,8 +40,7 @@ impl Operation {
         let named = list.zip(request.subject().ok());
         let target = named.and_then(|(list, name)| registry.listed_name(list, name));
         Self {
-            #[cfg(feature = "otel")]
-            kind: request.method,
+            is_call: request.method == Method::Invoke(ItemKind::Tool),
             is_stream: request.is_stream,
             method: method.map_or("_OTHER", |method| method.name),
             target,

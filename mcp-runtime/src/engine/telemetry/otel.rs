@@ -15,7 +15,7 @@ use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{Operation, Status};
-use crate::protocol::{ItemKind, Method, RpcRequest, json};
+use crate::protocol::{RpcRequest, json};
 
 /// It is made at the end of the first request, by the global meter provider of that moment.
 static DURATION: LazyLock<Histogram<f64>> = LazyLock::new(|| {
@@ -76,14 +76,13 @@ pub(super) fn continue_trace(span: &Span, request: &RpcRequest) {
 }
 
 pub(super) fn record_duration(operation: &Operation, ending: &Status, elapsed: Duration) {
-    let is_call = operation.kind == Method::Invoke(ItemKind::Tool);
-    let target = if is_call { "gen_ai.tool.name" } else { "gen_ai.prompt.name" };
+    let target = if operation.is_call { "gen_ai.tool.name" } else { "gen_ai.prompt.name" };
     let attributes = [
         Some(KeyValue::new("mcp.method.name", operation.method)),
         Some(KeyValue::new("mcp.protocol.version", operation.revision.as_str())),
         Some(KeyValue::new("network.transport", operation.transport())),
         operation.protocol.map(|name| KeyValue::new("network.protocol.name", name)),
-        is_call.then(|| KeyValue::new("gen_ai.operation.name", "execute_tool")),
+        operation.is_call.then(|| KeyValue::new("gen_ai.operation.name", "execute_tool")),
         operation.target.clone().map(|name| KeyValue::new(target, name)),
         ending.code.clone().map(|code| KeyValue::new("rpc.status_code", code)),
         ending.failure.clone().map(|failure| KeyValue::new("error.type", failure)),

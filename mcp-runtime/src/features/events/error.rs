@@ -29,11 +29,6 @@ pub(super) fn forbidden(reason: &Error) -> Error {
     Error::new(Cause::Extension { code: -32024, scopes }, message).with_data(data)
 }
 
-/// Whether a failed check says nothing of the subscriber's access, so that it is made again.
-pub(super) fn is_passing(error: &Error) -> bool {
-    matches!(error.cause(), Cause::Unavailable | Cause::RateLimited(_))
-}
-
 pub(super) fn exhausted(limit: &str, max: usize, message: impl Into<String>) -> Error {
     error(-32025, message).with_data(json!({ "limit": limit, "max": max }))
 }

@@ -122,7 +122,7 @@ impl Stream {
                 failure = self.keep_checking() => failure,
                 reason = self.relay(from) => return reason,
             };
-            if !error::is_passing(&failure) {
+            if !failure.is_transient() {
                 return failure;
             }
             let params = json!({ "error": error::to_json(&failure), "_meta": self.meta });
@@ -131,7 +131,7 @@ impl Stream {
                 sleep(AFTER_NO_VERDICT).await;
                 match self.subscriber.check_again().await {
                     Ok(()) => break,
-                    Err(failure) if error::is_passing(&failure) => {}
+                    Err(failure) if failure.is_transient() => {}
                     Err(reason) => return reason,
                 }
             }

@@ -119,7 +119,7 @@ impl Subscriber {
             Ok(None) => Error::unavailable("`authorize` panicked; see the server's log"),
             Err(_) => Error::unavailable("`authorize` gave no answer within a minute"),
         };
-        Err(if error::is_passing(&reason) { reason } else { error::forbidden(&reason) })
+        Err(if reason.is_transient() { reason } else { error::forbidden(&reason) })
     }
 
     pub(super) async fn check_again(&self) -> Result<()> {

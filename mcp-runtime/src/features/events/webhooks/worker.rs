@@ -243,7 +243,7 @@ impl Worker {
         let grant = self.current().await?;
         let Err(reason) = grant.subscriber()?.check_again().await else { return Ok(true) };
         match reason.cause() {
-            _ if error::is_passing(&reason) => Ok(false),
+            _ if reason.is_transient() => Ok(false),
             Cause::InvalidParams => Err(Stop::Terminated(error::arguments_changed(&reason))),
             _ => Err(Stop::Terminated(reason)),
         }
