@@ -11,10 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
-use self::{
-    ranking::Ranking,
-    relay::{Relay, RelayHook},
-};
+use self::{ranking::Ranking, relay::Relay};
 use crate::{
     base::{Error, Lock, Result},
     catalog::{DynamicTool, Item, NewItem, Registry},
@@ -69,7 +66,7 @@ impl ProtocolExtension for SearchExtension {
     }
 
     fn install(self: Arc<Self>, setup: &mut Setup) -> Result<()> {
-        setup.hooks.push(Arc::new(RelayHook));
+        setup.hooks.push(self);
         add_tools(setup)
     }
 }
@@ -111,15 +108,13 @@ fn add_tools(setup: &mut Setup) -> Result<()> {
     Ok(())
 }
 
+/// Of the list of tools.
+type Version = (Option<u64>, usize);
+
 struct Search {
     items: Items,
     /// Made by the first search after the server's own tools have changed.
-    current: Lock<Option<Cached>>,
-}
-
-struct Cached {
-    version: (Option<u64>, usize),
-    index: Arc<SearchIndex>,
+    current: Lock<Option<(Version, Arc<SearchIndex>)>>,
 }
 
 struct SearchIndex {
@@ -163,8 +158,8 @@ impl Search {
     fn shared_index(&self, registry: &Registry) -> Arc<SearchIndex> {
         let mut current = self.current.lock();
         let version = registry.version(List::Tools);
-        current.take_if(|cached| cached.version != version);
-        let make = || Cached { version, index: SearchIndex::of(registry.all_items()) };
-        Arc::clone(&current.get_or_insert_with(make).index)
+        current.take_if(|(made_for, _)| *made_for != version);
+        let make = || (version, SearchIndex::of(registry.all_items()));
+        Arc::clone(&current.get_or_insert_with(make).1)
     }
 }

@@ -5,6 +5,7 @@
 
 use mcp_runtime_core::invalid::suggestion;
 
+use super::SearchExtension;
 use crate::{
     base::{Result, excerpt},
     catalog::{Item, View},
@@ -42,9 +43,7 @@ impl Relay {
 }
 
 /// Redirects the calls of both relays.
-pub(super) struct RelayHook;
-
-impl CallHook for RelayHook {
+impl CallHook for SearchExtension {
     /// A call that names no tool is left to the relay's own handler.
     fn redirect(&self, request: &mut RpcRequest) {
         let is_call = request.method == Method::Invoke(ItemKind::Tool);

@@ -21,34 +21,28 @@ impl Webhooks {
     pub(super) async fn terminate(self: &Arc<Self>, id: &str, reason: &Error) -> Result<()> {
         let Some(record) = self.store.load::<WebhookRecord>(id).await? else { return Ok(()) };
         self.store.remove::<WebhookRecord>(id, &Holder::new(&record.owner)).await?;
-        if let Some(terms) = WebhookTerms::open(&self.keys, id, &record.sealed) {
-            let body = json!({ "type": "terminated", "error": error::to_json(reason) }).to_string();
-            tokio::spawn(Arc::clone(self).tell(id.to_owned(), record.owner, terms, body));
-        }
-        Ok(())
-    }
-
-    async fn tell(
-        self: Arc<Self>,
-        subscription: String,
-        owner: String,
-        terms: WebhookTerms,
-        body: String,
-    ) {
-        let Ok(url) = parse_url(&terms.url) else { return };
+        let Some(terms) = WebhookTerms::open(&self.keys, id, &record.sealed) else { return Ok(()) };
+        let Ok(url) = parse_url(&terms.url) else { return Ok(()) };
+        let body = json!({ "type": "terminated", "error": error::to_json(reason) }).to_string();
+        let subscription = id.to_owned();
         let id = format!("msg_terminated_{}", crypto::random_id());
         let is_final = |status: StatusCode| {
             status.is_success()
                 || [StatusCode::GONE, StatusCode::PAYLOAD_TOO_LARGE].contains(&status)
         };
-        for wait in ATTEMPTS {
-            pause(wait).await;
-            let opening = self.sender.opening(&owner, &url).await;
-            let secrets = &terms.secrets();
-            let post = Post { subscription: &subscription, id: &id, secrets, body: body.clone() };
-            if opening.post(post).await.is_ok_and(|receipt| is_final(receipt.status)) {
-                return;
+        let this = Arc::clone(self);
+        tokio::spawn(async move {
+            for wait in ATTEMPTS {
+                pause(wait).await;
+                let opening = this.sender.opening(&record.owner, &url).await;
+                let secrets = &terms.secrets();
+                let post =
+                    Post { subscription: &subscription, id: &id, secrets, body: body.clone() };
+                if opening.post(post).await.is_ok_and(|receipt| is_final(receipt.status)) {
+                    return;
+                }
             }
-        }
+        });
+        Ok(())
     }
 }
