@@ -59,9 +59,7 @@ impl CoreMethods {
         }
         Ok(())
     }
-}
 
-impl CoreMethods {
     async fn initialize(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -150,9 +148,7 @@ impl CoreMethods {
         }
         result
     }
-}
 
-impl CoreMethods {
     async fn set_level(self: Arc<Self>, context: RequestContext) -> Result<Payload> {
         #[derive(Deserialize)]
         struct Params {

@@ -1,12 +1,19 @@
 //! Who is calling, and what they may use.
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::SystemTime};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    future::pending,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use mcp_runtime_core::{name::Scope, wire::Object};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::time::sleep;
 
-use crate::base::{Holder, crypto};
+use crate::base::{Holder, clock, crypto};
 
 /// The verified identity behind a request.
 ///
@@ -176,6 +183,28 @@ impl Principal {
         match self {
             Self::Verified(caller, _) => Some(caller),
             Self::Local | Self::Anonymous => None,
+        }
+    }
+
+    /// Whose share of each limit the caller's requests count against.
+    pub(crate) fn holder(&self) -> &Holder {
+        static NOBODY: Holder = Holder::NOBODY;
+        match self {
+            Self::Local | Self::Anonymous => &NOBODY,
+            Self::Verified(_, holder) => holder,
+        }
+    }
+
+    /// The caller's `exp` claim, as the time since 1970.
+    pub(crate) fn expiry(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.caller()?.claim("exp")?.as_f64()?.max(0.0)).ok()
+    }
+
+    /// Completes at the time of the caller's `exp` claim, and never if there is none.
+    pub(crate) async fn expired(&self) {
+        match self.expiry() {
+            Some(expiry) => sleep(expiry.saturating_sub(Duration::from_millis(clock::now()))).await,
+            None => pending().await,
         }
     }
 

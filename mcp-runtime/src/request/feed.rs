@@ -245,6 +245,15 @@ impl Feed {
         self.wait_for(Listener::take).await
     }
 
+    /// The notifications that a handshake client is owed now.
+    pub(crate) fn take_notifications(&self) -> Vec<Vec<u8>> {
+        let mut listeners = self.hub.listeners.lock();
+        let Some(listener) = listeners.all.get_mut(&self.id) else { return Vec::new() };
+        let changes: Vec<_> = std::iter::from_fn(|| listener.take()).collect();
+        drop(listeners);
+        changes.into_iter().filter_map(|change| change.notification(json!({}))).collect()
+    }
+
     /// Waits for a change, and leaves it to be taken. Returns `false` once the feed was closed.
     pub(crate) async fn has_changed(&self) -> bool {
         self.wait_for(|listener| listener.pending.front().map(drop)).await.is_some()
@@ -290,16 +299,5 @@ impl Changed {
             Topic::Extension(_) => return None,
         };
         Some(encode::message(None, method, &params))
-    }
-}
-
-impl Feed {
-    /// The notifications that a handshake client is owed now.
-    pub(crate) fn take_notifications(&self) -> Vec<Vec<u8>> {
-        let mut listeners = self.hub.listeners.lock();
-        let Some(listener) = listeners.all.get_mut(&self.id) else { return Vec::new() };
-        let changes: Vec<_> = std::iter::from_fn(|| listener.take()).collect();
-        drop(listeners);
-        changes.into_iter().filter_map(|change| change.notification(json!({}))).collect()
     }
 }

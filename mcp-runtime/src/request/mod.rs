@@ -14,7 +14,6 @@ mod origin;
 mod outbox;
 mod report;
 mod session;
-mod share;
 #[allow(unreachable_pub, reason = "only the HTTP transport has public bounds that name it")]
 mod stateful;
 mod stored;

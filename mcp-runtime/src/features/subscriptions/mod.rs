@@ -1,9 +1,8 @@
-//! Change notifications: by `listen` for a stateless client, and by the subscriptions of a `session`
+//! Change notifications: by `listen` for a stateless client, and by the subscriptions of a session
 //! for a handshake client.
 
 mod listen;
 mod notifier;
-mod session;
 
 use std::sync::Arc;
 
@@ -11,8 +10,8 @@ use crate::{
     base::{Error, Lifecycle, Result},
     catalog::{Registry, SubscriptionTarget},
     engine::{Action, Era, MethodTable, Pipeline, TopicSource},
-    protocol::ItemKind,
-    request::{Hub, RequestContext},
+    protocol::{ItemKind, Payload},
+    request::{Event, Hub, RequestContext, SessionRecord, Storage},
     store::Records,
 };
 
@@ -38,6 +37,42 @@ impl Subscriptions {
             let serve = move |this: Arc<Self>, context| this.subscribe(context, is_on);
             methods.add(name, Era::Handshake, this, serve).with_subject("uri");
         }
+    }
+
+    /// `resources/subscribe` and `resources/unsubscribe`.
+    async fn subscribe(self: Arc<Self>, context: RequestContext, is_on: bool) -> Result<Payload> {
+        let exchange = context.exchange();
+        let session = exchange.require_session()?;
+        if !self.registry.offers().resource_updates() {
+            return Err(exchange.request.unknown_method());
+        }
+        let uri = &*exchange.request.string_param("uri")?;
+        if is_on && !self.check_uri(&context, uri).await? {
+            return Ok(Payload::Empty);
+        }
+        let topic = self.hub.topic_of(uri);
+        let apply = |SessionRecord { subscriptions, .. }: &mut SessionRecord| {
+            if !is_on {
+                subscriptions.retain(|followed| self.hub.topic_of(followed) != topic);
+            } else if subscriptions.iter().all(|followed| self.hub.topic_of(followed) != topic) {
+                self.check_count(subscriptions.len() + 1)?;
+                subscriptions.insert(uri.to_owned());
+            }
+            Ok(())
+        };
+        session.change(&self.store, apply).await?;
+        let check = self.pipeline.read_check(&context);
+        let event = Event::Subscribed {
+            session: session.key().to_owned(),
+            uri: uri.to_owned(),
+            is_on,
+            is_readable: if is_on { check.can_read(uri).await } else { None },
+        };
+        match session.storage {
+            Storage::Store => self.hub.broadcast(&event).await?,
+            Storage::Connection | Storage::None => drop(self.hub.deliver(&event)),
+        }
+        Ok(Payload::Empty)
     }
 
     /// Checks a subscription to `uri`, and says whether the request is to hear of changes there.
