@@ -11,7 +11,6 @@
 use std::{
     collections::HashMap,
     future::{pending, ready},
-    pin::pin,
     sync::Arc,
     time::Duration,
 };
@@ -115,9 +114,16 @@ impl Questions {
         let busy = lingers.then(|| self.lifecycle.busy_until_stopped());
         tokio::spawn(async move {
             let SuspendedHandler { context, mut remainder } = handler;
+            let forwarded = async {
+                match mailslot {
+                    Some(mailslot) => Box::pin(next_round(&self, mailslot)).await,
+                    None => pending().await,
+                }
+            };
             let arrival = tokio::select! {
-                            biased;
-                            arrival = self.arrival(taken, mailslot) => arrival,
+                biased;
+                round = forwarded => Some(Arrival::Forwarded(round)),
+                taker = taken => taker.ok().map(Arrival::Here),
                             () = sleep(self.limits.state_ttl) => None,
                             () = self.last_chance(lingers) => {
                                 // The replica that gets the answer runs the call again, and reports it.
@@ -140,24 +146,6 @@ impl Questions {
             }
             drop(busy);
         });
-    }
-
-    async fn arrival(
-        &self,
-        taken: oneshot::Receiver<Taker>,
-        mailslot: Option<Mailslot>,
-    ) -> Option<Arrival> {
-        let forwarded = pin!(async {
-            match mailslot {
-                Some(mailslot) => Box::pin(next_round(self, mailslot)).await,
-                None => pending().await,
-            }
-        });
-        tokio::select! {
-            biased;
-            round = forwarded => Some(Arrival::Forwarded(round)),
-            taker = taken => taker.ok().map(Arrival::Here),
-        }
     }
 
     async fn last_chance(&self, lingers: bool) {
