@@ -46,13 +46,6 @@ impl SoftLimit {
     pub(crate) fn little(self) -> usize {
         self.reserve().div_ceil(8)
     }
-
-    /// Whether there is room for `total` in all, of which a verified caller would hold `held`.
-    pub(crate) fn admits(self, total: usize, held: Option<usize>) -> bool {
-        total <= self.limit
-            || held.is_some_and(|held| held <= self.little())
-                && total - self.limit <= self.reserve()
-    }
 }
 
 /// How much is held, in all and by each verified caller.
@@ -74,8 +67,9 @@ impl Usage {
         };
         // What a caller was let have past the limit, such as a large result, is not the reserve.
         let overdraft = self.by_holder.values().map(|held| held.saturating_sub(limit)).max();
-        let counted = (total - overdraft.unwrap_or_default()).max(limit.saturating_add(1));
-        SoftLimit { limit }.admits(counted, Some(held.saturating_add(amount)))
+        let drawn = (total - overdraft.unwrap_or_default()).saturating_sub(limit).max(1);
+        let soft = SoftLimit { limit };
+        held.saturating_add(amount) <= soft.little() && drawn <= soft.reserve()
     }
 
     /// Replaces `before` of what `holder` has with `after`.

@@ -6,7 +6,7 @@ use super::{Engine, Job};
 use crate::{
     base::{Cause, Error, Result},
     protocol::{Batch, Incoming, RequestId, RpcReply, json},
-    request::{Event, Origin, Storage},
+    request::{Event, Origin},
 };
 
 /// What a message asks of its transport.
@@ -42,14 +42,13 @@ impl Engine {
                 return Ok(self.route_batch(&batch, &origin));
             }
             Incoming::Invalid(id, error) => return Err(Unroutable { id, error }),
-            Incoming::Cancel(id) => routed.events.extend(
-                session_key(&origin)
-                    .map(|session| Event::Cancelled { session, request: json::text(&id) }),
-            ),
+            Incoming::Cancel(id) => {
+                let cancelled = |session| Event::Cancelled { session, request: json::text(&id) };
+                routed.events.extend(origin.session_key().map(String::from).map(cancelled));
+            }
             Incoming::Answer(answer) => {
-                routed.events.extend(
-                    session_key(&origin).map(|session| Event::Answered { session, answer }),
-                );
+                let answered = |session| Event::Answered { session, answer };
+                routed.events.extend(origin.session_key().map(String::from).map(answered));
             }
             Incoming::Ignored => {}
         }
@@ -93,12 +92,6 @@ impl Engine {
         let has_replies = !members.is_empty() || !refusals.is_empty();
         Routed { job: has_replies.then_some(Job::Batch { members, replies: refusals }), events }
     }
-}
-
-/// Without a session there is no request that a cancellation or an answer could be for.
-fn session_key(origin: &Origin) -> Option<String> {
-    let session = origin.session.as_ref().filter(|session| session.storage != Storage::None)?;
-    Some(session.key().to_owned())
 }
 
 fn invalid(reason: impl Into<String>) -> Error {

@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Event, Exchange, RequestContext, Storage, Topic, feed::Listeners};
+use super::{Event, Exchange, RequestContext, Topic, feed::Listeners};
 use crate::{
     base::{Error, Holder, Lock, OnDrop, Permit, Quota, Result},
     protocol::{RequestId, json},
@@ -231,9 +231,7 @@ impl Tracked {
 
     fn key(&self) -> Option<(&str, usize)> {
         let exchange = self.exchange();
-        let session = exchange.origin.session.as_ref()?;
-        (session.storage != Storage::None)
-            .then(|| (session.key(), std::ptr::from_ref(exchange).addr()))
+        Some((exchange.origin.session_key()?, std::ptr::from_ref(exchange).addr()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{any::Any, future::pending, sync::Arc};
 
-use super::{Choice, Exchange, Principal, Session};
+use super::{Choice, Exchange, Principal, Session, Storage};
 use crate::base::{BoxFuture, Result};
 
 #[derive(Clone)]
@@ -21,6 +21,12 @@ impl Origin {
     pub(crate) fn new(principal: Principal, session: Option<Arc<Session>>) -> Self {
         let is_local = matches!(principal, Principal::Local);
         Self { principal, session, can_stream: true, is_local, carrier: None }
+    }
+
+    /// What events know the session by. Without one there is no request that a cancellation or an
+    /// answer could be for.
+    pub(crate) fn session_key(&self) -> Option<&str> {
+        Some(self.session.as_ref().filter(|session| session.storage != Storage::None)?.key())
     }
 
     /// Completes when the connection wants its streams to end, and never without a session.
