@@ -100,8 +100,7 @@ pub(super) fn write(body: &Body, call: &Call<'_>) -> Result<Option<Payload>> {
                     add_texts(&mut form, field, pairs, is_listed).map_err(blame(field.name()))?;
                 }
             }
-            let (media_type, bytes) = form.finish();
-            Ok(Some(Payload { media_type, bytes }))
+            Ok(Some(form.finish()))
         }
         BodyFormat::Json | BodyFormat::Text | BodyFormat::Bytes => whole(as_json(&fields)),
     }

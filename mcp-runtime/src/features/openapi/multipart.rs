@@ -1,6 +1,6 @@
 //! A `multipart/form-data` body, written as bytes so that a redirect can send it again.
 
-use super::style::refusal;
+use super::{body::Payload, style::refusal};
 use crate::base::{Result, crypto::random_id, excerpt};
 
 pub(super) struct Multipart {
@@ -41,10 +41,10 @@ impl Multipart {
         Ok(())
     }
 
-    /// The `Content-Type`, and the body.
-    pub(super) fn finish(mut self) -> (String, Vec<u8>) {
+    pub(super) fn finish(mut self) -> Payload {
         self.bytes.extend_from_slice(format!("--{}--\r\n", self.boundary).as_bytes());
-        (format!("multipart/form-data; boundary={}", self.boundary), self.bytes)
+        let media_type = format!("multipart/form-data; boundary={}", self.boundary);
+        Payload { media_type, bytes: self.bytes }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps a request's credentials from the client, where the API's answer repeats them.
 
-use std::{collections::HashSet, ops::Range};
+use std::ops::Range;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
@@ -9,7 +9,7 @@ use http::{
 };
 use percent_encoding::percent_decode_str;
 
-use super::escapes;
+use super::{escapes, redirect};
 
 const HIDDEN: &str = "[hidden]";
 /// A shorter value is too likely to be a word of the answer's own.
@@ -65,9 +65,7 @@ impl Secrets {
         };
         let mut secrets = Self::default();
         secrets.add_path(&decoded(sent.url().path()), &decoded(given.path));
-        let given_pairs: HashSet<_> = given.query.split('&').collect();
-        let pairs = sent.url().query().unwrap_or_default().split('&');
-        for pair in pairs.filter(|pair| !given_pairs.contains(pair)) {
+        for pair in &redirect::added_pairs(sent.url(), given.query) {
             let (key, value) = pair.split_once('=').unwrap_or(("", pair));
             secrets.add_pair(&decoded(key), value, is_credential(key));
         }
