@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use tokio::sync::{Notify, watch};
 
+#[derive(Default)]
 pub(crate) struct Lifecycle {
     /// Whether clients can still reach this process's work once it has stopped taking requests,
     /// through a store that others share or that it opens again.
@@ -20,12 +21,7 @@ pub(crate) type Busy = watch::Receiver<()>;
 
 impl Lifecycle {
     pub(crate) fn new(has_successors: bool) -> Self {
-        Self {
-            has_successors,
-            stopping: Signal::default(),
-            work: watch::Sender::default(),
-            standing: watch::Sender::default(),
-        }
+        Self { has_successors, ..Self::default() }
     }
 
     pub(crate) fn stop(&self) {

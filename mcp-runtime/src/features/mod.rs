@@ -62,7 +62,7 @@ pub(crate) struct ExtensionInputs<'a> {
 pub(crate) fn extensions(inputs: &ExtensionInputs<'_>) -> Vec<Arc<dyn ProtocolExtension>> {
     let all: Vec<Option<Arc<dyn ProtocolExtension>>> = vec![
         Some(Arc::new(tasks::Tasks::new(inputs))),
-        Some(Arc::new(apps::AppsExtension::new(inputs.has_mounts))),
+        Some(Arc::new(apps::AppsExtension { is_offered: inputs.has_mounts.into() })),
         #[cfg(feature = "skills")]
         Some(Arc::new(skills::SkillsExtension::new(inputs.items))),
         #[cfg(feature = "events")]

@@ -125,11 +125,10 @@ impl Middleware for RateLimit {
     async fn handle(&self, call: Call, next: Next) -> Result<Outcome> {
         let is_free = matches!(call.action(), Action::List | Action::Complete)
             || call.context().exchange().is_trial();
-        if is_free {
-            return next.run(call).await;
+        if !is_free {
+            self.take((self.key)(&call)).map_err(Error::rate_limited)?;
         }
-        let Err(wait) = self.take((self.key)(&call)) else { return next.run(call).await };
-        Err(Error::rate_limited(wait))
+        next.run(call).await
     }
 }
 

@@ -22,13 +22,7 @@ use crate::{
 
 pub(super) struct AppsExtension {
     /// Whether any tool has had a view.
-    is_offered: AtomicBool,
-}
-
-impl AppsExtension {
-    pub(super) fn new(is_offered: bool) -> Self {
-        Self { is_offered: is_offered.into() }
-    }
+    pub(super) is_offered: AtomicBool,
 }
 
 impl ProtocolExtension for AppsExtension {
