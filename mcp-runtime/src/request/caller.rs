@@ -22,8 +22,7 @@ use crate::base::{Holder, clock, crypto};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller(Arc<Identity>);
 
-/// A caller in the form in which it is stored. Whoever stores it must seal it, or take its `secrets`
-/// out.
+/// A caller as it is stored. Whoever stores it must seal it, or take its `secrets` out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Identity {
     subject: String,

@@ -239,7 +239,8 @@ impl Exchange {
     }
 
     /// Has `keep` take the handler and answer the request, once the handler waits and there is no
-    /// [hold](Self::hold). Nothing comes of it if the handler is detached first. `None` calls it off.
+    /// [hold](Self::hold). Nothing comes of it if the handler is detached first. `None` calls it
+    /// off.
     pub(crate) fn suspend_when_idle(&self, keep: Option<Keep>) {
         let mut control = self.control();
         control.keep = keep;
@@ -256,7 +257,7 @@ impl Exchange {
         self.was_suspended().then(|| self.control().round.clone())?
     }
 
-    /// Keeps the handler from being [suspended](Self::suspend_when_idle) until the guard is dropped.
+    /// Keeps the handler from being [suspended](Self::suspend_when_idle) while the guard lives.
     pub(crate) fn hold(&self) -> OnDrop<impl FnOnce()> {
         self.control().holds += 1;
         OnDrop::new(move || {

@@ -103,7 +103,7 @@ impl ProtocolExtension for Tasks {
 }
 
 impl Tasks {
-    /// Stores what `change` makes of a record to which it `applies`, and tells everyone who listens.
+    /// Stores what `change` makes of a record to which it `applies`, and tells its listeners.
     async fn change(
         &self,
         id: &str,

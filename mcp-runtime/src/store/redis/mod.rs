@@ -2,8 +2,8 @@
 //!
 //! Every key of a server begins with `mcp:{NAME}:`. A record is a string with an expiry, and its
 //! attachments are a hash beside it. Each table has a sorted set of its keys by expiry, which bounds
-//! it, and one for each owner's. `log.lua` has the layout of a log, and `link` keeps the connections
-//! open.
+//! it, and one for each owner's. `log.lua` has the layout of a log, and `link` keeps the
+//! connections open.
 
 mod link;
 
