@@ -268,6 +268,13 @@ pub fn embed_text(content: &mut Content) {
     }
 }
 
+/// A link, for a client that takes none.
+pub fn link_as_text(link: &Resource) -> Content {
+    let about = link.description().map(|text| format!(": {text}")).unwrap_or_default();
+    Content::text(format!("{} <{}>{about}", link.name(), link.uri()))
+        .with_annotations(link.annotations().clone())
+}
+
 /// Replaces a block that `revision` lacks with one that it has.
 pub fn degrade(content: &mut Content, revision: Revision) {
     match &content.block {
@@ -277,11 +284,7 @@ pub fn degrade(content: &mut Content, revision: Revision) {
                 content.block = Block::Embedded(Box::new(attachment(bytes, mime_type)));
             }
         }
-        Block::Link(link) if !Feature::Links.is_in(revision) => {
-            let about = link.description().map(|text| format!(": {text}")).unwrap_or_default();
-            *content = Content::text(format!("{} <{}>{about}", link.name(), link.uri()))
-                .with_annotations(link.annotations().clone());
-        }
+        Block::Link(link) if !Feature::Links.is_in(revision) => *content = link_as_text(link),
         Block::Inline(..) | Block::Link(_) | Block::Embedded(_) | Block::Unknown(_) => {}
     }
 }

@@ -25,7 +25,7 @@ pub use sampling_tools::{ToolChoice, ToolUse};
 pub mod internal {
     pub use super::{
         client::{bits, declared, from_bits, required, supports, with},
-        content::{bare_text, degrade, embed_text, into_contents, text_mut},
+        content::{bare_text, degrade, embed_text, into_contents, link_as_text, text_mut},
         resource::{contents, inherit_meta},
         sampling::{leave_out_context, messages_mut, uses_tools},
         sampling_tools::ToolOutcome,

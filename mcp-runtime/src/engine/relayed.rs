@@ -78,13 +78,11 @@ pub(super) fn pass_on(
         *structured = &wrapped;
     }
     let is_error = kind == ItemKind::Tool && kept.contains(&("isError", "true"));
-    let is_structured = kept.iter().any(|(key, _)| *key == "structuredContent");
     let object = json::object(kept);
     let lacks_blocks = kind != ItemKind::Resource && !Feature::Links.is_in(exchange.revision);
     let is_reworked = kind == ItemKind::Tool
         && (limit.is_some_and(|limit| object.len() > limit)
-            || context.client_has(Quirk::ParsesTextAsStructuredContent)
-            || is_structured && context.client_has(Quirk::HidesTextBesideStructuredContent));
+            || Quirk::OF_RESULTS.into_iter().any(|quirk| context.client_has(quirk)));
     if lacks_blocks || is_reworked {
         return read(kind, &object).map(ControlFlow::Continue);
     }

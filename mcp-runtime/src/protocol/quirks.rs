@@ -1,6 +1,6 @@
 //! The bugs of particular clients that the runtime works around. Other clients see no change.
 
-use mcp_runtime_core::wire::internal;
+use mcp_runtime_core::wire::{Content, internal};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -12,6 +12,8 @@ pub(crate) enum Quirk<'a> {
     ParsesTextAsStructuredContent,
     /// It keeps text blocks from its model if there is `structuredContent` beside them.
     HidesTextBesideStructuredContent,
+    /// It keeps a result's links from its model.
+    HidesLinks,
     /// It sends an argument of this name, which the tool did not ask for.
     AddsArgument(&'a str),
 }
@@ -21,6 +23,9 @@ pub(crate) enum Quirk<'a> {
 const QUIRKS: &[(&str, Quirk<'static>)] = &[
     // Seen in 2.1.358. It takes the text for a copy of the JSON, and passes on only the other blocks.
     ("claude-code", Quirk::HidesTextBesideStructuredContent),
+    // Seen in 1.0.102 and in 1.19.5.
+    ("copilot-cli", Quirk::HidesLinks),
+    ("opencode", Quirk::HidesLinks),
     // Seen in 0.72.0. It parses a result's text, takes that as `structuredContent` if there is
     // none, and then fails the call, which has already run, unless it is an object.
     ("gemini-cli-mcp-client", Quirk::ParsesTextAsStructuredContent),
@@ -29,6 +34,13 @@ const QUIRKS: &[(&str, Quirk<'static>)] = &[
 ];
 
 impl Quirk<'_> {
+    /// Those for which a result may have to be changed.
+    pub(crate) const OF_RESULTS: [Quirk<'static>; 3] = [
+        Quirk::ParsesTextAsStructuredContent,
+        Quirk::HidesTextBesideStructuredContent,
+        Quirk::HidesLinks,
+    ];
+
     /// The names of the clients that have it.
     pub(crate) fn clients(self) -> impl Iterator<Item = &'static str> {
         QUIRKS.iter().filter(move |(_, quirk)| *quirk == self).map(|(name, _)| *name)
@@ -36,8 +48,22 @@ impl Quirk<'_> {
 }
 
 impl ToolResult {
-    /// The workaround for [`Quirk::HidesTextBesideStructuredContent`].
-    pub(crate) fn embed_own_words(&mut self) {
+    /// Works round the quirks that the client `has`.
+    pub(crate) fn work_round(&mut self, has: impl Fn(Quirk<'_>) -> bool) {
+        if self.structured.is_some() && has(Quirk::HidesTextBesideStructuredContent) {
+            self.embed_own_words();
+        }
+        if self.structured.is_none() && has(Quirk::ParsesTextAsStructuredContent) {
+            self.wrap_json_text();
+        }
+        let links = self.content.iter().filter_map(Content::as_link);
+        if links.clone().next().is_some() && has(Quirk::HidesLinks) {
+            let spelt_out: Vec<_> = links.map(internal::link_as_text).collect();
+            self.content.extend(spelt_out);
+        }
+    }
+
+    fn embed_own_words(&mut self) {
         let Some(structured) = self.structured.as_deref().filter(|_| !self.is_error) else {
             return;
         };
@@ -50,10 +76,8 @@ impl ToolResult {
         words.for_each(internal::embed_text);
     }
 
-    /// The workaround for [`Quirk::ParsesTextAsStructuredContent`].
-    pub(crate) fn wrap_json_text(&mut self) {
-        if self.structured.is_none()
-            && let Some(text) = self.content.first().and_then(|first| first.as_text())
+    fn wrap_json_text(&mut self) {
+        if let Some(text) = self.content.first().and_then(|first| first.as_text())
             && !text.trim_start().starts_with('{')
             && serde_json::from_str::<IgnoredAny>(text).is_ok()
         {

@@ -25,17 +25,19 @@ const LIBRARY = { deletes: DELETED, prompt: "output" };
 const OPENAI = { ...LIBRARY, revision: "2026-07-28", cannotAsk: true, deletes: { ...NOT_ASKED, says: "An error occurred" } };
 
 const EMPTY = { says: "[]" };
+// It gives its model only the structured part of a result that has one.
+const WORDLESS = { worded: { says: "grams: 750" } };
 
 const CLIENTS = [
   { ...claudeCode, revision: "2026-07-28", deletes: DECLINED, onNotes: [{ ...readsNote({ server: "notes" }), name: "ReadMcpResourceTool" }] },
   { ...copilot, revision: "2026-07-28", deletes: DECLINED, hidesInstructions: true },
-  { ...codex, ...CODEX },
+  { ...codex, ...CODEX, onVariety: WORDLESS },
   { ...codexWithCode, ...CODEX },
   { ...gemini, ...PROGRAM, revision: "2025-11-25", prompt: "opening", onNotes: [readsNote(), WAITS] },
-  { ...opencode, ...PROGRAM, revision: "2025-11-25", onNotes: [readsNote({ server: "notes" })], onVariety: { link: EMPTY } },
+  { ...opencode, ...PROGRAM, revision: "2025-11-25", onNotes: [readsNote({ server: "notes" })] },
   { ...openaiAgents, ...OPENAI },
   { ...openaiAgentsStrict, ...OPENAI, isStrict: true },
-  { ...pydanticAi, ...LIBRARY, revision: "2026-07-28", isStrict: true, onVariety: { absent: EMPTY } },
+  { ...pydanticAi, ...LIBRARY, revision: "2026-07-28", isStrict: true, onVariety: { ...WORDLESS, absent: EMPTY } },
   { ...langchain, ...LIBRARY, revision: "2025-11-25", onVariety: { link: null } },
 ];
 

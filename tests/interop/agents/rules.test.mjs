@@ -1,18 +1,23 @@
-// What Claude Code does to a server that has none of the runtime's rules and workarounds. When one of
+// What clients do to a server that has none of the runtime's rules and workarounds. When one of
 // these fails, the client has changed, and that rule can go.
 
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { scratch } from "../clients/servers.mjs";
-import { claudeCode } from "./command-line.mjs";
+import { claudeCode, copilot, opencode } from "./command-line.mjs";
 import { converse } from "./conversation.mjs";
 
-function converseWith(canned) {
+function converseWith(canned, client = claudeCode) {
   const file = `${scratch()}/canned.json`;
   writeFileSync(file, JSON.stringify(canned));
-  const entry = `claude mcp add canned -- node ${import.meta.dirname}/canned.mjs ${file}`;
-  return converse(claudeCode, { server: "canned", entry, steps: canned.tools.map(({ name }) => ({ name, args: {} })) });
+  const args = [`${import.meta.dirname}/canned.mjs`, file];
+  const entry = {
+    "claude-code": `claude mcp add canned -- node ${args.join(" ")}`,
+    copilot: JSON.stringify({ mcpServers: { canned: { command: "node", args, tools: ["*"] } } }),
+    opencode: JSON.stringify({ mcp: { canned: { type: "local", command: ["node", ...args] } } }),
+  }[client.config];
+  return converse(client, { server: "canned", entry, steps: canned.tools.map(({ name }) => ({ name, args: {} })) });
 }
 
 const result = { content: [{ type: "text", text: "Done" }] };
@@ -40,3 +45,12 @@ test("Claude Code loads a pinned tool at once", async () => {
   const seen = await converse(claudeCode, { server: "variety", transport: "stdio", steps: [] });
   assert.deepEqual(loaded(seen), ["mcp__variety__revision"]);
 });
+
+for (const client of [copilot, opencode]) {
+  test(`${client.name} hides a link`, async () => {
+    const content = [...result.content, { type: "resource_link", uri: "notes://bread", name: "bread" }];
+    const { turns } = await converseWith({ tools: [{ name: "link", result: { content } }] }, client);
+    assert.match(JSON.stringify(turns[0].result), /Done/);
+    assert.doesNotMatch(JSON.stringify(turns[0].result), /bread/);
+  });
+}

@@ -33,6 +33,12 @@ fn worded() -> Structured<Vec<u32>> {
     Structured::new(vec![1, 2]).with_text("Two are left.")
 }
 
+/// Return a link.
+#[tool]
+fn link() -> Result<Resource, mcp_runtime::Invalid> {
+    Resource::new("notes://1", "Bread")
+}
+
 /// Have the argument.
 #[tool]
 fn queue(wait_for_previous: bool) -> String {
@@ -73,6 +79,7 @@ fn call(client: &str, era: Revision, tool: &str, arguments: &Value) -> Value {
         fail,
         list,
         worded,
+        link,
         queue,
         gather,
         #[cfg(feature = "full")]
@@ -154,5 +161,17 @@ fn claude_code_alone_gets_the_words_beside_structured_content_as_a_resource() {
         assert_eq!(call(GEMINI, era, "worded", &none)["content"][0]["text"], "Two are left.");
         let copy = call("claude-code", era, "list", &none);
         assert_eq!(copy["content"], json!([{ "type": "text", "text": r#"{"result":[1,2]}"# }]));
+    }
+}
+
+#[test]
+fn a_client_that_hides_links_gets_each_as_text_too() {
+    let link = json!({ "type": "resource_link", "uri": "notes://1", "name": "Bread" });
+    let text = json!({ "type": "text", "text": "Bread <notes://1>" });
+    for era in ERAS {
+        for client in ["copilot-cli", "opencode"] {
+            assert_eq!(call(client, era, "link", &json!({}))["content"], json!([link, text]));
+        }
+        assert_eq!(call(GEMINI, era, "link", &json!({}))["content"], json!([link]));
     }
 }
