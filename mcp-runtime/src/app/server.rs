@@ -196,7 +196,7 @@ impl Server {
         stdio::serve_lines(
             Arc::clone(&self.transport),
             Box::new(input),
-            Box::new(output),
+            Box::new(Box::new(output) as Box<dyn Write + Send>),
             Box::pin(pending()),
         )
     }

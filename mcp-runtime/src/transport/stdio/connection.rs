@@ -1,7 +1,7 @@
 //! One connection: when its jobs start, when its reader pauses, and how it ends.
 
 use std::{
-    io::{Read, Write},
+    io::Read,
     sync::{Arc, Condvar, OnceLock, PoisonError},
     thread::{self, Thread},
     time::{Duration, Instant},
@@ -16,7 +16,7 @@ use tokio::{
 use super::{
     jobs::{Admitted, Jobs},
     lines::LineReader,
-    output::LineWriter,
+    output::{LineWriter, Outlet},
 };
 use crate::{
     base::{Error, Holder, Lock, Ticker},
@@ -56,7 +56,7 @@ impl StdioConnection {
         server: &Arc<TransportContext>,
         runtime: Handle,
         input: Box<dyn Read + Send>,
-        output: Box<dyn Write + Send>,
+        output: Box<dyn Outlet>,
     ) -> Arc<Self> {
         let session = Arc::new(Session::of_connection());
         Arc::new(Self {
@@ -182,7 +182,11 @@ impl StdioConnection {
             if let Some(response) = response {
                 this.respond(response);
             }
-            this.flush_soon();
+            // To wake the writer costs more than a write, unless it has several replies to write.
+            let is_alone = this.jobs.lock().counted <= 1;
+            if !(is_alone && this.output.try_flush(|| this.made_room(&mut this.jobs.lock()))) {
+                this.flush_soon();
+            }
             drop((job, messages));
             this.leave(ticket);
         });

@@ -17,6 +17,8 @@ mod platform {
         stdio::{dup2_stdin, dup2_stdout},
     };
 
+    use super::super::Outlet;
+
     /// The duplicate is closed in any child.
     pub(crate) fn take_stdin() -> Result<File> {
         let private = stdin().as_fd().try_clone_to_owned()?;
@@ -31,16 +33,25 @@ mod platform {
         Ok(private.into())
     }
 
+    impl Outlet for File {
+        fn has_room(&self) -> bool {
+            events(self, PollFlags::OUT) == PollFlags::OUT
+        }
+    }
+
+    fn events(file: &File, wanted: PollFlags) -> PollFlags {
+        let mut watched = [PollFd::new(file, wanted)];
+        poll(&mut watched, Some(&Timespec::default()))
+            .map_or(PollFlags::empty(), |_| watched[0].revents())
+    }
+
     /// Completes when nobody reads `output` any more, even if nothing is being written.
     pub(crate) fn closed(output: &File) -> Result<impl Future<Output = ()> + use<>> {
         let output = output.try_clone()?;
         Ok(async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                let mut watched = [PollFd::new(&output, PollFlags::empty())];
-                if poll(&mut watched, Some(&Timespec::default())).is_ok()
-                    && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
-                {
+                if events(&output, PollFlags::empty()).intersects(PollFlags::ERR | PollFlags::HUP) {
                     return;
                 }
             }
@@ -60,6 +71,8 @@ mod platform {
     pub(crate) fn take_stdout() -> Result<Stdout> {
         Ok(stdout())
     }
+
+    impl super::super::Outlet for Stdout {}
 
     /// Here a closed stdout shows at the next write.
     pub(crate) fn closed(_: &Stdout) -> Result<std::future::Pending<()>> {

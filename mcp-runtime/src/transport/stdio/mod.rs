@@ -13,12 +13,13 @@ mod reader;
 mod turn;
 
 use std::{
-    io::{IsTerminal, Read, Write},
+    io::{IsTerminal, Read},
     sync::Arc,
     time::Duration,
 };
 
 use connection::StdioConnection;
+use output::Outlet;
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -50,7 +51,7 @@ pub(crate) async fn serve_descriptors(server: Arc<TransportContext>) -> Result<(
 pub(crate) fn serve_lines(
     server: Arc<TransportContext>,
     input: Box<dyn Read + Send>,
-    output: Box<dyn Write + Send>,
+    output: Box<dyn Outlet>,
     output_closed: BoxFuture<'static, ()>,
 ) -> BoxFuture<'static, Result<()>> {
     Box::pin(serve(server, input, output, output_closed))
@@ -59,7 +60,7 @@ pub(crate) fn serve_lines(
 async fn serve(
     server: Arc<TransportContext>,
     input: Box<dyn Read + Send>,
-    output: Box<dyn Write + Send>,
+    output: Box<dyn Outlet>,
     output_closed: BoxFuture<'static, ()>,
 ) -> Result<()> {
     server.prepare().await?;

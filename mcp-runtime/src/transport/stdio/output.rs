@@ -24,6 +24,19 @@ const FULL: usize = 2 << 20;
 /// The most that one call writes, so that a slow reader's progress shows.
 const LARGEST_WRITE: usize = 64 * 1024;
 
+/// `PIPE_BUF`: a pipe that has room at all takes this much without blocking.
+const SHORT_WRITE: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
+
+/// Where the lines go.
+pub(crate) trait Outlet: Write + Send {
+    /// Whether a short write is sure not to block.
+    fn has_room(&self) -> bool {
+        false
+    }
+}
+
+impl Outlet for Box<dyn Write + Send> {}
+
 pub(super) struct LineWriter {
     pending: Lock<PendingLines>,
     /// The bytes that are pending or being written.
@@ -56,12 +69,12 @@ impl PendingLines {
 }
 
 struct Sink {
-    stream: Box<dyn Write + Send>,
+    stream: Box<dyn Outlet>,
     lines: Vec<u8>,
 }
 
 impl LineWriter {
-    pub(super) fn new(stream: Box<dyn Write + Send>, trace: Arc<Trace>, permit: Permit) -> Self {
+    pub(super) fn new(stream: Box<dyn Outlet>, trace: Arc<Trace>, permit: Permit) -> Self {
         let sink = Some(Sink { stream, lines: Vec::new() });
         Self {
             pending: Lock::new(PendingLines {
@@ -122,9 +135,19 @@ impl LineWriter {
     /// Writes what is pending, unless another thread is doing so. It may block. `written` is called
     /// after each write.
     pub(super) fn flush(&self, written: impl Fn()) {
+        self.flush_while(|_| true, written);
+    }
+
+    /// Like [`Self::flush`], as far as that cannot block. Gives whether all is written.
+    pub(super) fn try_flush(&self, written: impl Fn()) -> bool {
+        self.flush_while(|sink| self.unsent() <= SHORT_WRITE && sink.stream.has_room(), written);
+        self.unsent() == 0
+    }
+
+    fn flush_while(&self, may_write: impl Fn(&Sink) -> bool, written: impl Fn()) {
         let mut pending = self.pending.lock();
         let Some(mut sink) = pending.sink.take() else { return };
-        while !pending.lines.is_empty() {
+        while !pending.lines.is_empty() && may_write(&sink) {
             match pending.full.pop_front() {
                 Some(full) => sink.lines = full,
                 None => std::mem::swap(&mut pending.lines, &mut sink.lines),
