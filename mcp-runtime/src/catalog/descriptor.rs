@@ -257,7 +257,7 @@ impl KindDescriptor {
 
     pub(super) fn prompt(input: &InputSchema) -> Self {
         let argument = |(name, schema): &(String, ShownSchema)| PromptArgument {
-            description: schema["description"].as_str().map(String::from),
+            description: schema["description"].as_str().map(|rest| schema.words.clone() + rest),
             name: name.clone(),
             required: input.required.contains(name),
             title: schema["title"].as_str().map(String::from),

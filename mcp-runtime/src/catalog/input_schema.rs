@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     base::{Error, Result},
     schema::{
-        Nulls, SchemaStyle, ShownSchema, Written, WrittenFields, add_description, admit_null,
-        advertised_input, choice_line, enforced_input, in_declared_order, notes,
+        Described, Nulls, SchemaStyle, ShownSchema, Written, WrittenFields, add_description,
+        admit_null, advertised_input, choice_line, enforced_input, in_declared_order, notes,
     },
 };
 
@@ -26,17 +26,9 @@ pub(super) struct InputSchema {
 
 impl Serialize for InputSchema {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let properties: Vec<_> = self
-            .properties
-            .iter()
-            .map(|(name, it)| (name, it.listed(self.style, self.nulls(Some(name)))))
-            .collect();
         let mut map = to.serialize_map(None)?;
         map.serialize_entry("type", "object")?;
-        map.serialize_entry(
-            "properties",
-            &WrittenFields(properties.iter().map(|(name, it)| (*name, &**it)).collect()),
-        )?;
+        map.serialize_entry("properties", &ListedProperties(self))?;
         if !self.required.is_empty() {
             map.serialize_entry("required", &self.required)?;
         }
@@ -46,6 +38,19 @@ impl Serialize for InputSchema {
         }
         if !self.definitions.is_empty() {
             map.serialize_entry("$defs", &WrittenFields(self.definitions.iter().collect()))?;
+        }
+        map.end()
+    }
+}
+
+struct ListedProperties<'a>(&'a InputSchema);
+
+impl Serialize for ListedProperties<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut map = to.serialize_map(None)?;
+        for (name, schema) in &self.0.properties {
+            let listed = schema.listed(self.0.style, self.0.nulls(Some(name)));
+            map.serialize_entry(name, &Described(&listed, &schema.words))?;
         }
         map.end()
     }
@@ -69,7 +74,7 @@ impl InputSchema {
     /// The whole schema, with every rule as a keyword.
     pub(super) fn enforced(&self) -> Value {
         let properties = self.properties.iter().map(|(name, schema)| {
-            (name.clone(), enforced_input(schema, self.style, self.nulls(Some(name))))
+            (name.clone(), enforced_input(&schema.whole(), self.style, self.nulls(Some(name))))
         });
         let mut whole = json!({ "type": "object", "properties": properties.collect::<Object>() });
         if !self.required.is_empty() {

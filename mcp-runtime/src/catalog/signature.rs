@@ -128,17 +128,9 @@ impl Signature {
             #[cfg(feature = "openapi")]
             SchemaSource::Json(text) => schemas.described(text, of_type.is_optional)?,
         };
-        let keywords = constraints(declared.keywords, &schema.shape)?;
-        let mut shown = schema.shown.clone();
-        let mut show = |keyword: &str, value: Value| shown.edit()[keyword] = value;
-        let shape = if keywords.is_empty() {
-            Arc::clone(&schema.shape)
-        } else {
-            for (keyword, value) in &keywords {
-                show(keyword, value.clone());
-            }
-            Arc::new(schemas.constrain(&schema, keywords)?)
-        };
+        let mut keywords = constraints(declared.keywords, &schema.shape)?;
+        let shape = schemas.constrain(&schema, &keywords)?;
+        let mut show = |keyword: &str, value: Value| keywords.insert(keyword.to_owned(), value);
         let mut computed = None;
         let default = match &declared.default {
             Some(ArgumentDefault::Literal(json)) => {
@@ -159,7 +151,8 @@ impl Signature {
                 show("default", json::parse(default)?);
             }
         }
-        if let Some(mut description) = declared.description {
+        if declared.description.is_some() {
+            let mut description = String::new();
             let replaced = schema.shown.get("description").and_then(Value::as_str);
             keep_choices(&mut description, replaced.unwrap_or_default());
             show("description", description.into());
@@ -170,7 +163,8 @@ impl Signature {
         if let Some(header) = declared.header {
             show(HEADER_KEYWORD, header.into());
         }
-
+        let mut shown = schema.shown_with(keywords);
+        shown.words = declared.description.unwrap_or_default();
         if !declared.aliases.is_empty() {
             notes::add_aliases(shown.edit(), declared.aliases);
         }

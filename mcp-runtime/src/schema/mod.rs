@@ -25,9 +25,9 @@ pub(crate) use shape::{Shape, Types};
 pub use write::SchemaStyle;
 
 pub(crate) use write::{
-    Describe, HEADER_KEYWORD, Nulls, OutputSchema, Schemas, ShownSchema, Written, WrittenFields,
-    add_description, admit_null, advertised_input, authors_description, choice_line, describe,
-    enforced_input, form, header_type, in_declared_order, keep_choices,
+    Describe, Described, HEADER_KEYWORD, Nulls, OutputSchema, Schemas, ShownSchema, Written,
+    WrittenFields, add_description, admit_null, advertised_input, authors_description, choice_line,
+    describe, enforced_input, form, header_type, in_declared_order, keep_choices,
 };
 
 /// The name and the schema that the value of a `$ref` points to.

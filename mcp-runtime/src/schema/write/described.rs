@@ -56,7 +56,7 @@ impl Schemas {
         if key.1 {
             admit_null(&mut shown);
         }
-        let schema = Arc::new(TypeSchema { original, shown: ShownSchema::new(shown), shape });
+        let schema = TypeSchema::new(original, ShownSchema::new(shown), shape);
         self.described.insert(key, Arc::clone(&schema));
         Ok(schema)
     }

@@ -8,7 +8,11 @@ pub(crate) mod form;
 mod portable;
 mod written;
 
-use std::{any::TypeId, collections::HashMap, sync::Arc};
+use std::{
+    any::TypeId,
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 pub(crate) use advertise::authors_description;
 use advertise::everywhere;
@@ -22,13 +26,16 @@ pub(crate) use portable::{add_description, admit_null, choice_line, keep_choices
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::Value;
 pub(crate) use written::ShownSchema;
-pub(crate) use written::{Written, WrittenFields, in_declared_order};
+pub(crate) use written::{Described, Written, WrittenFields, in_declared_order};
 
 use super::{
     Shape, definition,
     notes::{Notes, NullMeaning, hide_computed_defaults, with_notes},
 };
-use crate::base::Result;
+use crate::{
+    base::{Lock, Result},
+    protocol::json,
+};
 
 /// How the schemas of tools are written for clients.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,6 +76,35 @@ pub(crate) struct TypeSchema {
     /// An object.
     pub(crate) shown: ShownSchema,
     pub(crate) shape: Arc<Shape>,
+    /// What parameters have made of the two, by the JSON of the keywords that they add.
+    constrained: Lock<HashMap<String, Arc<Shape>>>,
+    extended: Lock<HashMap<String, ShownSchema>>,
+}
+
+impl TypeSchema {
+    fn new(original: Value, shown: ShownSchema, shape: Arc<Shape>) -> Arc<Self> {
+        Arc::new(Self {
+            original,
+            shown,
+            shape,
+            constrained: Lock::default(),
+            extended: Lock::default(),
+        })
+    }
+
+    /// The shown schema with these keywords, in place of any that it has.
+    pub(crate) fn shown_with(&self, keywords: Object) -> ShownSchema {
+        if keywords.is_empty() {
+            return self.shown.clone();
+        }
+        let mut extended = self.extended.lock();
+        let shown = extended.entry(json::text(&keywords)).or_insert_with(|| {
+            let mut shown = self.shown.clone();
+            keywords.into_iter().for_each(|(keyword, value)| shown.edit()[keyword] = value);
+            shown
+        });
+        shown.clone()
+    }
 }
 
 /// Makes schemas while items are built. Each argument type is worked out once.
@@ -121,7 +157,7 @@ impl Schemas {
             SchemaStyle::Portable => self.portable(&original),
         };
         let shown = ShownSchema::new(everywhere(shown.into(), hide_computed_defaults));
-        let schema = Arc::new(TypeSchema { original, shown, shape });
+        let schema = TypeSchema::new(original, shown, shape);
         self.known.insert(id, Arc::clone(&schema));
         Ok(schema)
     }
@@ -131,9 +167,18 @@ impl Schemas {
     }
 
     /// The shape of `schema` under further keywords.
-    pub(crate) fn constrain(&self, schema: &TypeSchema, more: Object) -> Result<Shape> {
-        let parts = [&Value::Object(more), &schema.original];
-        Ok(Shape::compile_all(&parts, self.input.definitions())?.of_type(schema.shape.describe))
+    pub(crate) fn constrain(&self, schema: &TypeSchema, more: &Object) -> Result<Arc<Shape>> {
+        if more.is_empty() {
+            return Ok(Arc::clone(&schema.shape));
+        }
+        match schema.constrained.lock().entry(json::text(more)) {
+            Entry::Occupied(known) => Ok(Arc::clone(known.get())),
+            Entry::Vacant(place) => {
+                let parts = [&more.clone().into(), &schema.original];
+                let shape = Shape::compile_all(&parts, self.input.definitions())?;
+                Ok(Arc::clone(place.insert(Arc::new(shape.of_type(schema.shape.describe)))))
+            }
+        }
     }
 
     /// `schema` with nothing behind a reference, so that its properties can be moved.

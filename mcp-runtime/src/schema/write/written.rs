@@ -18,6 +18,15 @@ pub(crate) struct Written<'a>(pub(crate) &'a Value);
 
 impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Described(self.0, "").serialize(to)
+    }
+}
+
+/// A schema that is [`Written`], with words before its description.
+pub(crate) struct Described<'a>(pub(crate) &'a Value, pub(crate) &'a str);
+
+impl Serialize for Described<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let schema = match self.0 {
             Value::Array(items) => return to.collect_seq(items.iter().map(Written)),
             schema if is_true(schema) => return to.serialize_bool(true),
@@ -32,6 +41,9 @@ impl Serialize for Written<'_> {
                     let fields =
                         in_declared_order(fields, |name| required.iter().position(|it| it == name));
                     map.serialize_entry(keyword, &WrittenFields(fields))?;
+                }
+                Value::String(rest) if keyword == "description" => {
+                    map.serialize_entry(keyword, &format_args!("{}{rest}", self.1))?;
                 }
                 _ => map.serialize_entry(keyword, &Written(value))?,
             }
@@ -65,9 +77,13 @@ pub(crate) fn in_declared_order(
     fields
 }
 
-/// An argument's schema, which every parameter of a type shares until one adds to it.
+/// An argument's schema. Parameters share it that differ only in their doc comments.
 #[derive(Clone)]
-pub(crate) struct ShownSchema(Arc<Forms>);
+pub(crate) struct ShownSchema {
+    forms: Arc<Forms>,
+    /// The parameter's own words. The schema's description is what follows them.
+    pub(crate) words: String,
+}
 
 #[derive(Clone)]
 struct Forms {
@@ -78,12 +94,21 @@ struct Forms {
 
 impl ShownSchema {
     pub(crate) fn new(schema: Value) -> Self {
-        Self(Arc::new(Forms { schema, listed: Default::default() }))
+        Self { forms: Arc::new(Forms { schema, listed: Default::default() }), words: String::new() }
+    }
+
+    /// The schema with the parameter's own words.
+    pub(crate) fn whole(&self) -> Value {
+        let mut schema = self.forms.schema.clone();
+        if let Some(Value::String(description)) = schema.get_mut("description") {
+            description.insert_str(0, &self.words);
+        }
+        schema
     }
 
     /// The schema of this parameter alone.
     pub(crate) fn edit(&mut self) -> &mut Value {
-        let forms = Arc::make_mut(&mut self.0);
+        let forms = Arc::make_mut(&mut self.forms);
         forms.listed = Default::default();
         &mut forms.schema
     }
@@ -91,10 +116,10 @@ impl ShownSchema {
     /// The schema as it is listed. That is kept only if it is shared, since an item is listed once.
     /// A server has one `style`.
     pub(crate) fn listed(&self, style: SchemaStyle, nulls: Nulls) -> Cow<'_, Value> {
-        let fit = || advertised_input(&self.0.schema, style, nulls);
-        match Arc::strong_count(&self.0) {
+        let fit = || advertised_input(&self.forms.schema, style, nulls);
+        match Arc::strong_count(&self.forms) {
             1 => Cow::Owned(fit()),
-            _ => Cow::Borrowed(self.0.listed[nulls as usize].get_or_init(|| Box::new(fit()))),
+            _ => Cow::Borrowed(self.forms.listed[nulls as usize].get_or_init(|| Box::new(fit()))),
         }
     }
 }
@@ -103,7 +128,7 @@ impl Deref for ShownSchema {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.0.schema
+        &self.forms.schema
     }
 }
 
