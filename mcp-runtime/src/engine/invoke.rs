@@ -15,7 +15,7 @@ use super::{BoxedMiddleware, Call, CallHook, Next, Observer, Outcome, Runner};
 use crate::{
     base::{Cause, Error, Masking, Result, pool},
     catalog::{Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
-    protocol::{Caching, ItemKind, Method, Payload, Quirk, ToolResult},
+    protocol::{Caching, ItemKind, Method, Payload, ToolResult},
     request::{Exchange, RequestContext, Requirement},
     schema::Policy,
 };
@@ -129,16 +129,25 @@ pub(super) async fn handle(call: &Call) -> Result<Outcome> {
 }
 
 async fn run(call: &Call) -> Result<Output> {
+    /// Arguments of this size are nearly always read sooner than another thread could be woken.
+    const LONGEST_READ_IN_PLACE: usize = 64 * 1024;
+
     let (pipeline, item, exchange) = (&*call.pipeline, &*call.item.0, call.context.exchange());
-    let is_quick = call.is_quick_to_read();
-    let mut work = if is_quick { prepare(call)? } else { Box::pin(prepare_aside(call)).await? };
+    // Slow work may be done on this thread if this is still the first poll, and if nothing needs to
+    // be sent or noticed meanwhile.
+    let mut may_block =
+        exchange.may_block() && !item.holds_context() && pipeline.middleware.is_empty();
+    let mut work = if call.is_quick_to_read() {
+        prepare(call)?
+    } else if may_block && exchange.request.text().len() <= LONGEST_READ_IN_PLACE {
+        super::runner::unblock(|| prepare(call))?
+    } else {
+        may_block = false;
+        Box::pin(prepare_aside(call)).await?
+    };
     if let Err(error) = pipeline.hooks().iter().try_for_each(|hook| hook.check(call)) {
         return Err(Box::pin(exchange.refuse(error)).await);
     }
-    // A plain `fn` may run on this thread if this is still the first poll, and if nothing needs to
-    // be sent or noticed meanwhile.
-    let mut may_block =
-        is_quick && exchange.may_block() && !item.holds_context() && pipeline.middleware.is_empty();
     let mut has_waited = false;
     for hook in pipeline.hooks() {
         if let Some(step) = hook.before(call) {
@@ -258,14 +267,7 @@ fn payload(
             if let Some(limit) = limit {
                 result = result.within(limit);
             }
-            if context.client_has(Quirk::ParsesTextAsStructuredContent) {
-                result.wrap_json_text();
-            }
-            if result.structured.is_some()
-                && context.client_has(Quirk::HidesTextBesideStructuredContent)
-            {
-                result.embed_own_words();
-            }
+            result.work_round(|quirk| context.client_has(quirk));
             Ok(Payload::Tool(result))
         }
         (Outcome::Resource(contents), ItemDetails::Resource(resource)) => {

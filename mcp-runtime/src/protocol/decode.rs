@@ -50,7 +50,7 @@ pub(crate) struct ClientAnswer {
 
 /// Decodes one message that may nest `nesting` deep.
 pub(crate) fn message(bytes: Vec<u8>, nesting: usize) -> Incoming {
-    let mut text = match String::from_utf8(bytes) {
+    let mut text = match super::strings::into_text(bytes) {
         Ok(text) => text,
         Err(error) => {
             let at = error.utf8_error().valid_up_to();

@@ -197,10 +197,13 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(crate) fn word(&mut self) -> &'a str {
         let start = self.at;
-        let rest = self.rest();
-        let is_end = |byte: &u8| matches!(byte, b',' | b']' | b'}' | ..=b' ');
-        self.at += rest.iter().position(is_end).unwrap_or(rest.len()).max(1);
-        self.between(start, self.at)
+        loop {
+            self.at += 1;
+            self.at += strings::digits(self.rest());
+            if matches!(self.byte(), b',' | b']' | b'}' | ..=b' ') {
+                return self.between(start, self.at);
+            }
+        }
     }
 
     /// Passes the string that `peek` has found.
@@ -273,7 +276,9 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn key_if(&mut self, is_in_object: bool) -> Result<()> {
         if is_in_object {
-            self.key()?;
+            self.expect(b'"')?;
+            self.rest_of_string()?;
+            self.expect(b':')?;
         }
         Ok(())
     }
@@ -316,7 +321,7 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn digits(&mut self) -> Result<()> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = strings::digits(self.rest());
         self.at += count;
         if count > 0 { Ok(()) } else { Err(Malformed) }
     }
@@ -336,7 +341,8 @@ impl<'a> Scanner<'a> {
     fn rest_of_long_string(&mut self) -> Result<bool> {
         let bytes = self.rest();
         let mut escapes_end = 0;
-        for at in Specials::of(bytes) {
+        let mut specials = Specials::of(bytes);
+        while let Some(at) = specials.next() {
             escapes_end = match &bytes[at..] {
                 _ if at < escapes_end => continue,
                 [b'"', ..] => {
@@ -344,8 +350,11 @@ impl<'a> Scanner<'a> {
                     return Ok(escapes_end > 0);
                 }
                 [b'\\', letter, ..] if strings::escaped(*letter).is_some() => at + 2,
-                [b'\\', b'u', rest @ ..] if strings::code_unit(rest).is_some() => at + 6,
-                _ => break,
+                rest => {
+                    let units @ 1.. = strings::code_units(rest).count() else { break };
+                    specials.skip_to(at + 6 * units);
+                    at + 6 * units
+                }
             };
         }
         Err(Malformed)

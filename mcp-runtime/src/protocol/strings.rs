@@ -1,9 +1,34 @@
-//! The inside of JSON strings, many bytes at a time.
+//! The inside of JSON strings and numbers, many bytes at a time.
 //!
 //! Prose and source code have an escape every few words. A search that starts again after each one
 //! spends its time starting, so [`Specials`] marks a whole block at once.
 
+use std::string::FromUtf8Error;
+
 const ONES: u64 = u64::MAX / 255;
+
+/// `String::from_utf8`, which takes ten times as long as this for text in another script.
+pub(super) fn into_text(bytes: Vec<u8>) -> Result<String, FromUtf8Error> {
+    let is_ascii = bytes.is_ascii();
+    let checked = (!is_ascii).then(|| simdutf8::basic::from_utf8(&bytes).ok()).flatten();
+    checked.map(String::from).map_or_else(|| String::from_utf8(bytes), Ok)
+}
+
+/// How many digits `bytes` begin with.
+#[inline]
+pub(super) fn digits(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    while let Some((word, later)) = rest.split_first_chunk() {
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        // The sum sets the top bit of a byte that is over 9.
+        let others = (values.wrapping_add(ONES * 0x76) | values) & (ONES << 7);
+        if others != 0 {
+            return bytes.len() - rest.len() + others.trailing_zeros() as usize / 8;
+        }
+        rest = later;
+    }
+    bytes.len() - rest.len() + rest.iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
 
 /// How many bytes at the start surely are no quote, backslash or control character. It looks no
 /// further than most strings are long.
@@ -27,7 +52,7 @@ pub(super) fn plain_start(bytes: &[u8]) -> usize {
 
 /// The positions of the quotes, backslashes and control characters in some bytes.
 pub(super) struct Specials<'a> {
-    unmarked: &'a [u8],
+    bytes: &'a [u8],
     /// Where the current block ends.
     end: usize,
     /// A bit for each position in it that has yet to be given.
@@ -36,7 +61,17 @@ pub(super) struct Specials<'a> {
 
 impl<'a> Specials<'a> {
     pub(super) fn of(bytes: &'a [u8]) -> Self {
-        Self { unmarked: bytes, end: 0, marks: 0 }
+        Self { bytes, end: 0, marks: 0 }
+    }
+
+    /// Goes on at `at`, without a look at what lies before.
+    #[inline]
+    pub(super) fn skip_to(&mut self, at: usize) {
+        if at < self.end {
+            self.marks &= u64::MAX << (at + 64 - self.end);
+        } else {
+            (self.end, self.marks) = (at, 0);
+        }
     }
 }
 
@@ -46,21 +81,20 @@ impl Iterator for Specials<'_> {
     #[inline]
     fn next(&mut self) -> Option<usize> {
         while self.marks == 0 {
-            (self.marks, self.unmarked) = match self.unmarked.split_first_chunk() {
-                Some((block, rest)) => (mark(block), rest),
-                None if self.unmarked.is_empty() => return None,
-                None => {
-                    let mut block = [b' '; 64];
-                    block[..self.unmarked.len()].copy_from_slice(self.unmarked);
-                    (mark(&block), &[][..])
-                }
-            };
+            let unmarked = self.bytes.get(self.end..)?;
+            self.marks = unmarked.first_chunk().map_or_else(|| mark_end(unmarked), mark);
             self.end += 64;
         }
         let at = self.end - 64 + self.marks.trailing_zeros() as usize;
         self.marks &= self.marks - 1;
         Some(at)
     }
+}
+
+fn mark_end(bytes: &[u8]) -> u64 {
+    let mut block = [b' '; 64];
+    block[..bytes.len()].copy_from_slice(bytes);
+    mark(&block)
 }
 
 #[inline(never)]
@@ -93,11 +127,30 @@ pub(super) fn escaped(letter: u8) -> Option<u8> {
     Some(MEANINGS[usize::from(letter)]).filter(|meaning| *meaning != 0)
 }
 
-/// The four hexadecimal digits at the start of `bytes`.
+/// The value of a `\u` escape.
 #[inline]
-pub(super) fn code_unit(bytes: &[u8]) -> Option<u32> {
-    let add = |unit: u32, digit: &u8| Some(unit << 4 | char::from(*digit).to_digit(16)?);
-    bytes.first_chunk::<4>()?.iter().try_fold(0, add)
+fn code_unit(escape: [u8; 6]) -> Option<u16> {
+    /// Any other byte is -1, whose bits outlast the shifts.
+    const DIGITS: [i8; 256] = {
+        let mut table = [-1; 256];
+        let mut value: u8 = 0;
+        while value < 16 {
+            let digit = b"0123456789abcdef"[value as usize];
+            table[digit as usize] = value.cast_signed();
+            table[digit.to_ascii_uppercase() as usize] = value.cast_signed();
+            value += 1;
+        }
+        table
+    };
+    let [b'\\', b'u', digits @ ..] = escape else { return None };
+    let add = |unit: i32, digit: u8| unit << 4 | i32::from(DIGITS[usize::from(digit)]);
+    digits.into_iter().fold(0, add).try_into().ok()
+}
+
+/// The values of the `\u` escapes that `bytes` begin with. Python writes a whole sentence so.
+#[inline]
+pub(super) fn code_units(bytes: &[u8]) -> impl Iterator<Item = u16> {
+    bytes.as_chunks().0.iter().map_while(|escape| code_unit(*escape))
 }
 
 /// The text that the inside of a string stands for. `None` if it is malformed, or has half of a
@@ -106,7 +159,8 @@ pub(super) fn unescape(written: &str) -> Option<String> {
     let bytes = written.as_bytes();
     let mut text = Vec::with_capacity(bytes.len());
     let mut copied = 0;
-    for at in Specials::of(bytes) {
+    let mut specials = Specials::of(bytes);
+    while let Some(at) = specials.next() {
         if at < copied {
             continue;
         }
@@ -116,13 +170,28 @@ pub(super) fn unescape(written: &str) -> Option<String> {
             text.push(meaning);
             copied = at + 2;
         } else {
-            let character = character(&bytes[at..])?;
-            text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-            copied = at + 6 * character.len_utf16();
+            copied = at + unescape_units(&bytes[at..], &mut text)?;
+            specials.skip_to(copied);
         }
     }
     text.extend_from_slice(&bytes[copied..]);
-    String::from_utf8(text).ok()
+    into_text(text).ok()
+}
+
+/// Appends what a run of `\u` escapes stands for, and gives the run's length.
+fn unescape_units(bytes: &[u8], text: &mut Vec<u8>) -> Option<usize> {
+    let mut units = code_units(bytes);
+    let mut length = 0;
+    while let Some(unit) = units.next() {
+        let character = char::from_u32(unit.into())
+            .or_else(|| char::decode_utf16([unit, units.next()?]).next()?.ok())?;
+        let mut encoded = [0; 4];
+        let end = text.len() + character.encode_utf8(&mut encoded).len();
+        text.extend_from_slice(&encoded);
+        text.truncate(end);
+        length += 6 * character.len_utf16();
+    }
+    (length > 0).then_some(length)
 }
 
 /// Appends JSON as a string. It has a quote every few bytes, which slows down a general escaper.
@@ -196,12 +265,6 @@ fn copy(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
         }
         None => out.extend_from_slice(&bytes[..length]),
     }
-}
-
-/// The character of the `\u` escape, or the pair of them, at the start of `bytes`.
-fn character(bytes: &[u8]) -> Option<char> {
-    let unit = |at: usize| u16::try_from(code_unit(bytes.get(at..)?.strip_prefix(b"\\u")?)?).ok();
-    char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?.ok()
 }
 
 #[cfg(test)]

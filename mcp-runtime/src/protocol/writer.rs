@@ -72,7 +72,7 @@ struct JsonWriter {
 impl JsonWriter {
     fn finish(self, what: &str, written: Result) -> base::Result<String> {
         let Err(WriteError(failure)) = written else {
-            return String::from_utf8(self.out).map_err(Error::internal);
+            return super::strings::into_text(self.out).map_err(Error::internal);
         };
         let WriteErrorParts { path, reason } = *failure;
         Err(Error::internal(match path.strip_prefix('.').unwrap_or(&path) {

@@ -1,6 +1,10 @@
 //! Why a value is refused, and where in it the fault lies.
 
-use std::{borrow::Cow, cell::RefCell, fmt};
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+    fmt,
+};
 
 use mcp_runtime_core::{
     invalid::{quoted_list, suggestion},
@@ -8,13 +12,13 @@ use mcp_runtime_core::{
 };
 use serde::de::{self, Expected, Unexpected};
 
-use crate::base::excerpt;
+use crate::base::{OnDrop, excerpt};
 
 /// Where a value differs from its schema or its type, and how.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(crate) struct Mismatch(Box<MismatchDetails>);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 struct MismatchDetails {
     /// Like `.tags[2]`. Empty for the value itself.
     path: String,
@@ -141,7 +145,16 @@ impl Mismatch {
 
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if WORDS.get() == Words::LeftOut {
+            WORDS.set(Words::Missed);
+        }
         f.write_str(self.problem())
+    }
+}
+
+impl fmt::Debug for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.path())
     }
 }
 
@@ -150,6 +163,25 @@ impl std::error::Error for Mismatch {}
 thread_local! {
     /// What types have objected to, while an [`ErrorWatch`] lives.
     static WATCHED: RefCell<Option<Objections>> = const { RefCell::new(None) };
+    static WORDS: Cell<Words> = const { Cell::new(Words::Written) };
+}
+
+/// Whether the errors of a type's `Deserialize` are put into words.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Words {
+    Written,
+    LeftOut,
+    /// They are left out, and the type has wanted to read some.
+    Missed,
+}
+
+/// What `read` gives if its errors have no words, unless it has looked at them. Serde makes an error for
+/// each variant of an untagged enum that it tries in vain, and throws it away.
+pub(super) fn without_words<T>(read: impl FnOnce() -> T) -> Option<T> {
+    let before = WORDS.replace(Words::LeftOut);
+    let _restored = OnDrop::new(|| WORDS.set(before));
+    let outcome = read();
+    (WORDS.get() == Words::LeftOut).then_some(outcome)
 }
 
 /// An error that a type's `Deserialize` has made.
@@ -230,6 +262,9 @@ impl de::Error for Mismatch {
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        if WORDS.get() != Words::Written {
+            return Self::by(Objector::Type, "");
+        }
         Self::by(Objector::Type, format!("invalid type: {}, expected {expected}", brief(found)))
     }
 

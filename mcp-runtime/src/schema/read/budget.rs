@@ -115,6 +115,7 @@ impl Handling {
 
 impl<'a> ValueReader<'a> {
     /// Pays for a token that serde buffers, and gives the load on what is inside it.
+    #[inline]
     pub(super) fn buffer(
         &mut self,
         node: &Node,

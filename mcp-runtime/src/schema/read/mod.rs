@@ -31,6 +31,7 @@ use token::Blank;
 
 use super::{
     Mismatch, Shape, Types,
+    mismatch::without_words,
     notes::NullMeaning,
     shape::{Branch, Node, NodeId},
 };
@@ -122,6 +123,14 @@ impl Reading {
         let read: fn(&mut ValueReader<'_>) -> Result<T> = |reader| reader.deserialize();
         if shape.may_drop_fields {
             return self.read_watched(shape, json, read);
+        }
+        if shape.has_trials {
+            let before = self.budget;
+            match without_words(|| self.run(shape, json, read)) {
+                Some(Ok(value)) => return Ok(value),
+                Some(Err(mismatch)) if mismatch.is_over_limit() => return Err(mismatch),
+                Some(Err(_)) | None => self.budget = before,
+            }
         }
         self.run(shape, json, read)
     }

@@ -30,11 +30,17 @@ impl<'a> Numeral<'a> {
     /// A number in JSON's syntax.
     #[inline]
     pub(super) fn new(text: &'a str) -> Self {
-        let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let amount = if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-            Amount::integer(text.starts_with('-'), digits.parse().ok())
-        } else {
-            Amount::Float(text.parse().unwrap_or(f64::NAN))
+        let (is_negative, digits) = match text.as_bytes() {
+            [sign @ (b'-' | b'+'), digits @ ..] => (*sign == b'-', digits),
+            digits => (false, digits),
+        };
+        let append = |sum: Option<u64>, digit: &u8| {
+            let appended = || sum?.checked_mul(10)?.checked_add((digit - b'0').into());
+            digit.is_ascii_digit().then(appended)
+        };
+        let amount = match digits.iter().try_fold(Some(0), append) {
+            Some(magnitude) => Amount::integer(is_negative, magnitude),
+            None => Amount::Float(text.parse().unwrap_or(f64::NAN)),
         };
         Self { text, amount }
     }

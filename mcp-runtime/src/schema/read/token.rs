@@ -42,7 +42,14 @@ impl<'a> ValueReader<'a> {
             b'"' => {
                 let quoted = self.scanner.string();
                 self.pay_in_trial(quoted.written.len())?;
-                self.open_string(id, quoted, start)
+                match &node.shortcuts.texts {
+                    Some((at, lengths))
+                        if !quoted.has_escapes && lengths.contains(&quoted.written.len()) =>
+                    {
+                        Ok(JsonToken::Text(Cow::Borrowed(quoted.written), &node.branches[*at]))
+                    }
+                    _ => self.open_string(id, quoted, start),
+                }
             }
             b'[' | b'{' => self.open_container(id),
             _ => {
@@ -58,7 +65,7 @@ impl<'a> ValueReader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn open_string(
         &mut self,
         id: NodeId,
@@ -126,6 +133,18 @@ impl<'a> ValueReader<'a> {
         node: &'a Node,
         numeral: Numeral<'a>,
     ) -> Result<JsonToken<'a>> {
+        let shortcuts = &node.shortcuts;
+        let taken = match (numeral.amount, &shortcuts.integers, &shortcuts.floats) {
+            (Amount::Unsigned(it), Some((at, all)), _) if all.contains(&it.into()) => at,
+            (Amount::Negative(it), Some((at, all)), _) if all.contains(&it.into()) => at,
+            (Amount::Float(it), _, Some((at, all))) if all.contains(&it) => at,
+            _ => return self.judge_number(node, numeral),
+        };
+        Ok(JsonToken::Number(numeral, &node.branches[*taken]))
+    }
+
+    #[inline(never)]
+    fn judge_number(&mut self, node: &'a Node, numeral: Numeral<'a>) -> Result<JsonToken<'a>> {
         match self.fit_number(node, numeral)? {
             Ok(branch) => Ok(JsonToken::Number(numeral, branch)),
             Err(flaw) => self.repair_number(node, numeral, flaw),
@@ -199,6 +218,7 @@ impl<'a> ValueReader<'a> {
         self.is_chosen_by_first_key = false;
         let branch = match (branches.next(), branches.next()) {
             (Some(only), None) => only,
+            (Some(_), Some(_)) if let Some(tagged) = self.tagged(node)? => tagged,
             (Some(_), Some(_)) => self.choose(id, types)?,
             _ if self.take_empty_array_for_object(node)? => return self.open_container(id),
             _ => return Err(self.unexpected(node, self.scanner)),

@@ -31,6 +31,18 @@ impl Candidate<'_> {
 }
 
 impl<'a> ValueReader<'a> {
+    /// The branch of an object that begins with its tag, as most do.
+    pub(super) fn tagged(&mut self, node: &'a Node) -> Result<Option<&'a Branch>> {
+        let Some(tag) = &node.shortcuts.tag else { return Ok(None) };
+        let mut ahead = self.scanner;
+        let is_first = ahead.eat(b'{') && ahead.eat_text(&tag.written_key);
+        let Some(sent) = ahead.peek_string().filter(|_| is_first) else { return Ok(None) };
+        self.budget.spend(16 + 2 * tag.values.len() as u64)?;
+        let found = tag.values.iter().find(|(value, _)| !sent.has_escapes && value == sent.written);
+        self.is_chosen_by_first_key = found.is_some();
+        Ok(found.map(|(_, at)| &node.branches[*at]))
+    }
+
     /// The branch that fits what comes next, or else the one whose objection is most useful.
     pub(super) fn choose(&mut self, id: NodeId, types: Types) -> Result<&'a Branch> {
         let node = self.node(id);

@@ -6,7 +6,8 @@ use mcp_runtime_core::wire::Object;
 use serde_json::{Number, Value};
 
 use super::{
-    ANY, Branch, Choices, Length, Node, NodeId, NumberBound, Property, Shape, Types, WeighedPattern,
+    ANY, Branch, Choices, Length, Node, NodeId, NumberBound, Property, Shape, Shortcuts, Types,
+    WeighedPattern,
 };
 use crate::{
     base::{Error, Result},
@@ -35,10 +36,21 @@ impl Shape {
         while let Some(schemas) = compiler.queue.get(nodes.len()).cloned() {
             nodes.push(compiler.node(&schemas)?);
         }
+        for at in 0..nodes.len() {
+            nodes[at].shortcuts = Shortcuts::of(&nodes[at], &nodes);
+        }
+        let has_trials = nodes.iter().any(|node| node.trials > 1);
         let null = schemas.iter().map(|schema| Notes::of(schema).null).max().unwrap_or_default();
         let steps_per_byte = steps_per_byte(&nodes, &nodes[root]);
-        let mut shape =
-            Self { nodes, root, null, may_drop_fields: false, describe: None, steps_per_byte };
+        let mut shape = Self {
+            nodes,
+            root,
+            null,
+            may_drop_fields: false,
+            has_trials,
+            describe: None,
+            steps_per_byte,
+        };
         let may_drop_fields = shape.fields().any(|field| field.may_be_dropped);
         shape.may_drop_fields = may_drop_fields;
         Ok(shape)
@@ -57,9 +69,24 @@ impl Shape {
 
 fn steps_per_byte(nodes: &[Node], root: &Node) -> Option<u64> {
     /// Enough for looking ahead at each level of a value that nests as deep as it may.
-    const LOOKING_AHEAD: u64 = 64;
+    const MOST_LOOKING_AHEAD: u64 = 64;
+    const LOOKING_AHEAD_ONCE: u64 = 4;
+    let looks_ahead = |node: &&Node| {
+        node.taking(Types::CONTAINER).count() > 1
+            || node.branches.iter().any(|branch| !branch.contains.is_empty())
+    };
+    // Nodes are numbered as they are found, so a type that contains itself points back.
+    let points_back = |(id, node): (NodeId, &Node)| {
+        let mut inner = node.branches.iter().flat_map(Branch::inner_nodes);
+        inner.any(|inner| inner != ANY && inner <= id)
+            || node.branches.iter().any(|branch| !branch.contains.is_empty())
+    };
+    let looking_ahead = match nodes.iter().filter(looks_ahead).count() as u64 {
+        1.. if nodes.iter().enumerate().any(points_back) => MOST_LOOKING_AHEAD,
+        unions => MOST_LOOKING_AHEAD.min(unions * LOOKING_AHEAD_ONCE),
+    };
     // A lone string or number costs no more than decoding the message did.
-    let mut most = if root.types.meets(Types::CONTAINER) { 2 } else { 0 };
+    let mut most = if root.types.meets(Types::CONTAINER) { looking_ahead.max(2) } else { 0 };
     for node in nodes {
         let containers = node.taking(Types::CONTAINER).count();
         if containers > 1 && node.trials > 1 {
@@ -67,9 +94,7 @@ fn steps_per_byte(nodes: &[Node], root: &Node) -> Option<u64> {
         }
         for branch in &node.branches {
             let patterns = branch.patterns.iter().chain(branch.keyed.iter().map(|(keys, _)| keys));
-            let looks_ahead = containers > 1 || !branch.contains.is_empty();
-            let steps = patterns.map(|pattern| pattern.steps_per_byte);
-            most = steps.chain(looks_ahead.then_some(LOOKING_AHEAD)).fold(most, u64::max);
+            most = patterns.map(|pattern| pattern.steps_per_byte).fold(most, u64::max);
         }
     }
     Some(most)
@@ -206,6 +231,7 @@ impl<'a> ShapeCompiler<'a> {
             types: branches.iter().map(|branch| branch.types).fold(Types::NONE, Types::bitor),
             trials: trials.len().max(1) as u64,
             is_untyped: matches!(&branches[..], [only] if only.types == Types::ANY),
+            shortcuts: Shortcuts::default(),
             branches,
         })
     }

@@ -5,12 +5,14 @@
 
 mod compile;
 mod pattern;
+mod shortcuts;
 mod types;
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
 pub(super) use pattern::WeighedPattern;
 use serde_json::{Number, Value};
+use shortcuts::Shortcuts;
 pub(crate) use types::Types;
 
 use super::{
@@ -32,6 +34,8 @@ pub(crate) struct Shape {
     pub(super) null: NullMeaning,
     /// Whether some field may belong to a flattened `Option`.
     pub(super) may_drop_fields: bool,
+    /// Whether serde tries the variants of an untagged enum for some part of a value.
+    pub(super) has_trials: bool,
     /// Describes the type anew, if some field has a computed default.
     pub(super) describe: Option<Describe>,
     /// The most work that a byte of text can cause, or `None` if that grows with the text.
@@ -47,6 +51,7 @@ pub(super) struct Node {
     pub(super) trials: u64,
     /// Whether the schema says nothing of the value, as for a `serde_json::Value`.
     pub(super) is_untyped: bool,
+    pub(super) shortcuts: Shortcuts,
 }
 
 /// One way to fit a schema.

@@ -197,8 +197,10 @@ impl<'a> ArrayAccess<'_, 'a> {
             self.reader.release(buffered);
         }
         let Some(node) = self.items.next(self.reader)? else { return Ok(None) };
-        let readers = if self.node.trials > 1 { self.reader.readers(self.node, None)? } else { 1 };
-        let load = self.load.times(readers);
+        let mut load = self.load;
+        if self.node.trials > 1 {
+            load = load.times(self.reader.readers(self.node, None)?);
+        }
         Ok(Some(ValueDeserializer { reader: self.reader, node, null: NullMeaning::Absent, load }))
     }
 
