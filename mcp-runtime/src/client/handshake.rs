@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use super::{ClientProfile, ClientRequest, Connection, Transport};
 use crate::{
     base::{Error, Result, excerpt},
-    protocol::json,
+    protocol::{json, meta_key},
 };
 
 /// What a server says of itself.
@@ -32,8 +32,13 @@ pub(crate) struct Introduction {
 
 impl Connection {
     fn new(transport: Box<dyn Transport>, profile: ClientProfile) -> Self {
+        let mut stamps = vec![
+            (meta_key::CLIENT, json::text(&profile.info())),
+            (meta_key::CAPABILITIES, json::text(&profile.capabilities)),
+        ];
+        stamps.extend(profile.log_level.map(|level| (meta_key::LOG_LEVEL, json::text(&level))));
         let introduction = Introduction::default();
-        Self { transport, profile, introduction, requests: AtomicU64::new(0) }
+        Self { transport, profile, stamps, introduction, requests: AtomicU64::new(0) }
     }
 
     /// Connects to a server that has the profile's revision.

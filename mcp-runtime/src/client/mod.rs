@@ -179,6 +179,8 @@ impl From<RpcError> for Error {
 pub(crate) struct Connection {
     pub(crate) transport: Box<dyn Transport>,
     profile: ClientProfile,
+    /// The profile as JSON, for the `_meta` of each stateless request.
+    stamps: Vec<(&'static str, String)>,
     pub(crate) introduction: Introduction,
     requests: AtomicU64,
 }
@@ -198,16 +200,15 @@ impl Connection {
 
     fn send_as(&self, revision: Revision, request: &ClientRequest) -> Result<ResponseStream> {
         let id = self.requests.fetch_add(1, Relaxed);
-        let mut meta = Object::new();
-        if revision.is_stateless() {
-            let ClientProfile { capabilities, log_level, .. } = &self.profile;
-            meta.insert(meta_key::VERSION.into(), revision.as_str().into());
-            meta.insert(meta_key::CLIENT.into(), self.profile.info());
-            meta.insert(meta_key::CAPABILITIES.into(), capabilities.clone());
-            meta.extend(log_level.map(|level| (meta_key::LOG_LEVEL.into(), json!(level))));
-        }
-        meta.extend(request.meta.clone());
-        let meta = (!meta.is_empty()).then(|| ("_meta", json::text(&meta)));
+        let version = (meta_key::VERSION, json::text(revision.as_str()));
+        let stamps = self.stamps.iter().chain([&version]).map(|(key, json)| (*key, json.as_str()));
+        let stamps =
+            stamps.filter(|(key, _)| revision.is_stateless() && !request.meta.contains_key(*key));
+        let own: Vec<_> =
+            request.meta.iter().map(|(key, value)| (key, json::text(value))).collect();
+        let meta =
+            json::object(stamps.chain(own.iter().map(|(key, json)| (key.as_str(), json.as_str()))));
+        let meta = (meta != "{}").then_some(("_meta", meta));
         let params =
             json::object(request.members.iter().chain(&meta).map(|(k, v)| (*k, v.as_str())));
         let method = json::text(request.method);

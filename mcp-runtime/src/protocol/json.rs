@@ -125,7 +125,7 @@ fn each_member<'a>(object: &'a str, mut visit: impl FnMut(Cow<'a, str>, &'a str)
 
 /// Whether arrays and objects in `text` nest more than `limit` deep, before any fault in its syntax.
 pub(crate) fn is_deeper_than(text: &str, limit: usize) -> bool {
-    Scanner::with_nesting(text, limit).value() == Err(ScanError::TooDeep)
+    text.len() > limit && Scanner::with_nesting(text, limit).value() == Err(ScanError::TooDeep)
 }
 
 /// Appends one of the framework's own values, all of which have a JSON form.
@@ -156,7 +156,14 @@ pub(crate) fn reason(error: &serde_json::Error) -> String {
 pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut object = String::from("{");
     for (key, value) in members {
-        object.extend([if object.len() > 1 { "," } else { "" }, &text(key), ":", value]);
+        // With room for the brace, so that a long value is not moved for it.
+        object.reserve(key.len() + value.len() + 64);
+        let comma = if object.len() > 1 { "," } else { "" };
+        if key.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+            object.extend([comma, "\"", key, "\":", value]);
+        } else {
+            object.extend([comma, &text(key), ":", value]);
+        }
     }
     object + "}"
 }

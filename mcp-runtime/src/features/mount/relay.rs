@@ -165,10 +165,14 @@ pub(super) async fn complete(
         .with("ref", &reference)
         .with("argument", &argument);
     let request = filled.iter().fold(request, |request, filled| request.with("context", filled));
-    let result = match link
-        .while_alive(async { link.connection_for_call().await?.fetch(&request).await })
-        .await
-    {
+    let fetch =
+        || link.while_alive(async { link.connection_for_call().await?.fetch(&request).await });
+    let outcome = match fetch().await {
+        // The remote has forgotten the session.
+        Err(error) if *error.cause() == Cause::NotFound => fetch().await,
+        outcome => outcome,
+    };
+    let result = match outcome {
         // We declare completions, whether or not it does.
         Err(error) if error.code() == -32601 => return Ok(Vec::new()),
         result => result?,
