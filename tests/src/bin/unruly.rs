@@ -30,7 +30,9 @@ fn tools(cursor: Option<&str>, is_endless: bool) -> Value {
     let broken =
         [json!({ "name": "has.dot", "inputSchema": schema }), json!({ "name": "bare" }), json!(7)];
     let next = (is_endless || at + 1 < TOOLS.len()).then(|| ((at + 1) % TOOLS.len()).to_string());
-    json!({ "tools": [tool, broken[at % 3]], "nextCursor": next })
+    let odd =
+        json!({ "name": "odd", "inputSchema": { "type": "object", "properties": { "$top": {} } } });
+    json!({ "tools": [tool, broken[at % 3], odd], "nextCursor": next })
 }
 
 /// The result, if it comes at once.

@@ -174,7 +174,7 @@ async fn a_child_ends_with_the_server_even_if_it_reads_no_input() -> Result<()> 
 #[tokio::test]
 async fn the_test_client_connects_to_any_server() -> Result<()> {
     let client = Client::connect(Remote::program(UNRULY)).await?;
-    assert_eq!(names(&client).await[..2], ["echo", "has.dot"]);
+    assert_eq!(names(&client).await[..3], ["echo", "has.dot", "odd"]);
     assert!(client.call("ask", ()).roots(["file:///a"]).await?.text().contains("file:///a"));
     assert!(client.with_caller(Caller::new("ada")).tools().await.is_err());
     let error = Client::connect(Remote::program("no-such-program")).await.unwrap_err();

@@ -12,6 +12,7 @@ use mcp_runtime::{
     testing::{Change, Client},
 };
 use serde_json::json;
+use tests::wire::Wire;
 use tokio::net::TcpListener;
 
 use super::{ERAS, names, own, soon};
@@ -106,6 +107,7 @@ impl Wiki {
         let count = Arc::clone(&handshakes);
         let server = server![interview, report, session, job, change, show, board, page, greet]
             .page_size(2)
+            .instructions("Read first.")
             .observe(move |done| {
                 count.fetch_add(usize::from(done.method() == "initialize"), SeqCst);
             })
@@ -324,5 +326,28 @@ async fn a_view_is_read_at_its_uri_and_calls_its_own_servers_tools() -> Result<(
 
     let client = host(server![].mount("a", wiki.remote()).mount("b", wiki.remote()).build()?);
     assert!(client.call("show", ()).await.unwrap_err().message().contains("several"));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_remotes_instructions_follow_ours_under_its_prefix() -> Result<()> {
+    let wiki = Wiki::start().await?;
+    let server = server![].instructions("Be brief.").mount("w", wiki.remote()).build()?;
+    let introduction = Wire::new(&server, ERAS[1]).result("server/discover", json!({}));
+    let joined = "Be brief.\n\nOn the tools and prompts whose names begin with `w_`:\nRead first.";
+    assert_eq!(introduction["instructions"], joined);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_remote_that_comes_late_is_announced() -> Result<()> {
+    let address = TcpListener::bind("127.0.0.1:0").await?.local_addr()?;
+    let remote = Remote::url(format!("http://{address}/mcp"))?;
+    let client = Client::new(server![own].mount("w", remote).build()?);
+    let mut changes = client.listen(&[]).await?;
+    assert_eq!(names(&client).await, ["own"]);
+    Wiki::at(TcpListener::bind(address).await?)?;
+    soon(async { while changes.next().await.unwrap() != Change::Tools {} }).await;
+    assert!(names(&client).await.contains(&"w_show".to_owned()));
     Ok(())
 }
