@@ -30,7 +30,7 @@ const WORDLESS = { worded: { says: "grams: 750" } };
 
 const CLIENTS = [
   { ...claudeCode, revision: "2026-07-28", deletes: DECLINED, onNotes: [{ ...readsNote({ server: "notes" }), name: "ReadMcpResourceTool" }] },
-  { ...copilot, revision: "2026-07-28", deletes: DECLINED, hidesInstructions: true },
+  { ...copilot, revision: "2026-07-28", deletes: DECLINED, hidesInstructions: true, onVariety: { picture: EMPTY } },
   { ...codex, ...CODEX, onVariety: WORDLESS },
   { ...codexWithCode, ...CODEX },
   { ...gemini, ...PROGRAM, revision: "2025-11-25", prompt: "opening", onNotes: [readsNote(), WAITS] },
