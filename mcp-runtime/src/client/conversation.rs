@@ -191,7 +191,9 @@ impl Connection {
             let params = message.params.get();
             match (&message.id, message.method.as_str()) {
                 (Some(id), _) => {
-                    let answer = stream.unless_over(handler.answer(&message), &mut unread).await?;
+                    // Boxed, because few requests have a question.
+                    let answer = stream.unless_over(handler.answer(&message), &mut unread);
+                    let answer = Box::pin(answer).await?;
                     self.reply(id, answer).await?;
                 }
                 (None, "notifications/progress") => {

@@ -1,6 +1,6 @@
 //! One request on its way to a remote, and all that comes back for it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, pin::pin, sync::Arc};
 
 use futures_util::future::try_join_all;
 use mcp_runtime_core::wire::{Capability, ClientCapabilities, Object, internal};
@@ -100,20 +100,20 @@ pub(super) async fn invoke(
     let is_local = matches!(context.exchange().origin.principal, Principal::Local);
     let may_give_roots = is_local || link.party.is_some();
     let mut client = OurClient { context: &context, may_give_roots, progress: 0.0, lacking: None };
-    let conversation = async {
-        let outcome = client.converse(&link.connection_for_call().await?, &mut request).await;
-        match outcome {
-            // The remote has forgotten the session, and so has done nothing.
-            Err(error) if *error.cause() == Cause::NotFound => {
-                client.converse(&link.connection_for_call().await?, &mut request).await
+    let outcome = {
+        let conversation = async {
+            let outcome = client.converse(&link.connection_for_call().await?, &mut request).await;
+            match outcome {
+                // The remote has forgotten the session, and so has done nothing.
+                Err(error) if *error.cause() == Cause::NotFound => {
+                    client.converse(&link.connection_for_call().await?, &mut request).await
+                }
+                outcome => outcome,
             }
-            outcome => outcome,
-        }
+        };
+        link.while_alive(pin!(conversation)).await
     };
-    let outcome = link
-        .while_alive(Box::pin(conversation))
-        .await
-        .map(|result| String::from(Box::<str>::from(result)));
+    let outcome = outcome.map(|result| String::from(Box::<str>::from(result)));
     let has_failed = |result: &String| json::member(result, "isError") == Some("true");
     if let Some(lacking) = client.lacking.filter(|_| outcome.as_ref().map_or(true, has_failed)) {
         return Err(context.exchange().refuse(lacking).await);
@@ -225,9 +225,12 @@ impl OurClient<'_> {
             };
             match end {
                 RoundEnd::Result(result) => return Ok(result),
-                RoundEnd::InputRequired(asked) => later = Some(asked.answered(first, self).await?),
+                // What is rare is boxed, so that the future of an ordinary call stays small.
+                RoundEnd::InputRequired(asked) => {
+                    later = Some(Box::pin(asked.answered(first, self)).await?);
+                }
                 RoundEnd::Task(id) => {
-                    return connection.follow(id, context.start_task(), self).await;
+                    return Box::pin(connection.follow(id, context.start_task(), self)).await;
                 }
             }
         }
@@ -248,12 +251,12 @@ impl OurClient<'_> {
         request.meta.extend(
             context.log_level().map(|level| (meta_key::LOG_LEVEL.to_owned(), json!(level))),
         );
-        let round = async {
+        let round = pin!(async {
             match connection.round(request, self).await? {
                 RoundEnd::InputRequired(asked) => Ok(asked),
                 end => Err(LastRound::Ended(end)),
             }
-        };
+        });
         match context.try_once::<InputRequired, _>("mcp-runtime/round", round).await {
             Ok(asked) => Ok(RoundEnd::InputRequired(asked)),
             Err(LastRound::Ended(end)) => Ok(end),
