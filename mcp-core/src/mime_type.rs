@@ -50,8 +50,15 @@ impl MimeType {
     }
 
     /// The type of a file whose name `uri` ends in. A spreadsheet begins as any ZIP does, so the
-    /// extension comes first.
+    /// extension comes first. But the table has no type for much source code, and takes `.ts` for video.
     pub(crate) fn of_file(bytes: &[u8], uri: &str) -> Self {
+        let is_binary = |kind: infer::Type| kind.matcher_type() != infer::MatcherType::Text;
+        if !bytes.contains(&0)
+            && !infer::get(bytes).is_some_and(is_binary)
+            && str::from_utf8(bytes).is_ok()
+        {
+            return Self::of_text(uri);
+        }
         let by_name = by_extension(uri).next().map(|name| Self(Cow::Borrowed(name)));
         by_name.unwrap_or_else(|| Self::of_bytes(bytes, ""))
     }

@@ -78,7 +78,8 @@ shapes! {
     Completer Completes(Completion) -> Vec<String>:
         "this function cannot complete an argument",
         "write `fn f(typed: String) -> Vec<String>`; it may take a `Completion` in place of the \
-         `String`, take extractors such as `State<T>`, be `async`, and return a `Result`";
+         `String`, take extractors such as `State<T>`, be `async`, and return a `Result`; it may take \
+         `&self` if it is in the same `#[handlers]` block";
     Lister Lists(Option<String>) -> Page:
         "this function cannot list a template's resources",
         "write `fn f() -> Vec<Resource>` or `fn f(cursor: Option<String>) -> Page`; it may take \

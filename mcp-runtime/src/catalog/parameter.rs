@@ -58,6 +58,7 @@ pub(crate) type TypeCheck = fn(&mut Reading, &Shape, &str) -> Result<(), Mismatc
     label = "neither an argument nor an extractor",
     note = "if the server decides it for each request, as it must for a user or a tenant, implement `FromContext` for your type",
     note = "if the server has one for all requests, such as a database, take `State<T>`, with a `T` that is `Send` and `Sync`",
+    note = "for the HTTP request's `Parts`, or what a layer has put in its extensions, take `Extension<T>`",
     note = "if the client may choose any value, as an argument or in `Meta<T>`, put `#[data]` on your type",
     note = "for a type of chrono, uuid, url or rust_decimal, turn on that crate's feature `serde`, and schemars' `chrono04`, `uuid1`, `url2` or `rust_decimal1`"
 )]

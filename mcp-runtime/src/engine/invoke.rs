@@ -7,6 +7,7 @@ use std::{
 
 use mcp_runtime_core::{
     mime_type::MimeType,
+    revision::Feature,
     wire::{Body, Content, Message, Object, ResourceContents, internal},
 };
 use serde_json::json;
@@ -15,7 +16,7 @@ use super::{BoxedMiddleware, Call, CallHook, Next, Observer, Outcome, Runner};
 use crate::{
     base::{Cause, Error, Masking, Result, pool},
     catalog::{Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
-    protocol::{Caching, ItemKind, Method, Payload, ToolResult},
+    protocol::{Caching, ItemKind, Method, Payload, Quirk, ToolResult},
     request::{Exchange, RequestContext, Requirement},
     schema::Policy,
 };
@@ -267,7 +268,10 @@ fn payload(
             if let Some(limit) = limit {
                 result = result.within(limit);
             }
-            result.work_round(|quirk| context.client_has(quirk));
+            // A revision without links gets each as text in any case.
+            let has_links = Feature::Links.is_in(context.revision());
+            result
+                .work_round(|it| context.client_has(it) && (has_links || it != Quirk::HidesLinks));
             Ok(Payload::Tool(result))
         }
         (Outcome::Resource(contents), ItemDetails::Resource(resource)) => {

@@ -325,7 +325,7 @@ fn config_with_remote_gives_a_url_and_no_program() {
     assert_eq!(entry("claude-desktop"), format!("{url}\n"));
     #[cfg(unix)]
     assert_eq!(entry("claude-code"), format!("claude mcp add --transport http My-shell '{url}'\n"));
-    assert_eq!(succeed(&["config", "--remote", url]).matches(url).count(), 7);
+    assert_eq!(succeed(&["config", "--remote", url]).matches(url).count(), 8);
 }
 
 #[test]

@@ -52,6 +52,8 @@ fn bytes_come_wrapped_or_as_a_data_uri() {
         "data:text/plain;charset=utf-8;base64,aGVsbG8gd29ybGQ=",
         "data:;base64,aGVsbG8g\nd29ybGQ=",
         "data:text/plain,hello%20world",
+        "data:text/plain; charset=utf-8; base64 , aGVsbG8gd29ybGQ=",
+        "DATA:text/plain;BASE64,aGVsbG8gd29ybGQ%3D",
     ] {
         assert_eq!(wire.text("upload", json!({ "data": data })), "hello world", "{data}");
     }
@@ -74,6 +76,12 @@ fn a_file_has_its_name_and_its_type() {
         json!({ "uri": uri, "mimeType": "text/csv", "text": "a,b" })
     );
     assert_eq!(file("latin.csv", b"caf\xe9")["blob"], "Y2Fm6Q==");
+    for source in ["index.ts", "main.go", "run.sh", "Makefile", ".gitignore"] {
+        let sent = file(source, b"let a;");
+        assert_eq!((&sent["mimeType"], &sent["text"]), (&json!("text/plain"), &json!("let a;")));
+    }
+    assert_eq!(file("paper.pdf", b"%PDF-1.4")["blob"], "JVBERi0xLjQ=");
+    assert_eq!(file("zeros", b"\0\0\0")["blob"], "AAAA");
     assert_eq!(file("picture", PNG)["mimeType"], "image/png");
     let sheet = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
     assert_eq!(file("sums.xlsx", b"PK\x03\x04")["mimeType"], sheet);

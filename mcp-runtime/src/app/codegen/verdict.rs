@@ -139,7 +139,7 @@ impl<const MEMBERS: usize> Verdict<MEMBERS> {
                 place,
                 " links to the tool `",
                 name,
-                "`, which the server does not list: add it, or mend the link",
+                "`, but no `#[tool]` in `server![…]` has that name: add one, or mend the link",
             ]),
             Some(Fault::UnlistedTool(ToolLink { place, name, .. })) => fail(&[
                 place,

@@ -8,7 +8,8 @@ use crate::base::{Result, excerpt, file};
 const ANY_BYTES: &str = "application/octet-stream";
 
 pub(super) fn decode(json: &str) -> Result<Vec<u8>> {
-    file::decode(&value::text(json)).ok_or_else(|| refusal("expected the bytes in padded base64"))
+    file::decode(&value::text(json))
+        .map_err(|cause| refusal(format!("expected the bytes in padded base64: {cause}")))
 }
 
 /// The type that the signature or the `name` shows, if it is among the `taken` types and ranges.

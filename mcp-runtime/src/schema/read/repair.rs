@@ -68,7 +68,7 @@ impl<'a> ValueReader<'a> {
         }
         let text = self.contents(quoted)?.trim();
         if let Some(branch) = bytes
-            && !self.is_json(text)?
+            && !(may_hold_json(node, text) && self.is_json(text)?)
         {
             return self.decode(branch, text).map(Some);
         }
@@ -132,13 +132,13 @@ impl<'a> ValueReader<'a> {
     }
 
     fn decode(&self, branch: &Branch, text: &str) -> Result<JsonToken<'a>> {
-        let Some(bytes) = file::decode(text) else {
-            let expected = "padded base64, or an array of numbers from 0 to 255";
-            let found = || wording::shown_text(text);
-            return Err(
-                self.refuse(|| Mismatch::new(format!("expected {expected}, found {}", found())))
-            );
-        };
+        let bytes = file::decode(text).map_err(|cause| {
+            self.refuse(|| {
+                let expected = "padded base64, a data URI, or an array of numbers from 0 to 255";
+                let found = wording::shown_text(text);
+                Mismatch::new(format!("expected {expected}, found {found}: {cause}"))
+            })
+        })?;
         match BrokenRule::of_length(Measure::Bytes, branch.items, bytes.len()) {
             Some(flaw) => Err(self.refuse(|| flaw.explain(""))),
             None => Ok(JsonToken::Bytes(bytes)),
@@ -174,4 +174,13 @@ impl<'a> ValueReader<'a> {
 pub(super) fn bytes_branch(node: &Node) -> Option<&Branch> {
     let is_bytes = |branch: &&Branch| branch.is_bytes && branch.contains.is_empty();
     node.taking(Types::ARRAY).find(is_bytes).filter(|_| !node.types.meets(Types::STRING))
+}
+
+/// Whether `text`, if it is JSON, is of a type that the node takes. `1234` and `true` are base64 too.
+fn may_hold_json(node: &Node, text: &str) -> bool {
+    match text {
+        "null" => node.types.meets(Types::NULL),
+        "true" => node.types.meets(Types::BOOLEAN),
+        _ => text.starts_with(['[', '{']) || node.types.meets(Types::NUMBER),
+    }
 }

@@ -205,15 +205,19 @@ fn bytes_come_as_base64_or_as_numbers() {
 }
 
 #[test]
-fn a_string_that_is_json_is_never_decoded_as_base64() {
+fn a_string_for_bytes_is_a_list_in_json_or_else_base64() {
     let mut wire = wire();
     assert_eq!(wire.text("store", json!({ "data": "[1,2]" })), "[1, 2] None");
+    assert_eq!(wire.text("store", json!({ "data": "1234" })), "[215, 109, 248] None");
+    assert_eq!(wire.text("store", json!({ "data": "true" })), "[182, 187, 158] None");
     for (arguments, problem) in [
-        (json!({ "data": "1234" }), r#"`data`: expected an array, found "1234""#),
-        (json!({ "data": "true" }), r#"`data`: expected an array, found "true""#),
+        (
+            json!({ "data": "ab-_" }),
+            r#"`data`: expected padded base64, a data URI, or an array of numbers from 0 to 255, found "ab-_": `-` cannot stand at offset 2"#,
+        ),
         (
             json!({ "data": "hello" }),
-            r#"`data`: expected padded base64, or an array of numbers from 0 to 255, found "hello""#,
+            r#"`data`: expected padded base64, a data URI, or an array of numbers from 0 to 255, found "hello": it is cut short, or its padding is wrong"#,
         ),
         (json!({ "data": "aGVsbG8h" }), "`data`: must have at most 5 bytes, found 6"),
         (json!({ "data": [], "colour": "blue" }), r#"`colour`: expected an array, found "blue""#),

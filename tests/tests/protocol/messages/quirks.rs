@@ -174,4 +174,6 @@ fn a_client_that_hides_links_gets_each_as_text_too() {
         }
         assert_eq!(call(GEMINI, era, "link", &json!({}))["content"], json!([link]));
     }
+    let without_links = call("opencode", Revision::V2025_03_26, "link", &json!({}));
+    assert_eq!(without_links["content"], json!([text]));
 }
