@@ -58,10 +58,29 @@ impl ServerHandler for App {
     }
 }
 
+#[cfg(feature = "options")]
+#[derive(clap::Parser)]
+struct Options {
+    /// Where to serve HTTP.
+    #[arg(long)]
+    http: Option<String>,
+    /// The file with the message of the day.
+    #[arg(long, env = "MOTD_FILE", default_value = "motd.txt")]
+    file: std::path::PathBuf,
+}
+
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    #[cfg(all(feature = "http", not(feature = "options")))]
+    let address = std::env::args().nth(1);
+    #[cfg(feature = "options")]
+    let address = {
+        let options = <Options as clap::Parser>::parse();
+        std::fs::read_to_string(options.file)?;
+        options.http
+    };
     #[cfg(feature = "http")]
-    if let Some(address) = std::env::args().nth(1) {
+    if let Some(address) = address {
         use rmcp::transport::streamable_http_server::{
             StreamableHttpService, session::local::LocalSessionManager,
         };
