@@ -99,13 +99,11 @@ async fn test_input_required_result_list_roots(ctx: RequestContext) -> Result<St
     Ok(format!("Roots: {}", ask_roots(&ctx).await?))
 }
 
-/// Keep a value across a question, and say whether it came back.
+/// Keep a value across a question, and give it back.
 #[tool]
 async fn test_input_required_result_request_state(ctx: RequestContext) -> Result<String> {
-    let mut is_first_round = false;
-    ctx.once("began", async { is_first_round = true }).await?;
+    let state = ctx.once("state", async { "state-ok".to_owned() }).await?;
     let ok = ask_consent(&ctx).await?;
-    let state = if is_first_round { "answered in one round" } else { "state-ok" };
     Ok(format!("{state}, confirmed: {ok}"))
 }
 
