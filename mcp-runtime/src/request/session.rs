@@ -168,4 +168,11 @@ mod tests {
         assert_eq!(record.log_level, Some(LogLevel::Debug));
         assert_eq!(record.subscriptions, ["wiki://pages/news".to_owned()].into());
     }
+
+    #[test]
+    fn a_record_of_format_1_with_capabilities_still_opens() {
+        let sample = r#"{"format":1,"record":{"declared":{"com.example/ink":{}}}}"#;
+        let record: SessionRecord = crate::store::open_envelope(sample).unwrap();
+        assert!(record.declared.contains_key("com.example/ink"));
+    }
 }

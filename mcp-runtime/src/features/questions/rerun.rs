@@ -71,8 +71,17 @@ pub(super) async fn claim(questions: &Questions, id: &str) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use super::RoundClaim;
-    use crate::store::{envelope, open_envelope};
+    use super::{KeptDefaults, RoundClaim};
+    use crate::{
+        protocol::json,
+        store::{envelope, open_envelope},
+    };
+
+    #[test]
+    fn the_defaults_that_format_1_seals_are_read_and_written_alike() {
+        let sample = r#"{"day":"\"2026-01-02\""}"#;
+        assert_eq!(json::text(&json::parse::<KeptDefaults>(sample).unwrap()), sample);
+    }
 
     #[test]
     fn a_claim_of_format_1_is_read_and_written_alike() {

@@ -282,3 +282,16 @@ impl SessionStream {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::EndedSession;
+    use crate::store::{envelope, open_envelope};
+
+    #[test]
+    fn a_mark_of_format_1_is_read_and_written_alike() {
+        for sample in [r#"{"format":1,"record":{}}"#, r#"{"format":1,"record":{"heir":"ada"}}"#] {
+            assert_eq!(envelope(&open_envelope::<EndedSession>(sample).unwrap()), sample);
+        }
+    }
+}

@@ -312,3 +312,21 @@ fn see_other(url: &Url) -> Response<HttpBody> {
     response.headers_mut().extend(HeaderValue::try_from(url.as_str()).map(|url| (LOCATION, url)));
     response
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Code, Flow};
+    use crate::protocol::json;
+
+    #[test]
+    fn what_format_1_seals_is_read_and_written_alike() {
+        let flow = concat!(
+            r#"{"request":{"client":"c","back":{"uri":"http://127.0.0.1/back","state":"s"},"#,
+            r#""challenge":"x","scopes":["read"],"expires":1},"#,
+            r#""proofs":{"state":"t","verifier":"v","nonce":"n"}}"#
+        );
+        assert_eq!(json::text(&json::parse::<Flow>(flow).unwrap()), flow);
+        let code = r#"{"family":"f","client":"c","redirect":"r","challenge":"x","expires":1}"#;
+        assert_eq!(json::text(&json::parse::<Code>(code).unwrap()), code);
+    }
+}
