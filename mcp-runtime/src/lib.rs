@@ -65,9 +65,10 @@
 //! | Test | [`testing`] |
 //!
 //! The features `http` and `cli` are on by default. `clap`, `login`, `mount`, `oauth`, `redis`, `otel`,
-//! `rate-limit`, `search`, `skills`, `openapi`, `events`, `webhooks`, `package`, `sqlite` and `raw-schema` are
-//! opt-in.
+//! `rate-limit`, `search`, `skills`, `openapi`, `events`, `webhooks`, `package`, `sqlite`, `raw-schema` and
+//! `aws-lc` are opt-in.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // The lower layers are the same with and without HTTP and the command line, so without either, some
 // of what they offer goes unused.
 #![cfg_attr(not(all(feature = "http", feature = "cli")), allow(dead_code, unused_imports))]

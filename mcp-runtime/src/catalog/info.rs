@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use mcp_runtime_core::{name::Scope, wire::Object};
+use mcp_runtime_core::wire::Object;
 use serde_json::Value;
 
 use super::{Definition, Item, item::ToolDetails};
@@ -38,16 +38,6 @@ impl ItemInfo {
     /// is no tool.
     pub fn is_read_only(&self) -> bool {
         self.0.is_read_only()
-    }
-
-    /// Whether it is a tool that says that it is `destructive`.
-    pub fn is_destructive(&self) -> bool {
-        self.as_tool().is_some_and(|tool| tool.hints.destructive == Some(true))
-    }
-
-    /// The scopes that a caller needs for it.
-    pub fn scopes(&self) -> impl Iterator<Item = &str> {
-        self.0.scopes.iter().map(Scope::as_str)
     }
 
     pub(crate) fn as_tool(&self) -> Option<&ToolDetails> {
@@ -87,11 +77,6 @@ impl NewItem<'_> {
     /// Takes an entry out of its `_meta`, so that clients do not see it.
     pub fn take_meta(&mut self, key: &str) -> Option<Value> {
         self.0.meta.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value)
-    }
-
-    /// Sets an entry of its `_meta`.
-    pub fn set_meta(&mut self, key: &str, value: impl Into<Value>) {
-        self.0.meta([(key, value.into())]);
     }
 
     /// Keeps a value with the item, for [`ItemInfo::slot`]. There is one slot for each type.
