@@ -136,6 +136,19 @@ impl Limits {
                 return Err(Error::fault(format!("the limit `{name}` must be at least a second")));
             }
         }
+        for (name, limit) in [
+            ("session_ttl", self.session_ttl),
+            ("task_ttl", self.task_ttl),
+            ("state_ttl", self.state_ttl),
+            ("answer_timeout", self.answer_timeout),
+            ("read_timeout", self.read_timeout),
+            ("write_timeout", self.write_timeout),
+        ] {
+            if limit.is_zero() {
+                let problem = "must not be zero: for no limit, write `Duration::MAX`";
+                return Err(Error::fault(format!("the limit `{name}` {problem}")));
+            }
+        }
         for limit in [
             &mut self.session_ttl,
             &mut self.task_ttl,

@@ -232,3 +232,9 @@ async fn a_call_through_search_gets_the_challenge_of_the_tool() {
         assert_eq!(result["content"][0]["text"], "purged");
     }
 }
+
+#[test]
+fn two_implied_scopes_in_one_string_stop_the_start() {
+    let error = server![].scope_implies("admin", ["read write"]).build().unwrap_err();
+    assert!(error.message().contains("one string for each scope"), "{error}");
+}

@@ -168,6 +168,8 @@ fn a_client_may_write_everything_before_it_reads_anything() {
 fn a_limit_that_nothing_could_be_served_under_stops_the_start() {
     let error = server![].limits(|limits| limits.requests_in_flight = 0).build().unwrap_err();
     assert_eq!(error.message(), "the limit `requests_in_flight` must be at least 1");
+    let never = server![].limits(|limits| limits.task_ttl = std::time::Duration::ZERO).build();
+    assert!(never.unwrap_err().message().starts_with("the limit `task_ttl` must not be zero"));
 }
 
 /// Holds a lock while it asks the client.

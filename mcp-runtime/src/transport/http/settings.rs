@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use mcp_runtime_core::name::Scope;
+
 #[cfg(feature = "login")]
 use super::auth::login::{AuthorizationServer, LoginServices, LoginSettings};
 #[cfg(feature = "oauth")]
@@ -71,6 +73,9 @@ impl HttpSettings {
     /// Checks the settings, sets up OAuth if it is asked for, and allows the host at which clients
     /// reach the server.
     pub(crate) fn complete(&mut self) -> Result<()> {
+        for (_, narrow) in &self.hierarchy.0 {
+            Scope::new(narrow)?;
+        }
         #[cfg(feature = "oauth")]
         if let Some(oauth) = self.oauth.take() {
             let (resource, verifier) = oauth.complete()?;
