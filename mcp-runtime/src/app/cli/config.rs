@@ -276,6 +276,10 @@ pub(super) fn run(server: &Server, client: Option<ClientApp>, options: &Options)
         Some(RemoteUrl(url)) => Destination::Remote(url.clone()),
         None => Destination::Program(Launch::new(server, options)?),
     };
+    #[cfg(feature = "http")]
+    if options.remote.is_none() && server.http.settings.has_login() {
+        remark("# Nobody signs in on stdio. For the server with its login, add `--remote URL`.\n");
+    }
     let entry = ConfigEntry::new(server, target);
     Stdout::take()?.text(&match (client, options.is_json) {
         (Some(client), true) => format!("{:#}", entry.json(client)),

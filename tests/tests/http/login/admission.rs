@@ -200,3 +200,22 @@ async fn the_authors_function_names_the_caller_at_each_refresh() {
     set(Ok(None));
     user.refresh(&tokens).await.is_error(400, "invalid_grant");
 }
+
+#[tokio::test]
+async fn the_authors_function_sees_the_profile_and_the_scopes_that_were_granted() {
+    async fn describe(profile: Profile) -> Caller {
+        assert!(!profile.token().is_empty() && profile.tenant().is_none());
+        assert_eq!(profile.claim("id").unwrap().to_string(), profile.id());
+        let granted: Vec<_> = profile.provider_scopes().collect();
+        Caller::new(format!("{} {}", profile.username().unwrap(), granted.join(" ")))
+    }
+
+    let provider = MockProvider::start(Habits::GitHub).await;
+    let login = login(GitHub, &provider).provider_scopes(["repo"]).caller(describe);
+    let mut user = User::of(&serve(app!(details).login(login).build()).await).await;
+    let tokens = user.sign_in(&[]).await;
+    let expected = "ada read:org https://www.googleapis.com/auth/userinfo.email []";
+    assert_eq!(user.call(&tokens.access, "whoami").await.text().await, expected);
+    let tokens = user.refresh(&tokens).await.tokens();
+    assert_eq!(user.call(&tokens.access, "whoami").await.text().await, expected);
+}

@@ -19,6 +19,7 @@ pub struct Profile {
     pub(super) organizations: Vec<String>,
     pub(super) claims: Object,
     pub(super) token: String,
+    pub(super) provider_scopes: Vec<String>,
 }
 
 impl Profile {
@@ -61,6 +62,11 @@ impl Profile {
     /// The user's access token, with which the provider can be asked more.
     pub fn token(&self) -> &str {
         &self.token
+    }
+
+    /// The scopes of that token, as the provider spells them. A user may grant fewer than were asked for.
+    pub fn provider_scopes(&self) -> impl Iterator<Item = &str> {
+        self.provider_scopes.iter().map(String::as_str)
     }
 
     /// The caller that the user is by default: the [`id`](Self::id) in its [`tenant`](Self::tenant),

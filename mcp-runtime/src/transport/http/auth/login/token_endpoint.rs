@@ -86,14 +86,15 @@ impl AuthorizationServer {
             Some((id, secret)) => (id.as_str(), Some(secret.as_str())),
             None => (form.require("client_id")?, form.get("client_secret")?),
         };
-        let is_known = documents::url_of(id).is_some()
-            || self.registrations.find(id).is_some_and(|client| client.accepts(secret));
-        if !is_known {
-            let error =
-                OAuthError::new("invalid_client", "the client is not known: register again");
-            return Err(OAuthError { status: StatusCode::UNAUTHORIZED, ..error });
-        }
-        Ok(crypto::sha256(id))
+        let why = match self.registrations.find(id) {
+            Some(client) if !client.accepts(secret) => "the client's secret is missing or wrong",
+            None if documents::url_of(id).is_none() => "the client is not known: register again",
+            _ => return Ok(crypto::sha256(id)),
+        };
+        Err(OAuthError {
+            status: StatusCode::UNAUTHORIZED,
+            ..OAuthError::new("invalid_client", why)
+        })
     }
 }
 

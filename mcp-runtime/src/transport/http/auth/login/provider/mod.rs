@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::{Profile, admission::AllowRules, from_now};
 use crate::{
-    base::{Error, Result, crypto, excerpt},
+    base::{Error, Result, crypto, excerpt, setting},
     outbound::{self, Client},
     request::user_token::ProviderKind,
     transport::http::auth::oauth::settings::identifier,
@@ -58,6 +58,9 @@ pub(super) struct ProviderTokens {
     pub(super) expires: Option<u64>,
     /// Somewhat before it expires, so that a call does not start with a token that is about to.
     pub(super) refresh_at: Option<u64>,
+    /// The scopes that the user has granted. A provider need not say, if those are all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    granted: Option<String>,
     /// It is checked at once, so it is not stored.
     #[serde(skip)]
     id_token: Option<String>,
@@ -208,6 +211,7 @@ impl ProviderClient {
         let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
         let mut new = self.request_tokens(endpoints, &form).await?;
         new.refresh.get_or_insert_with(|| token.to_owned());
+        new.granted = new.granted.or_else(|| old.granted.clone());
         Ok(new)
     }
 
@@ -230,7 +234,11 @@ impl ProviderClient {
             ProviderApi::GitHub(github) => github.profile(self, &tokens.access).await?,
             ProviderApi::Oidc(oidc) => oidc.profile(self, endpoints, tokens, claims, nonce).await?,
         };
-        Ok(profile.map(|profile| Profile { token: tokens.access.clone(), ..profile }))
+        let provider_scopes = match &tokens.granted {
+            Some(granted) => setting::list(granted).map(String::from).collect(),
+            None => endpoints.scopes.clone(),
+        };
+        Ok(profile.map(|it| Profile { token: tokens.access.clone(), provider_scopes, ..it }))
     }
 
     pub(super) fn ended(&self) -> Denial {
@@ -254,6 +262,8 @@ impl ProviderClient {
             id_token: Option<String>,
             /// A number, or its digits.
             expires_in: Option<Value>,
+            /// Text, or at a few providers a list.
+            scope: Option<Value>,
         }
 
         const ENDED: [&str; 5] = [
@@ -284,6 +294,7 @@ impl ProviderClient {
             refresh: given.refresh_token.filter(|token| !token.is_empty()),
             expires: lifetime.map(from_now),
             refresh_at: lifetime.map(|it| from_now(it.saturating_sub(LONGEST_MARGIN.min(it / 2)))),
+            granted: given.scope.as_ref().and_then(scope_text),
             id_token: given.id_token,
             are_new: true,
         })
@@ -333,6 +344,15 @@ impl ProviderClient {
             })
         };
         timeout(limit, exchange).await.map_err(|_| Error::fault("it did not answer in time"))?
+    }
+}
+
+fn scope_text(scope: &Value) -> Option<String> {
+    match scope {
+        Value::Array(all) => {
+            Some(all.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+        }
+        scope => scope.as_str().map(String::from),
     }
 }
 
