@@ -1,7 +1,7 @@
 //! Items that are listed and found anew for each request.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fmt,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -57,6 +57,11 @@ pub trait ItemSource: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The scopes that its items may need, so that clients ask for them when their user signs in.
+    fn scopes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Its items of one of those kinds. An `Err` fails the request, as does the server's
     /// [`timeout`](crate::ServerBuilder::timeout).
     fn list(
@@ -88,6 +93,8 @@ pub(crate) trait BoxedSource: Send + Sync {
 
     fn declared_toolsets(&self) -> Vec<String>;
 
+    fn declared_scopes(&self) -> Vec<String>;
+
     fn items<'a>(
         &'a self,
         kind: ItemKind,
@@ -103,6 +110,10 @@ impl<S: ItemSource> BoxedSource for S {
 
     fn declared_toolsets(&self) -> Vec<String> {
         self.toolsets()
+    }
+
+    fn declared_scopes(&self) -> Vec<String> {
+        self.scopes()
     }
 
     fn items<'a>(
@@ -208,6 +219,13 @@ impl Registry {
 
     fn sources(&self) -> &[Box<dyn BoxedSource>] {
         self.sources.get().map_or(&[], |sources| &sources.all)
+    }
+
+    /// The scopes that any item needs, whether it is the server's own or a source's.
+    pub(crate) fn all_scopes(&self) -> BTreeSet<String> {
+        let items = self.all_items();
+        let own = items.iter().flat_map(|item| &item.scopes).map(ToString::to_string);
+        own.chain(self.sources().iter().flat_map(|source| source.declared_scopes())).collect()
     }
 
     pub(crate) fn has_sources(&self) -> bool {

@@ -87,6 +87,9 @@ impl Settings {
         replace(&mut login.provider_url, table::LOGIN_PROVIDER_URL.text().map(Some));
         replace(&mut login.resource, table::OAUTH_RESOURCE.text().map(Some));
         login.allow_by_variable = table::LOGIN_ALLOW.list();
+        if login.allow.is_none() && login.allow_by_variable.is_none() {
+            login.lost_rules = stray_login_variable();
+        }
         Ok(true)
     }
 
@@ -122,6 +125,16 @@ impl Settings {
 fn set_among(prefix: &str) -> impl Iterator<Item = &'static str> {
     let named = table::ALL.iter().filter(move |setting| setting.name().starts_with(prefix));
     named.filter(|setting| setting.text().is_some()).map(table::Setting::name)
+}
+
+/// A variable that may have been meant to hold the rules: a blank one, or one that we do not know.
+#[cfg(feature = "login")]
+fn stray_login_variable() -> Option<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let is_known = |name: &str| table::ALL.iter().any(|setting| setting.name() == name);
+    names
+        .filter(|name| name.starts_with("MCP_LOGIN_"))
+        .find(|name| name == table::LOGIN_ALLOW.name() || !is_known(name))
 }
 
 #[cfg(feature = "http")]

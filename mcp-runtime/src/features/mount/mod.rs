@@ -256,6 +256,11 @@ impl ItemSource for Mounts {
         prefixes.filter(|prefix| !prefix.is_empty()).collect()
     }
 
+    fn scopes(&self) -> Vec<String> {
+        let scopes = self.0.iter().flat_map(|mount| &mount.settings.remote.scopes);
+        scopes.map(ToString::to_string).collect()
+    }
+
     async fn list(&self, kind: ItemKind, ctx: &RequestContext) -> Result<Vec<SourcedItem>> {
         let lists: Vec<_> = List::CORE.into_iter().filter(|list| list.kind() == kind).collect();
         // A completion comes with every key that the user types.

@@ -82,9 +82,9 @@ impl Endpoint {
         let HttpContext { server, settings, store, registry } = context.clone();
         #[cfg(feature = "login")]
         settings.incomplete_login.clone().map_or(Ok(()), Err)?;
-        if settings.verifier.is_none()
-            && let Some(item) = registry.all_items().iter().find(|item| !item.scopes.is_empty())
-        {
+        if settings.verifier.is_none() && !registry.all_scopes().is_empty() {
+            let own = registry.all_items().into_iter().find(|item| !item.scopes.is_empty());
+            let item = own.map_or("a mount or a source".to_owned(), |item| item.to_string());
             return Err(Error::fault(format!(
                 "{item} has `scopes`, but nothing verifies callers: set `MCP_OAUTH_ISSUER` and \
                  `MCP_OAUTH_RESOURCE`, or call `.verifier(…)`"

@@ -340,6 +340,34 @@ async fn a_public_url_may_have_a_path_that_a_proxy_takes_off() {
     assert_eq!(user.call(&tokens.access, "whoami").await.text().await, "1815 []");
 }
 
+#[tokio::test]
+async fn the_scopes_of_a_mount_are_advertised_and_need_a_login() {
+    let provider = MockProvider::start(Habits::GitHub).await;
+    let wiki = || mcp_runtime::Remote::url("http://127.0.0.1:9/mcp").unwrap().scopes(["wiki"]);
+    let server = server![].mount("w", wiki()).login(login(GitHub, &provider).allow(["anyone"]));
+    let mut user = User::of(&serve(server.build()).await).await;
+    let metadata = user.get("/.well-known/oauth-protected-resource/mcp").await.json();
+    assert_eq!(metadata["scopes_supported"], json!(["wiki"]));
+
+    let open = server![].mount("w", wiki()).build().unwrap().http_service();
+    assert!(open.unwrap_err().message().contains("nothing verifies callers"));
+}
+
+#[test]
+fn a_slip_in_the_rules_variable_lets_nobody_in_and_config_points_to_the_url() {
+    let stderr = |arguments: &[&str], (name, value): (&str, &str)| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_signed_in"));
+        command.args(arguments).env_clear().env("MCP_LOGIN_PROVIDER_URL", "http://127.0.0.1:9");
+        String::from_utf8(command.env(name, value).output().unwrap().stderr).unwrap()
+    };
+    for slip in [("MCP_LOGIN_ALLOWED", "org:acme"), ("MCP_LOGIN_ALLOW", " ")] {
+        let refusal = stderr(&["--http", "127.0.0.1:0"], slip);
+        assert!(refusal.contains(&format!("`{}` is set, and gives none", slip.0)), "{refusal}");
+    }
+    let remark = stderr(&["config", "cursor"], ("MCP_LOGIN_ALLOW", "anyone"));
+    assert!(remark.contains("add `--remote URL`"), "{remark}");
+}
+
 #[test]
 fn a_login_that_lacks_a_setting_serves_no_http_and_names_it() {
     let lacking = server![].login(Login::new(GitHub).client(APP, SECRET)).build().unwrap();

@@ -198,7 +198,7 @@ impl Admission {
         let not_allowed = format!("The account {} may not use this server.", profile.label());
         let admits = |list: &Vec<AllowRule>| list.iter().any(|rule| rule.admits(&profile, names));
         if !self.rules.0.iter().all(admits) {
-            tracing::info!(id = profile.id, account = profile.label(), "no rule lets this user in");
+            tracing::warn!(id = profile.id, account = profile.label(), "no rule lets this user in");
             let why =
                 "It is not among the users, organizations or verified addresses that are allowed.";
             return Err(Denial::Refused(format!("{not_allowed} {why}")));

@@ -151,8 +151,10 @@ pub(crate) struct LoginSettings {
     pub(crate) resource: Option<String>,
     provider_scopes: Vec<String>,
     first_scopes: Option<Vec<String>>,
-    allow: Option<Vec<String>>,
+    pub(crate) allow: Option<Vec<String>>,
     pub(crate) allow_by_variable: Option<Vec<String>>,
+    /// Without rules, a variable that may have been meant to give them.
+    pub(crate) lost_rules: Option<String>,
     caller: Option<NameCaller>,
 }
 
@@ -168,6 +170,7 @@ impl LoginSettings {
             first_scopes: None,
             allow: None,
             allow_by_variable: None,
+            lost_rules: None,
             caller: None,
         }
     }
@@ -194,7 +197,12 @@ impl LoginSettings {
                  rule such as `email:ada@example.com`, or `anyone`",
             ),
         ];
-        let missing: Vec<_> = missing.iter().filter(|(is, _)| *is).map(|(_, what)| *what).collect();
+        let mut missing: Vec<_> =
+            missing.iter().filter(|(is, _)| *is).map(|(_, what)| (*what).to_owned()).collect();
+        // With `caller` alone, a slip in the rules' variable would let everybody in.
+        missing.extend(self.lost_rules.iter().map(|name| {
+            format!("its rules in `MCP_LOGIN_ALLOW`: `{name}` is set, and gives none")
+        }));
         let lack = || Error::fault(format!("the login needs {}", missing.join("; and ")));
         Ok((!missing.is_empty()).then(lack))
     }

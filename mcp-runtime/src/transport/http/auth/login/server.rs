@@ -160,7 +160,7 @@ impl AuthorizationServer {
                 "there is no store, so a restart signs everybody out: set `MCP_STORE_URL`"
             );
         }
-        let has_scopes = endpoint.registry.all_items().iter().any(|item| !item.scopes.is_empty());
+        let has_scopes = !endpoint.registry.all_scopes().is_empty();
         if has_scopes && self.grants.admission.caller.is_none() {
             tracing::warn!(
                 "nobody can use the items that have `scopes`: grant them in `Login::caller`"

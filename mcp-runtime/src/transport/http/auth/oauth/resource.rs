@@ -69,9 +69,7 @@ impl ProtectedResource {
         if let Some(chosen) = &self.scopes {
             return chosen.iter().map(Scope::as_str).map(named).collect();
         }
-        let items = registry.all_items();
-        let scopes = items.iter().flat_map(|item| item.scopes.iter()).map(Scope::as_str);
-        scopes.collect::<BTreeSet<_>>().into_iter().map(named).collect()
+        registry.all_scopes().iter().map(String::as_str).map(named).collect()
     }
 
     /// The document at `path`, for the server called `name`.

@@ -436,7 +436,7 @@ impl TokenKeeper for Grants {
             };
             let grant = self.store.change(id, note).await?;
             if grant.is_some_and(|grant| grant.serial == serial && is_hopeless(&grant)) {
-                tracing::info!("a sign-in has ended, because the provider refuses its token");
+                tracing::warn!("a sign-in has ended, because the provider refuses its token");
                 self.store.end(id).await?;
             }
             Ok(())
