@@ -124,16 +124,16 @@ impl Questions {
                 biased;
                 round = forwarded => Some(Arrival::Forwarded(round)),
                 taker = taken => taker.ok().map(Arrival::Here),
-                            () = sleep(self.limits.state_ttl) => None,
-                            () = self.last_chance(lingers) => {
-                                // The replica that gets the answer runs the call again, and reports it.
-                                if has_replicas && can_rerun {
-             context.exchange().omit_report(true);
-            }
-                                None
-                            }
-                            () = self.drive(context.exchange(), &mut remainder) => None,
-                        };
+                () = sleep(self.limits.state_ttl) => None,
+                () = self.last_chance(lingers) => {
+                    // The replica that gets the answer runs the call again, and reports it.
+                    if has_replicas && can_rerun {
+                        context.exchange().omit_report(true);
+                    }
+                    None
+                }
+                () = self.drive(context.exchange(), &mut remainder) => None,
+            };
             self.waiting.handlers.lock().remove(&id);
             drop(room);
             let handler = SuspendedHandler { context, remainder };

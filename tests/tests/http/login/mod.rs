@@ -343,7 +343,7 @@ async fn a_public_url_may_have_a_path_that_a_proxy_takes_off() {
 #[tokio::test]
 async fn the_scopes_of_a_mount_are_advertised_and_need_a_login() {
     let provider = MockProvider::start(Habits::GitHub).await;
-    let wiki = || mcp_runtime::Remote::url("http://127.0.0.1:9/mcp").unwrap().scopes(["wiki"]);
+    let wiki = || mcp_runtime::Remote::url(&provider.url).unwrap().scopes(["wiki"]);
     let server = server![].mount("w", wiki()).login(login(GitHub, &provider).allow(["anyone"]));
     let mut user = User::of(&serve(server.build()).await).await;
     let metadata = user.get("/.well-known/oauth-protected-resource/mcp").await.json();
