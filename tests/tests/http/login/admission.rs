@@ -203,11 +203,11 @@ async fn the_authors_function_names_the_caller_at_each_refresh() {
 
 #[tokio::test]
 async fn the_authors_function_sees_the_profile_and_the_scopes_that_were_granted() {
-    async fn describe(profile: Profile) -> Caller {
+    async fn describe(profile: Profile) -> Result<Caller> {
         assert!(!profile.token().is_empty() && profile.tenant().is_none());
         assert_eq!(profile.claim("id").unwrap().to_string(), profile.id());
         let granted: Vec<_> = profile.provider_scopes().collect();
-        Caller::new(format!("{} {}", profile.username().unwrap(), granted.join(" ")))
+        Ok(Caller::new(format!("{} {}", profile.username().unwrap(), granted.join(" "))))
     }
 
     let provider = MockProvider::start(Habits::GitHub).await;
