@@ -214,7 +214,7 @@ async fn the_authors_function_sees_the_profile_and_the_scopes_that_were_granted(
     let login = login(GitHub, &provider).provider_scopes(["repo"]).caller(describe);
     let mut user = User::of(&serve(app!(details).login(login).build()).await).await;
     let tokens = user.sign_in(&[]).await;
-    let expected = "ada read:org https://www.googleapis.com/auth/userinfo.email []";
+    let expected = "Ada read:org https://www.googleapis.com/auth/userinfo.email []";
     assert_eq!(user.call(&tokens.access, "whoami").await.text().await, expected);
     let tokens = user.refresh(&tokens).await.tokens();
     assert_eq!(user.call(&tokens.access, "whoami").await.text().await, expected);
