@@ -252,3 +252,18 @@ fn a_json_number_is_not_a_rounded_integer() {
         assert!(refusal.contains("an integer beyond 64 bits"), "{refusal}");
     }
 }
+
+#[test]
+fn minus_zero_keeps_its_sign_wherever_a_float_may_stand() {
+    let mut wire = connect(server![super::shapes::echo].build());
+    for (sent, read) in [
+        (r#"{"Untagged":-0}"#, r#"{"Untagged":-0.0}"#),
+        (r#"{"Untagged":{"value":-0}}"#, r#"{"Untagged":{"value":0}}"#),
+        (
+            r#"{"Internal":{"op":"lines","lines":{},"ratio":-0}}"#,
+            r#"{"Internal":{"op":"lines","lines":{},"ratio":-0.0}}"#,
+        ),
+    ] {
+        assert_eq!(wire.as_written("echo", &format!(r#"{{"sample":{sent}}}"#)), Ok(read.into()));
+    }
+}

@@ -114,6 +114,11 @@ impl<'a> ValueDeserializer<'_, 'a> {
             && target.starts_with("core::option::Option<core::option::Option<")
     }
 
+    fn fits_float(&self, numeral: Numeral<'_>) -> bool {
+        let mut floats = self.reader.node(self.node).taking(Types::FRACTION);
+        floats.any(|branch| !branch.is_decimal && numeral.broken_rule(branch).is_none())
+    }
+
     /// A number that is not an integer of 64 bits.
     fn loose(
         &mut self,
@@ -247,6 +252,10 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
                     number.deserialize_any(visitor).map_err(Mismatch::custom)
                 }
             },
+            // `serde_json` takes it for a float, since no integer keeps its sign.
+            JsonToken::Number(zero @ Numeral { text: "-0", .. }, _) if self.fits_float(zero) => {
+                visitor.visit_f64(-0.0)
+            }
             token => self.visit(token, &[], visitor),
         }
     }
