@@ -7,7 +7,6 @@ use std::{
 
 use mcp_runtime_core::{
     mime_type::MimeType,
-    revision::Feature,
     wire::{Body, Content, Message, Object, ResourceContents, internal},
 };
 use serde_json::json;
@@ -16,7 +15,7 @@ use super::{BoxedMiddleware, Call, CallHook, Next, Observer, Outcome, Runner};
 use crate::{
     base::{Cause, Error, Masking, Result, pool},
     catalog::{Item, ItemDetails, Output, Registry, ResourceDetails, Work, not_found},
-    protocol::{Caching, ItemKind, Method, Payload, Quirk, ToolResult},
+    protocol::{Caching, ItemKind, Method, Payload, ToolResult},
     request::{Exchange, RequestContext, Requirement},
     schema::Policy,
 };
@@ -268,10 +267,7 @@ fn payload(
             if let Some(limit) = limit {
                 result = result.within(limit);
             }
-            // A revision without links gets each as text in any case.
-            let has_links = Feature::Links.is_in(context.revision());
-            result
-                .work_round(|it| context.client_has(it) && (has_links || it != Quirk::HidesLinks));
+            result.work_round(exchange.revision, |quirk| context.client_has(quirk));
             Ok(Payload::Tool(result))
         }
         (Outcome::Resource(contents), ItemDetails::Resource(resource)) => {

@@ -1,6 +1,9 @@
 //! The bugs of particular clients that the runtime works around. Other clients see no change.
 
-use mcp_runtime_core::wire::{Content, internal};
+use mcp_runtime_core::{
+    revision::{Feature, Revision},
+    wire::{Content, internal},
+};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -49,7 +52,7 @@ impl Quirk<'_> {
 
 impl ToolResult {
     /// Works round the quirks that the client `has`.
-    pub(crate) fn work_round(&mut self, has: impl Fn(Quirk<'_>) -> bool) {
+    pub(crate) fn work_round(&mut self, revision: Revision, has: impl Fn(Quirk<'_>) -> bool) {
         if self.structured.is_some() && has(Quirk::HidesTextBesideStructuredContent) {
             self.embed_own_words();
         }
@@ -57,7 +60,9 @@ impl ToolResult {
             self.wrap_json_text();
         }
         let links = self.content.iter().filter_map(Content::as_link);
-        if links.clone().next().is_some() && has(Quirk::HidesLinks) {
+        // A revision without links gets each as text in any case.
+        let sends_links = Feature::Links.is_in(revision) && links.clone().next().is_some();
+        if sends_links && has(Quirk::HidesLinks) {
             let spelt_out: Vec<_> = links.map(internal::link_as_text).collect();
             self.content.extend(spelt_out);
         }

@@ -25,8 +25,7 @@ use portable::SchemaUse;
 pub(crate) use portable::{add_description, admit_null, choice_line, keep_choices};
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::Value;
-pub(crate) use written::ShownSchema;
-pub(crate) use written::{Described, Written, WrittenFields, in_declared_order};
+pub(crate) use written::{Described, ShownSchema, Written, WrittenFields, in_declared_order};
 
 use super::{
     Shape, definition,
