@@ -6,9 +6,11 @@
 //! The methods that give a `Result` check the grammar and the depth. The others are for text that has
 //! been checked. On any other they stay within bounds, and come to an end.
 
+#![expect(clippy::inline_always, reason = "only inlined do its steps keep the place in a register")]
+
 use std::borrow::Cow;
 
-use super::strings::{self, Specials};
+use super::strings;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ScanError {
@@ -66,23 +68,23 @@ impl<'a> Scanner<'a> {
         self.text.as_ptr().addr() + self.at
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rest(&self) -> &'a [u8] {
         self.text.as_bytes().get(self.at..).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn between(&self, start: usize, end: usize) -> &'a str {
         self.text.get(start..end).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn byte(&self) -> u8 {
         self.text.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
     /// The first byte of what comes next, or 0 at the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> u8 {
         loop {
             match self.byte() {
@@ -94,7 +96,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes `byte` if it comes next.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eat(&mut self, byte: u8) -> bool {
         let is_next = self.peek() == byte;
         self.at += usize::from(is_next);
@@ -110,7 +112,7 @@ impl<'a> Scanner<'a> {
         is_next
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(Malformed) }
     }
@@ -121,7 +123,7 @@ impl<'a> Scanner<'a> {
         if self.at == self.text.len() { Ok(()) } else { Err(Malformed) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn descend(&mut self) -> Result<()> {
         self.levels_left = self.levels_left.checked_sub(1).ok_or(ScanError::TooDeep)?;
         Ok(())
@@ -146,14 +148,26 @@ impl<'a> Scanner<'a> {
         Ok(None)
     }
 
+    /// Passes a key and its colon.
     #[inline]
-    fn key(&mut self) -> Result<Quoted<'a>> {
-        self.expect(b'"')?;
-        let start = self.at;
-        let has_escapes = self.rest_of_string()?;
-        let written = self.between(start, self.at - 1);
-        self.expect(b':')?;
-        Ok(Quoted { written, has_escapes })
+    pub(crate) fn key(&mut self) -> Result<Quoted<'a>> {
+        self.locally(|this| {
+            this.expect(b'"')?;
+            let start = this.at;
+            let has_escapes = this.rest_of_string()?;
+            let written = this.between(start, this.at - 1);
+            this.expect(b':')?;
+            Ok(Quoted { written, has_escapes })
+        })
+    }
+
+    /// Runs `steps` on a copy, whose place need not be stored after each of them.
+    #[inline(always)]
+    fn locally<T>(&mut self, steps: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let outcome = steps(&mut copy);
+        (self.at, self.levels_left) = (copy.at, copy.levels_left);
+        outcome
     }
 
     /// Passes an object. `member` is given each key, and must pass its value.
@@ -197,13 +211,58 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(crate) fn word(&mut self) -> &'a str {
         let start = self.at;
+        self.locally(Self::rest_of_word);
+        self.between(start, self.at)
+    }
+
+    #[inline(always)]
+    fn rest_of_word(&mut self) {
         loop {
             self.at += 1;
             self.at += strings::digits(self.rest());
             if matches!(self.byte(), b',' | b']' | b'}' | ..=b' ') {
-                return self.between(start, self.at);
+                return;
             }
         }
+    }
+
+    /// The integer that comes next, and the place after it, if it has up to 18 digits and is not `-0`.
+    #[inline(always)]
+    pub(crate) fn small_integer(mut self) -> Option<(i64, Self)> {
+        let is_negative = self.eat(b'-');
+        let start = self.at;
+        let mut magnitude: i64 = 0;
+        while let digit @ b'0'..=b'9' = self.byte() {
+            magnitude = magnitude.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            self.at += 1;
+        }
+        let is_whole = !matches!(self.byte(), b'.' | b'e' | b'E');
+        let is_small = is_whole && (1..=18).contains(&(self.at - start));
+        (is_small && !(is_negative && magnitude == 0))
+            .then(|| (if is_negative { -magnitude } else { magnitude }, self))
+    }
+
+    /// The number that comes next, and the place after it, if it has a point.
+    #[inline(always)]
+    pub(crate) fn fraction(mut self) -> Option<(&'a str, Self)> {
+        self.peek();
+        let start = self.at;
+        while matches!(self.byte(), b'-' | b'0'..=b'9') {
+            self.at += 1;
+        }
+        (self.byte() == b'.').then(|| self.rest_of_word())?;
+        Some((self.between(start, self.at), self))
+    }
+
+    /// The string that comes next, and the place after it, if it is short and has no escapes.
+    #[inline(always)]
+    pub(crate) fn plain_string(mut self) -> Option<(&'a str, Self)> {
+        self.eat(b'"').then_some(())?;
+        let start = self.at;
+        self.at += strings::plain_start(self.rest());
+        let text = (self.byte() == b'"').then(|| self.between(start, self.at))?;
+        self.at += 1;
+        Some((text, self))
     }
 
     /// Passes the string that `peek` has found.
@@ -231,10 +290,9 @@ impl<'a> Scanner<'a> {
         if self.byte() != b'\\' {
             return false;
         }
-        if is_whole_text && rest.ends_with(b"\"") || self.rest_of_long_string().is_err() {
-            self.at = self.text.len();
-        }
-        self.at -= 1;
+        let is_end_known = is_whole_text && rest.ends_with(b"\"");
+        let found = (!is_end_known).then(|| strings::closing_quote(self.rest())).flatten();
+        self.at = found.map_or(self.text.len() - 1, |(length, _)| self.at + length);
         true
     }
 
@@ -242,12 +300,21 @@ impl<'a> Scanner<'a> {
     pub(super) fn value(&mut self) -> Result<&'a str> {
         let first = self.peek();
         let start = self.at;
-        if matches!(first, b'[' | b'{') { self.container() } else { self.scalar(first) }?;
+        match first {
+            b'[' | b'{' => self.container()?,
+            _ => self.locally(|this| this.scalar(first))?,
+        }
         Ok(self.between(start, self.at))
     }
 
-    /// It does not recurse, because the limit of depth is the author's to raise.
+    #[inline(never)]
     fn container(&mut self) -> Result<()> {
+        self.locally(Self::pass_container)
+    }
+
+    /// It does not recurse, because the limit of depth is the author's to raise.
+    #[inline(always)]
+    fn pass_container(&mut self) -> Result<()> {
         let mut open = OpenContainers::default();
         loop {
             match self.peek() {
@@ -273,7 +340,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn key_if(&mut self, is_in_object: bool) -> Result<()> {
         if is_in_object {
             self.expect(b'"')?;
@@ -283,7 +350,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self, first: u8) -> Result<()> {
         let word: &[u8] = match first {
             b'"' => {
@@ -300,6 +367,7 @@ impl<'a> Scanner<'a> {
         if is_next { Ok(()) } else { Err(Malformed) }
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Result<()> {
         self.at += usize::from(self.byte() == b'-');
         if self.byte() == b'0' {
@@ -319,7 +387,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self) -> Result<()> {
         let count = strings::digits(self.rest());
         self.at += count;
@@ -327,37 +395,15 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes a string whose opening quote has been passed, and gives whether it has escapes.
-    #[inline]
+    #[inline(always)]
     fn rest_of_string(&mut self) -> Result<bool> {
         self.at += strings::plain_start(self.rest());
-        if self.byte() != b'"' {
-            return self.rest_of_long_string();
-        }
-        self.at += 1;
-        Ok(false)
-    }
-
-    #[inline(never)]
-    fn rest_of_long_string(&mut self) -> Result<bool> {
-        let bytes = self.rest();
-        let mut escapes_end = 0;
-        let mut specials = Specials::of(bytes);
-        while let Some(at) = specials.next() {
-            escapes_end = match &bytes[at..] {
-                _ if at < escapes_end => continue,
-                [b'"', ..] => {
-                    self.at += at + 1;
-                    return Ok(escapes_end > 0);
-                }
-                [b'\\', letter, ..] if strings::escaped(*letter).is_some() => at + 2,
-                rest => {
-                    let units @ 1.. = strings::code_units(rest).count() else { break };
-                    specials.skip_to(at + 6 * units);
-                    at + 6 * units
-                }
-            };
-        }
-        Err(Malformed)
+        let (length, has_escapes) = match self.byte() {
+            b'"' => (0, false),
+            _ => strings::closing_quote(self.rest()).ok_or(Malformed)?,
+        };
+        self.at += length + 1;
+        Ok(has_escapes)
     }
 }
 
@@ -370,7 +416,7 @@ struct OpenContainers {
 }
 
 impl OpenContainers {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, is_object: bool) {
         if self.count >= 64 {
             self.outer.push(self.innermost >> 63 == 1);
@@ -380,19 +426,22 @@ impl OpenContainers {
     }
 
     /// Gives how many are left.
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> usize {
-        self.innermost = self.innermost >> 1 | u64::from(self.outer.pop() == Some(true)) << 63;
+        self.innermost >>= 1;
+        if self.count > 64 {
+            self.innermost |= u64::from(self.outer.pop() == Some(true)) << 63;
+        }
         self.count -= 1;
         self.count
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_object(&self) -> bool {
         self.innermost & 1 == 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn closing(&self) -> u8 {
         if self.is_object() { b'}' } else { b']' }
     }

@@ -1,21 +1,24 @@
 //! The inside of JSON strings and numbers, many bytes at a time.
 //!
 //! Prose and source code have an escape every few words. A search that starts again after each one
-//! spends its time starting, so [`Specials`] marks a whole block at once.
+//! spends its time starting, so [`mark`] finds those of a whole block at once.
+
+#![expect(clippy::inline_always, reason = "a call costs as much as a short string does")]
 
 use std::string::FromUtf8Error;
 
 const ONES: u64 = u64::MAX / 255;
+const BLOCK: usize = 64;
 
 /// `String::from_utf8`, which takes ten times as long as this for text in another script.
 pub(super) fn into_text(bytes: Vec<u8>) -> Result<String, FromUtf8Error> {
-    let is_ascii = bytes.is_ascii();
-    let checked = (!is_ascii).then(|| simdutf8::basic::from_utf8(&bytes).ok()).flatten();
+    let is_quick = bytes.len() < 8 * BLOCK || bytes.is_ascii();
+    let checked = (!is_quick).then(|| simdutf8::basic::from_utf8(&bytes).ok()).flatten();
     checked.map(String::from).map_or_else(|| String::from_utf8(bytes), Ok)
 }
 
 /// How many digits `bytes` begin with.
-#[inline]
+#[inline(always)]
 pub(super) fn digits(bytes: &[u8]) -> usize {
     let mut rest = bytes;
     while let Some((word, later)) = rest.split_first_chunk() {
@@ -32,10 +35,12 @@ pub(super) fn digits(bytes: &[u8]) -> usize {
 
 /// How many bytes at the start surely are no quote, backslash or control character. It looks no
 /// further than most strings are long.
-#[inline]
+#[inline(always)]
 pub(super) fn plain_start(bytes: &[u8]) -> usize {
     let mut passed = 0;
-    for word in bytes.as_chunks::<8>().0.iter().take(8) {
+    while passed < BLOCK
+        && let Some(word) = bytes.get(passed..passed + 8).and_then(<[u8]>::first_chunk)
+    {
         let word = u64::from_le_bytes(*word);
         // Subtraction sets the top bit of the first byte that is less. Flipping one bit puts the
         // quote right after the control characters.
@@ -50,69 +55,75 @@ pub(super) fn plain_start(bytes: &[u8]) -> usize {
     passed
 }
 
-/// The positions of the quotes, backslashes and control characters in some bytes.
-pub(super) struct Specials<'a> {
-    bytes: &'a [u8],
-    /// Where the current block ends.
-    end: usize,
-    /// A bit for each position in it that has yet to be given.
-    marks: u64,
+/// The first `N` bytes, with spaces for those that are missing.
+#[inline]
+fn window<'a, const N: usize>(bytes: &'a [u8], padded: &'a mut [u8; N]) -> &'a [u8; N] {
+    bytes.first_chunk().unwrap_or_else(|| {
+        *padded = [b' '; N];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
+    })
 }
 
-impl<'a> Specials<'a> {
-    pub(super) fn of(bytes: &'a [u8]) -> Self {
-        Self { bytes, end: 0, marks: 0 }
-    }
-
-    /// Goes on at `at`, without a look at what lies before.
-    #[inline]
-    pub(super) fn skip_to(&mut self, at: usize) {
-        if at < self.end {
-            self.marks &= u64::MAX << (at + 64 - self.end);
-        } else {
-            (self.end, self.marks) = (at, 0);
+/// A bit for each quote, backslash and control character in the first block of `window`.
+#[inline]
+fn mark<const N: usize>(window: &[u8; N]) -> u64 {
+    #[inline(never)]
+    fn of_block(block: &[u8; BLOCK]) -> u64 {
+        /// Multiplying by this gathers the lowest bit of each byte in the highest byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        // The compiler turns this loop into vector instructions.
+        let mut flags = [0; BLOCK];
+        for (flag, byte) in flags.iter_mut().zip(block) {
+            *flag = u8::from(*byte == b'"') | u8::from(*byte == b'\\') | u8::from(*byte < b' ');
         }
+        let words = std::hint::black_box(&flags).as_chunks::<8>().0.iter().rev();
+        let gather = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56;
+        words.fold(0, |marks, word| marks << 8 | gather(word))
     }
+
+    window.first_chunk().map_or(0, of_block)
 }
 
-impl Iterator for Specials<'_> {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        while self.marks == 0 {
-            let unmarked = self.bytes.get(self.end..)?;
-            self.marks = unmarked.first_chunk().map_or_else(|| mark_end(unmarked), mark);
-            self.end += 64;
-        }
-        let at = self.end - 64 + self.marks.trailing_zeros() as usize;
-        self.marks &= self.marks - 1;
-        Some(at)
-    }
+/// The marks from position `start` on.
+#[inline]
+fn marks_from(marks: u64, start: usize) -> u64 {
+    if start < BLOCK { marks & u64::MAX << start } else { 0 }
 }
 
-fn mark_end(bytes: &[u8]) -> u64 {
-    let mut block = [b' '; 64];
-    block[..bytes.len()].copy_from_slice(bytes);
-    mark(&block)
-}
-
+/// Where the string that `bytes` lie in ends, and whether there are escapes on the way. `None` if
+/// it is malformed.
 #[inline(never)]
-fn mark(block: &[u8; 64]) -> u64 {
-    /// Multiplying by this gathers the lowest bit of each byte in the highest byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    // The compiler turns this loop into vector instructions.
-    let mut flags = [0; 64];
-    for (flag, byte) in flags.iter_mut().zip(block) {
-        *flag = u8::from(*byte == b'"') | u8::from(*byte == b'\\') | u8::from(*byte < b' ');
+pub(super) fn closing_quote(bytes: &[u8]) -> Option<(usize, bool)> {
+    let mut padded = [0; BLOCK + 1];
+    let mut has_escapes = false;
+    let mut start = 0;
+    while let Some(rest) = bytes.get(start..) {
+        let window = window(rest, &mut padded);
+        let mut marks = mark(window);
+        let mut read = 0;
+        while marks != 0 {
+            let at = marks.trailing_zeros() as usize;
+            if window[at] == b'\\' && escaped(window[at + 1]).is_some() {
+                read = at + 2;
+                marks &= !(0b11 << at);
+            } else if window[at] == b'"' {
+                return Some((start + at, has_escapes || read > 0));
+            } else {
+                let length @ 1.. = units_length(&rest[at..]) else { return None };
+                read = at + length;
+                marks = marks_from(marks, read);
+            }
+        }
+        has_escapes |= read > 0;
+        start += read.max(BLOCK);
     }
-    let words = std::hint::black_box(&flags).as_chunks::<8>().0.iter().rev();
-    words.fold(0, |marks, word| marks << 8 | u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56)
+    None
 }
 
 /// What a backslash and `letter` stand for, but for `\u`.
 #[inline]
-pub(super) fn escaped(letter: u8) -> Option<u8> {
+fn escaped(letter: u8) -> Option<u8> {
     const MEANINGS: [u8; 256] = {
         let letters = b"\"\\/bfnrt";
         let meant = b"\"\\/\x08\x0c\n\r\t";
@@ -127,9 +138,9 @@ pub(super) fn escaped(letter: u8) -> Option<u8> {
     Some(MEANINGS[usize::from(letter)]).filter(|meaning| *meaning != 0)
 }
 
-/// The value of a `\u` escape.
-#[inline]
-fn code_unit(escape: [u8; 6]) -> Option<u16> {
+/// The value of the `\u` escape that `bytes` begin with, and what follows it.
+#[inline(always)]
+fn code_unit(bytes: &[u8]) -> Option<(u16, &[u8])> {
     /// Any other byte is -1, whose bits outlast the shifts.
     const DIGITS: [i8; 256] = {
         let mut table = [-1; 256];
@@ -142,70 +153,103 @@ fn code_unit(escape: [u8; 6]) -> Option<u16> {
         }
         table
     };
-    let [b'\\', b'u', digits @ ..] = escape else { return None };
-    let add = |unit: i32, digit: u8| unit << 4 | i32::from(DIGITS[usize::from(digit)]);
-    digits.into_iter().fold(0, add).try_into().ok()
+    let ([b'\\', b'u', a, b, c, d], rest) = bytes.split_first_chunk()? else { return None };
+    let value = |digit: &u8| i32::from(DIGITS[usize::from(*digit)]);
+    let unit = value(a) << 12 | value(b) << 8 | value(c) << 4 | value(d);
+    Some((unit.try_into().ok()?, rest))
 }
 
-/// The values of the `\u` escapes that `bytes` begin with. Python writes a whole sentence so.
+/// The length of the run of `\u` escapes that `bytes` begin with. Python writes a whole sentence so.
 #[inline]
-pub(super) fn code_units(bytes: &[u8]) -> impl Iterator<Item = u16> {
-    bytes.as_chunks().0.iter().map_while(|escape| code_unit(*escape))
+fn units_length(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    while let Some((_, later)) = code_unit(rest) {
+        rest = later;
+    }
+    bytes.len() - rest.len()
 }
 
 /// The text that the inside of a string stands for. `None` if it is malformed, or has half of a
 /// surrogate pair.
 pub(super) fn unescape(written: &str) -> Option<String> {
     let bytes = written.as_bytes();
-    let mut text = Vec::with_capacity(bytes.len());
-    let mut copied = 0;
-    let mut specials = Specials::of(bytes);
-    while let Some(at) = specials.next() {
-        if at < copied {
-            continue;
+    // To copy a whole block and write over its end is quicker than to copy a varying length.
+    let mut text = vec![0; bytes.len() + 2 * BLOCK];
+    let mut padded = [0; 2 * BLOCK];
+    let (mut start, mut length) = (0, 0);
+    while let Some(rest @ [_, ..]) = bytes.get(start..) {
+        let window = window(rest, &mut padded);
+        let mut marks = mark(window);
+        let mut read = 0;
+        while marks != 0 {
+            let at = marks.trailing_zeros() as usize;
+            let out = text[length..].first_chunk_mut::<BLOCK>()?;
+            out.copy_from_slice(&window[read % BLOCK..][..BLOCK]);
+            let plain = (at - read) % BLOCK;
+            length += plain;
+            if let (b'\\', Some(meaning)) = (window[at], escaped(window[at + 1])) {
+                out[plain] = meaning;
+                length += 1;
+                read = at + 2;
+                marks &= !(0b11 << at);
+            } else {
+                let (escapes, characters) = unescape_units(&rest[at..], &mut text[length..])?;
+                length += characters;
+                read = at + escapes;
+                marks = marks_from(marks, read);
+            }
         }
-        copy(&bytes[copied..], at - copied, &mut text);
-        let [b'\\', letter, ..] = bytes[at..] else { return None };
-        if let Some(meaning) = escaped(letter) {
-            text.push(meaning);
-            copied = at + 2;
-        } else {
-            copied = at + unescape_units(&bytes[at..], &mut text)?;
-            specials.skip_to(copied);
+        if read < BLOCK {
+            text[length..][..BLOCK].copy_from_slice(&window[read..][..BLOCK]);
+            length += rest.len().min(BLOCK) - read;
         }
+        start += read.max(BLOCK);
     }
-    text.extend_from_slice(&bytes[copied..]);
+    text.truncate(length);
+    text.shrink_to(bytes.len());
     into_text(text).ok()
 }
 
-/// Appends what a run of `\u` escapes stands for, and gives the run's length.
-fn unescape_units(bytes: &[u8], text: &mut Vec<u8>) -> Option<usize> {
-    let mut units = code_units(bytes);
-    let mut length = 0;
-    while let Some(unit) = units.next() {
-        let character = char::from_u32(unit.into())
-            .or_else(|| char::decode_utf16([unit, units.next()?]).next()?.ok())?;
-        let mut encoded = [0; 4];
-        let end = text.len() + character.encode_utf8(&mut encoded).len();
-        text.extend_from_slice(&encoded);
-        text.truncate(end);
-        length += 6 * character.len_utf16();
+/// Writes what a run of `\u` escapes stands for, and gives the lengths of both.
+#[inline(never)]
+fn unescape_units(bytes: &[u8], text: &mut [u8]) -> Option<(usize, usize)> {
+    let (mut rest, mut written) = (bytes, 0);
+    while let Some((unit, later)) = code_unit(rest) {
+        let out = text[written..].first_chunk_mut::<4>()?;
+        rest = later;
+        written += if let Some(character) = char::from_u32(unit.into()) {
+            character.encode_utf8(out).len()
+        } else {
+            let (0xd800..0xdc00, Some((low @ 0xdc00..0xe000, later))) = (unit, code_unit(rest))
+            else {
+                return None;
+            };
+            rest = later;
+            let code = 0x1_0000 + (u32::from(unit & 0x3ff) << 10 | u32::from(low & 0x3ff));
+            char::from_u32(code)?.encode_utf8(out).len()
+        };
     }
-    (length > 0).then_some(length)
+    (written > 0).then_some((bytes.len() - rest.len(), written))
 }
 
 /// Appends JSON as a string. It has a quote every few bytes, which slows down a general escaper.
 pub(super) fn quote_json(json: &str, out: &mut Vec<u8>) {
     let bytes = json.as_bytes();
+    let mut padded = [0; BLOCK];
     let mut copied = 0;
     out.reserve(bytes.len() * 5 / 4);
     out.push(b'"');
-    for at in Specials::of(bytes) {
-        copy(&bytes[copied..], at - copied, out);
-        copied = at + 1;
-        match bytes[at] {
-            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
-            control => out.extend_from_slice(format!(r"\u{control:04x}").as_bytes()),
+    for start in (0..bytes.len()).step_by(BLOCK) {
+        let mut marks = mark(window(&bytes[start..], &mut padded));
+        while marks != 0 {
+            let at = start + marks.trailing_zeros() as usize;
+            marks &= marks - 1;
+            copy(&bytes[copied..], at - copied, out);
+            copied = at + 1;
+            match bytes[at] {
+                byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+                control => out.extend_from_slice(format!(r"\u{control:04x}").as_bytes()),
+            }
         }
     }
     out.extend_from_slice(&bytes[copied..]);
@@ -269,7 +313,27 @@ fn copy(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
-    use super::quote_in_place;
+    use super::{BLOCK, closing_quote, quote_in_place, unescape};
+
+    #[test]
+    fn escapes_at_any_place_in_a_block_are_read_as_serde_json_reads_them() {
+        let good = ["", "é", r"\n", r"\\", r#"\""#, r"\u00e9\u65e5", r"\ud83d\ude80"];
+        let bad = [r"\x", r"\u12", "\n", "\\"];
+        let pieces = || good.iter().chain(&bad);
+        for (first, second) in pieces().flat_map(|a| pieces().map(move |b| (a, b))) {
+            for (before, gap) in (0..=2 * BLOCK).flat_map(|at| [0, 1, BLOCK].map(|gap| (at, gap))) {
+                let written = format!("{}{first}{}{second}", "a".repeat(before), "z".repeat(gap));
+                let quoted = format!("\"{written}\"");
+                let expected = serde_json::from_str::<String>(&quoted).ok();
+                let end = closing_quote(&quoted.as_bytes()[1..]);
+                let whole = (written.len(), written.contains('\\'));
+                // Like the scanner, this lets half of a surrogate pair pass.
+                let is_well_formed = serde_json::from_str::<serde::de::IgnoredAny>(&quoted).is_ok();
+                assert_eq!(end == Some(whole), is_well_formed, "{written}");
+                assert_eq!(unescape(&written), expected, "{written}");
+            }
+        }
+    }
 
     #[test]
     fn a_text_that_is_quoted_in_place_is_that_of_serde_json() {
