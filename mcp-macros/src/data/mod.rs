@@ -3,6 +3,7 @@
 pub(crate) mod loss;
 mod names;
 mod notes;
+mod tagged;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -47,9 +48,11 @@ pub(crate) fn expand(keys: TokenStream, tokens: &TokenStream) -> TokenStream {
         Some(DataKey::Form) => (true, true, true),
     };
 
+    let is_read = is_read && !is_derived(&item.attrs, "Deserialize");
+    let tagged = is_read.then(|| tagged::deserialize(&item)).flatten();
     let wanted = [
         ("Serialize", quote!(serde::Serialize), is_written),
-        ("Deserialize", quote!(serde::Deserialize), is_read),
+        ("Deserialize", quote!(serde::Deserialize), is_read && tagged.is_none()),
         ("JsonSchema", quote!(schemars::JsonSchema), true),
     ];
     let derives =
@@ -67,6 +70,7 @@ pub(crate) fn expand(keys: TokenStream, tokens: &TokenStream) -> TokenStream {
         #errors
         #[derive(#(#derives),*)]
         #item
+        #tagged
         #kind
         #fields
         #form

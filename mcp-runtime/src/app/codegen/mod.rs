@@ -36,8 +36,10 @@ pub use crate::{
         },
     },
     features::questions::form::{Choice, Field, Sealed},
-    schema::notes::{
-        DefaultKind, FieldType, note_choice, note_default, note_flattened, note_variant,
+    schema::{
+        Tagged,
+        notes::{DefaultKind, FieldType, note_choice, note_default, note_flattened, note_variant},
+        read_tagged,
     },
 };
 

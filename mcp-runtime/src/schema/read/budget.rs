@@ -173,7 +173,9 @@ impl<'a> ValueReader<'a> {
     pub(super) fn release(&mut self, buffered: usize) {
         if self.budget.buffered > buffered {
             self.budget.buffered = buffered;
-            self.chosen.clear();
+            if !self.chosen.is_empty() {
+                self.chosen.clear();
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The members of an object, and the items of an array.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::borrow::Cow;
 
 use mcp_runtime_core::invalid::nearest;
 
@@ -30,8 +30,8 @@ pub(super) struct ObjectReader<'a> {
     expected: usize,
     required_count: usize,
     count: usize,
-    /// The first different keys, while there are fewer than the schema asks for.
-    distinct: BTreeSet<Cow<'a, str>>,
+    /// The first different keys, sorted, while there are fewer than the schema asks for.
+    distinct: Vec<Cow<'a, str>>,
     /// Whether a key that the branch does not know is let through.
     pub(super) is_lenient: bool,
     /// The keys that serde says the type takes, which include aliases that no schema shows.
@@ -67,7 +67,7 @@ impl<'a> ObjectReader<'a> {
             expected: branch.first_field,
             required_count: 0,
             count: 0,
-            distinct: BTreeSet::new(),
+            distinct: Vec::new(),
             is_lenient: reader.policy.unknown_keys != UnknownKeys::Refused,
             serde_fields: &[],
         })
@@ -96,6 +96,17 @@ impl<'a> ObjectReader<'a> {
         Ok(None)
     }
 
+    /// About how many entries are left of a map of scalars, so that a `HashMap` need not hash its keys
+    /// again as it grows.
+    pub(super) fn estimate(&self, reader: &ValueReader<'a>) -> Option<usize> {
+        /// So that colons in strings claim no more memory than real entries could.
+        const SHORTEST_ENTRY: usize = 8;
+        self.branch.others.filter(|id| !reader.node(*id).types.meets(Types::CONTAINER))?;
+        let rest = reader.scanner.rest();
+        let entries = &rest[..memchr::memchr(b'}', rest)?];
+        Some(memchr::memchr_iter(b':', entries).count().min(entries.len() / SHORTEST_ENTRY))
+    }
+
     /// Whether the closing brace has been passed.
     pub(super) fn is_over(&self) -> bool {
         self.level.is_over
@@ -103,9 +114,7 @@ impl<'a> ObjectReader<'a> {
 
     #[inline(never)]
     fn look_up(&mut self, reader: &mut ValueReader<'a>) -> Result<Option<Member<'a>>> {
-        reader.scanner.peek();
-        let key = reader.scanner.string().text().ok_or_else(wording::half_character)?;
-        reader.scanner.eat(b':');
+        let key = reader.key().ok_or_else(wording::half_character)?;
         reader.pay_in_trial(key.len())?;
         match self.branch.property(&key) {
             Some(at) => self.field(reader, at),
@@ -180,8 +189,10 @@ impl<'a> ObjectReader<'a> {
                 .refuse(|| BrokenRule::Length(Measure::Entries, allowed, count()).explain("")));
         }
         self.count += 1;
-        if self.distinct.len() < allowed.fewest {
-            self.distinct.insert(member.key.clone());
+        if self.distinct.len() < allowed.fewest
+            && let Err(at) = self.distinct.binary_search(&member.key)
+        {
+            self.distinct.insert(at, member.key.clone());
         }
         Ok(())
     }
@@ -238,7 +249,13 @@ impl<'a> ObjectReader<'a> {
     }
 }
 
-impl ValueReader<'_> {
+impl<'a> ValueReader<'a> {
+    /// Passes a key and its colon. `None` if it has half a character.
+    #[inline]
+    pub(super) fn key(&mut self) -> Option<Cow<'a, str>> {
+        self.scanner.key().ok()?.text()
+    }
+
     /// Whether what comes next is a way to leave out this optional field.
     #[inline]
     fn leaves_out(&mut self, field: &Property) -> Result<bool> {
@@ -278,7 +295,8 @@ impl ValueReader<'_> {
 #[derive(Default)]
 struct FieldSet {
     first: u64,
-    rest: BTreeSet<usize>,
+    /// Sorted.
+    rest: Vec<usize>,
 }
 
 impl FieldSet {
@@ -286,7 +304,11 @@ impl FieldSet {
     #[inline]
     fn insert(&mut self, at: usize) -> bool {
         if at >= 64 {
-            return self.rest.insert(at);
+            return self
+                .rest
+                .binary_search(&at)
+                .map_err(|place| self.rest.insert(place, at))
+                .is_err();
         }
         let is_new = !self.contains(at);
         self.first |= 1 << at;
@@ -295,7 +317,7 @@ impl FieldSet {
 
     #[inline]
     fn contains(&self, at: usize) -> bool {
-        if at < 64 { self.first & (1 << at) != 0 } else { self.rest.contains(&at) }
+        if at < 64 { self.first & (1 << at) != 0 } else { self.rest.binary_search(&at).is_ok() }
     }
 }
 
@@ -348,6 +370,16 @@ impl<'a> ArrayReader<'a> {
         }
         self.count += 1;
         Ok(Some(self.branch.item(self.count - 1)))
+    }
+
+    /// Like [`next`](Self::next), if an item comes that is like the one before.
+    #[inline]
+    pub(super) fn quick_next(&mut self, reader: &mut ValueReader<'a>) -> Option<NodeId> {
+        let branch = self.branch;
+        let is_like = self.count > branch.prefix.len() && self.count < branch.items.most;
+        let is_inside = reader.depth == self.level.depth && !self.level.is_over;
+        (is_like && is_inside && reader.scanner.eat(b',')).then(|| self.count += 1)?;
+        Some(branch.rest)
     }
 
     /// Puts an error in the item that was read last.

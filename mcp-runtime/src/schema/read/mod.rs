@@ -12,6 +12,7 @@ mod deserialize;
 mod dropped;
 mod number;
 mod probe;
+mod quick;
 mod repair;
 mod rewrite;
 mod token;
@@ -21,6 +22,7 @@ mod wording;
 use std::{cell::Cell, collections::BTreeMap};
 
 pub(super) use budget::ReadBudget;
+pub use deserialize::{Tagged, read_tagged};
 use dropped::DropCheck;
 pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
 use repair::{KeptText, Unpacked};

@@ -217,7 +217,7 @@ fn explain_buffered(mismatch: Mismatch, formats: &[&str]) -> Mismatch {
 pub(super) fn too_wide(number: &str) -> Mismatch {
     Mismatch::new(format!(
         "{} is an integer beyond 64 bits, which cannot be read exactly here: only an `i128` or a \
-         `u128` outside any tagged, untagged or flattened type can hold it",
+         `u128` in a value that serde does not buffer can hold it",
         excerpt(number)
     ))
 }

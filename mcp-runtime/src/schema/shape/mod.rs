@@ -298,6 +298,7 @@ impl Branch {
     }
 
     /// The node for the value at a `key` that is no field's name.
+    #[inline]
     pub(super) fn unlisted(&self, key: &str) -> Option<NodeId> {
         let keyed = self.keyed.iter().find(|(keys, _)| keys.pattern.is_match(key));
         keyed.map(|(_, id)| *id).or(self.others).or((!self.lists_keys).then_some(ANY))

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Branch, Node, Types};
+use super::{ANY, Branch, Length, Node, Types};
 
 /// For each type, the position of the first branch that takes it, and the values that surely fit there.
 #[derive(Debug, Default)]
@@ -13,6 +13,8 @@ pub(in crate::schema) struct Shortcuts {
     pub(in crate::schema) integers: Option<(usize, RangeInclusive<i128>)>,
     pub(in crate::schema) floats: Option<(usize, RangeInclusive<f64>)>,
     pub(in crate::schema) tag: Option<Tag>,
+    /// Whether every value fits.
+    pub(in crate::schema) takes_all: bool,
 }
 
 /// The field whose value alone tells the variants of an object apart.
@@ -41,6 +43,7 @@ impl Shortcuts {
             integers: first(Types::INTEGER).and_then(|(at, branch)| Some((at, integers(branch)?))),
             floats: first(Types::FRACTION).and_then(|(at, branch)| Some((at, floats(branch)?))),
             tag: tag(node, nodes),
+            takes_all: node.is_untyped && node.branches.iter().all(has_no_rules),
         }
     }
 }
@@ -50,6 +53,17 @@ fn has_only_bounds(branch: &Branch) -> bool {
         && branch.multiples.is_empty()
         && branch.patterns.is_empty()
         && !branch.is_decimal
+}
+
+fn has_no_rules(branch: &Branch) -> bool {
+    const ANY_LENGTH: Length = Length { fewest: 0, most: usize::MAX };
+    has_only_bounds(branch)
+        && branch.bounds.is_empty()
+        && [branch.characters, branch.items, branch.entries] == [ANY_LENGTH; 3]
+        && branch.inner_nodes().all(|id| id == ANY)
+        && branch.properties.is_empty()
+        && branch.contains.is_empty()
+        && !(branch.is_unique || branch.lists_keys || branch.has_integer_keys)
 }
 
 fn integers(branch: &Branch) -> Option<RangeInclusive<i128>> {

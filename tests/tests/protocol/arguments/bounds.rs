@@ -21,7 +21,9 @@ enum Query {
     Table(String),
 }
 
+/// With this derive, serde buffers it.
 #[data]
+#[derive(serde::Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Filter {
     And { args: Vec<Filter> },

@@ -15,6 +15,7 @@ mod reading;
 mod resolved;
 mod schemas;
 mod shapes;
+mod tagged;
 mod text;
 mod unusual;
 mod variants;

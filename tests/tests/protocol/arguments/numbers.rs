@@ -31,6 +31,7 @@ fn order(id: u128) -> String {
 }
 
 #[data]
+#[derive(serde::Deserialize)]
 #[serde(tag = "kind")]
 enum Transfer {
     Wire { cents: u128 },
@@ -265,5 +266,42 @@ fn minus_zero_keeps_its_sign_wherever_a_float_may_stand() {
         ),
     ] {
         assert_eq!(wire.as_written("echo", &format!(r#"{{"sample":{sent}}}"#)), Ok(read.into()));
+    }
+}
+
+/// Takes lists of plain numbers.
+#[tool]
+fn measured(
+    #[arg(range = 0.1..=1.0)] share: Option<f32>,
+    floats: Option<Vec<f64>>,
+    integers: Option<Vec<i64>>,
+) -> String {
+    format!("{share:?} {floats:?} {integers:?}")
+}
+
+#[test]
+fn numbers_of_every_length_and_form_keep_their_value() {
+    let mut wire = connect(server![measured].build());
+    let floats = "[0.5, -0.0,1.5e3 ,2.5E+2,-1.25e-2,7,1e2,0.1234567890123456789012]";
+    let integers = "[0, -0,-7,999999999999999999,-999999999999999999,9223372036854775807,1e2,3.0]";
+    let read =
+        wire.as_written("measured", &format!(r#"{{"floats":{floats},"integers":{integers}}}"#));
+    assert_eq!(
+        read.unwrap(),
+        "None Some([0.5, -0.0, 1500.0, 250.0, -0.0125, 7.0, 100.0, 0.12345678901234568]) \
+         Some([0, 0, -7, 999999999999999999, -999999999999999999, 9223372036854775807, 100, 3])"
+    );
+    for refused in [r#"{"floats":[1.0e999]}"#, r#"{"integers":[18446744073709551617]}"#] {
+        assert!(wire.as_written("measured", refused).is_err(), "{refused}");
+    }
+}
+
+#[test]
+fn an_f32_is_held_to_its_range_before_it_is_rounded() {
+    let mut wire = connect(server![measured].build());
+    assert_eq!(wire.as_written("measured", r#"{"share":1.0}"#).unwrap(), "Some(1.0) None None");
+    for (sent, problem) in [("1.00000001", "at most 1"), ("0.0999999999", "at least 0.1")] {
+        let refusal = wire.as_written("measured", &format!(r#"{{"share":{sent}}}"#)).unwrap_err();
+        assert!(refusal.contains(problem), "{refusal}");
     }
 }

@@ -1,6 +1,6 @@
 //! An array and an object, as serde's access to a sequence, a map, a struct or an enum's variant.
 
-use std::{any::type_name, borrow::Cow, fmt::Display, str::FromStr};
+use std::{any::type_name, borrow::Cow, fmt::Display, ptr, str::FromStr};
 
 use serde::{
     Deserializer,
@@ -18,9 +18,10 @@ use crate::schema::{
         Result, ValueReader,
         budget::Handling,
         containers::{ArrayReader, Member, ObjectReader},
+        token::JsonToken,
         wording,
     },
-    shape::{Branch, Node},
+    shape::{Branch, Node, NodeId, Property},
 };
 
 impl<'r, 'a> ValueDeserializer<'r, 'a> {
@@ -38,6 +39,7 @@ impl<'r, 'a> ValueDeserializer<'r, 'a> {
             has_rivals,
             buffered,
             is_key_held: load.is_buffered,
+            tag: None,
             member: None,
         })
     }
@@ -53,6 +55,8 @@ pub(super) struct ObjectAccess<'r, 'a> {
     /// What serde held before this object.
     buffered: usize,
     is_key_held: bool,
+    /// The field that has named an enum's variant, and is none of that variant's.
+    pub(super) tag: Option<&'a Property>,
     /// The member whose key has been read.
     member: Option<Member<'a>>,
 }
@@ -63,13 +67,33 @@ impl<'a> ObjectAccess<'_, 'a> {
         if !self.is_key_held {
             self.reader.release(self.buffered);
         }
-        self.member = self.members.next(self.reader)?;
+        self.next_member()?;
         match &self.member {
             Some(member) if self.load.is_buffered => {
                 self.reader.buffer_key(self.node, &member.key, self.load)
             }
             _ => Ok(()),
         }
+    }
+
+    #[inline]
+    fn next_member(&mut self) -> Result<()> {
+        loop {
+            self.member = self.members.next(self.reader)?;
+            let field = self.member.as_ref().and_then(|member| member.field);
+            let Some((tag, _)) = self.tag.zip(field).filter(|(a, b)| ptr::eq(*a, *b)) else {
+                return Ok(());
+            };
+            self.reader.check(tag.node).map_err(|mismatch| self.locate(mismatch))?;
+        }
+    }
+
+    /// Pays for the members from here on as for those of an object that serde buffers.
+    pub(super) fn begin_buffering(&mut self) -> Result<()> {
+        let object = JsonToken::Object(self.members.branch);
+        self.load = self.reader.buffer(self.node, &object, self.load)?;
+        self.is_key_held = true;
+        Ok(())
     }
 
     /// Notes a field that serde keeps in a `target` of its own, to read it later.
@@ -103,10 +127,12 @@ impl<'a> ObjectAccess<'_, 'a> {
     }
 
     pub(super) fn finish(&mut self) -> Result<()> {
-        match self.members.next(self.reader)? {
-            Some(member) => {
-                Err(Mismatch::new("one key more than its type takes").under(&member.key))
-            }
+        if self.members.is_over() {
+            return Ok(());
+        }
+        self.next_member()?;
+        match self.member {
+            Some(_) => Err(self.locate(Mismatch::new("one key more than its type takes"))),
             None => Ok(()),
         }
     }
@@ -129,6 +155,10 @@ impl<'a> MapAccess<'a> for ObjectAccess<'_, 'a> {
             self.note_buffered(type_name::<S::Value>())?;
         }
         self.value()?.read(seed).map_err(|mismatch| self.locate(mismatch))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        (!self.load.is_buffered).then(|| self.members.estimate(self.reader))?
     }
 }
 
@@ -190,9 +220,9 @@ pub(super) struct ArrayAccess<'r, 'a> {
     buffered: Option<usize>,
 }
 
-impl<'a> ArrayAccess<'_, 'a> {
-    #[inline]
-    fn next(&mut self) -> Result<Option<ValueDeserializer<'_, 'a>>> {
+impl ArrayAccess<'_, '_> {
+    /// The node of the next item, and the load on it.
+    fn next(&mut self) -> Result<Option<(NodeId, Handling)>> {
         if let Some(buffered) = self.buffered {
             self.reader.release(buffered);
         }
@@ -201,7 +231,14 @@ impl<'a> ArrayAccess<'_, 'a> {
         if self.node.trials > 1 {
             load = load.times(self.reader.readers(self.node, None)?);
         }
-        Ok(Some(ValueDeserializer { reader: self.reader, node, null: NullMeaning::Absent, load }))
+        Ok(Some((node, load)))
+    }
+
+    /// The node of the next item, if there is one and it needs no reckoning.
+    #[inline]
+    fn quick_next(&mut self) -> Option<NodeId> {
+        let is_plain = self.buffered == Some(self.reader.budget.buffered) && self.node.trials <= 1;
+        is_plain.then(|| self.items.quick_next(self.reader))?
     }
 
     pub(super) fn finish(&mut self) -> Result<()> {
@@ -217,7 +254,12 @@ impl<'a> SeqAccess<'a> for ArrayAccess<'_, 'a> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(item) = self.next()? else { return Ok(None) };
+        let next = match self.quick_next() {
+            Some(node) => Some((node, self.load)),
+            None => self.next()?,
+        };
+        let Some((node, load)) = next else { return Ok(None) };
+        let item = ValueDeserializer { reader: self.reader, node, null: NullMeaning::Absent, load };
         item.read(seed).map(Some).map_err(|mismatch| self.items.locate(mismatch))
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! This is compiled again for every type that is read, so all judging is left to code that is not.
 //! `access` hands serde the insides of arrays and objects. At the end of each value, `settle` holds it
-//! to the schema if its type gave up, and `explain` adds to the type's errors.
+//! to the schema if its type gave up, and `explain` adds to the type's errors. `tagged` and `untyped`
+//! are shorter ways for two kinds of value.
 
 mod access;
+mod tagged;
+mod untyped;
 
 use std::{any::type_name, borrow::Cow, marker::PhantomData};
 
@@ -12,6 +15,9 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, Error, IntoDeserializer, Visitor, value::SeqDeserializer},
 };
+
+pub use tagged::{Tagged, read_tagged};
+use untyped::UntypedDeserializer;
 
 use super::{
     Recipient, Result, ValueReader,
@@ -177,16 +183,71 @@ impl<'a> ValueDeserializer<'_, 'a> {
         }
     }
 
-    #[inline]
     fn visit_next<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
         let token = self.open()?;
         self.visit(token, &[], visitor)
     }
 
+    #[inline]
+    fn visit_integer<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.reader.quick_integer(self.node) {
+            Some(integer) => visit_small_integer(integer, visitor),
+            None => self.visit_next(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn visit_f64<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
+        match self.open()? {
+            JsonToken::Number(numeral, _) => visitor.visit_f64(numeral.to_f64()),
+            token => self.visit(token, &[], visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn visit_str<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
+        match self.open()? {
+            JsonToken::Text(text, _) => {
+                if self.reader.policy.recipient == Recipient::UriVariable
+                    && is_path(type_name::<V::Value>())
+                {
+                    Mismatch::check_path(&text)?;
+                }
+                visit_text(text, visitor)
+            }
+            JsonToken::Number(numeral, branch) if branch.is_decimal => {
+                visitor.visit_string(numeral.to_string())
+            }
+            token => self.visit(token, &[], visitor),
+        }
+    }
+
+    /// Hands the next value to a visitor that takes whatever comes.
+    fn visit_any<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
+        let target = type_name::<V::Value>();
+        match self.open_buffered(target == type_name::<serde_json::Value>())? {
+            JsonToken::Number(
+                numeral @ Numeral { amount: Amount::Wide | Amount::Float(_), .. },
+                branch,
+            ) => match self.loose(numeral, branch, target == type_name::<serde_json::Number>())? {
+                LooseNumber::Float(float) => visitor.visit_f64(float),
+                LooseNumber::Digits(digits) => visitor.visit_string(digits),
+                LooseNumber::Json(number) => {
+                    number.deserialize_any(visitor).map_err(Mismatch::custom)
+                }
+            },
+            // `serde_json` takes it for a float, since no integer keeps its sign.
+            JsonToken::Number(zero @ Numeral { text: "-0", .. }, _) if self.fits_float(zero) => {
+                visitor.visit_f64(-0.0)
+            }
+            token => self.visit(token, &[], visitor),
+        }
+    }
+
     /// The text of the next value, once it is known to fit.
     fn raw(self) -> Result<&'a str> {
         let mut start = self.reader.scanner;
-        if self.reader.node(self.node).is_untyped {
+        if self.reader.node(self.node).shortcuts.takes_all {
             return Ok(self.reader.scanner.skip());
         }
         self.reader.check(self.node).map(|()| start.skip())
@@ -198,6 +259,14 @@ fn visit_text<'a, V: Visitor<'a>>(text: Cow<'a, str>, visitor: V) -> Result<V::V
     match text {
         Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
         Cow::Owned(text) => visitor.visit_string(text),
+    }
+}
+
+#[inline]
+fn visit_small_integer<'a, V: Visitor<'a>>(integer: i64, visitor: V) -> Result<V::Value> {
+    match integer.try_into() {
+        Ok(unsigned) => visitor.visit_u64(unsigned),
+        Err(_) => visitor.visit_i64(integer),
     }
 }
 
@@ -240,24 +309,13 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
         if self.take_clearing() {
             return visitor.visit_some(self);
         }
-        let target = type_name::<V::Value>();
-        match self.open_buffered(target == type_name::<serde_json::Value>())? {
-            JsonToken::Number(
-                numeral @ Numeral { amount: Amount::Wide | Amount::Float(_), .. },
-                branch,
-            ) => match self.loose(numeral, branch, target == type_name::<serde_json::Number>())? {
-                LooseNumber::Float(float) => visitor.visit_f64(float),
-                LooseNumber::Digits(digits) => visitor.visit_string(digits),
-                LooseNumber::Json(number) => {
-                    number.deserialize_any(visitor).map_err(Mismatch::custom)
-                }
-            },
-            // `serde_json` takes it for a float, since no integer keeps its sign.
-            JsonToken::Number(zero @ Numeral { text: "-0", .. }, _) if self.fits_float(zero) => {
-                visitor.visit_f64(-0.0)
-            }
-            token => self.visit(token, &[], visitor),
+        if type_name::<V::Value>() == type_name::<serde_json::Value>()
+            && self.reader.node(self.node).shortcuts.takes_all
+            && !self.load.is_buffered
+        {
+            return UntypedDeserializer(self.reader).deserialize_any(visitor);
         }
+        self.visit_any(visitor)
     }
 
     #[inline]
@@ -268,6 +326,9 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
 
     /// Read from its digits, because by way of an `f64` it could be rounded twice.
     fn deserialize_f32<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
+        if let Some(float) = self.reader.quick_f32(self.node) {
+            return visitor.visit_f32(float);
+        }
         match self.open()? {
             JsonToken::Number(numeral, _) => match numeral.text.parse::<f32>() {
                 Ok(float) if float.is_finite() => visitor.visit_f32(float),
@@ -278,29 +339,21 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     }
 
     #[inline]
-    fn deserialize_f64<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
-        match self.open()? {
-            JsonToken::Number(numeral, _) => visitor.visit_f64(numeral.to_f64()),
-            token => self.visit(token, &[], visitor),
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        match self.reader.quick_f64(self.node) {
+            Some(float) => visitor.visit_f64(float),
+            None => self.visit_f64(visitor),
         }
     }
 
     #[inline]
-    fn deserialize_str<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
-        match self.open()? {
-            JsonToken::Text(text, _) => {
-                if self.reader.policy.recipient == Recipient::UriVariable
-                    && is_path(type_name::<V::Value>())
-                {
-                    Mismatch::check_path(&text)?;
-                }
-                visit_text(text, visitor)
-            }
-            JsonToken::Number(numeral, branch) if branch.is_decimal => {
-                visitor.visit_string(numeral.to_string())
-            }
-            token => self.visit(token, &[], visitor),
+    fn deserialize_str<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+        if self.reader.policy.recipient != Recipient::UriVariable
+            && let Some(text) = self.reader.quick_text(self.node)
+        {
+            return visitor.visit_borrowed_str(text);
         }
+        self.visit_str(visitor)
     }
 
     fn deserialize_bytes<V: Visitor<'a>>(mut self, visitor: V) -> Result<V::Value> {
@@ -319,6 +372,9 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
+        if tagged::is_visitor::<V>() {
+            return self.visit_variant(name, visitor);
+        }
         // This is how a `RawValue` asks for its text, and only `serde_json` knows how to answer.
         if name.starts_with("$serde_json::") {
             let mut raw = serde_json::Deserializer::from_str(self.raw()?);
@@ -365,10 +421,13 @@ impl<'a> Deserializer<'a> for ValueDeserializer<'_, 'a> {
     forward!(deserialize_byte_buf() => deserialize_bytes);
     forward! {
         deserialize_bool() deserialize_unit() deserialize_unit_struct(&str) deserialize_map()
-        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
-        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
         => visit_next
+    }
+    forward! {
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        => visit_integer
     }
 }
 
