@@ -13,6 +13,7 @@ mod or_error;
 pub(crate) mod pool;
 mod quota;
 pub(crate) mod setting;
+pub(crate) mod spawn;
 mod states;
 pub(crate) mod stderr;
 mod type_map;
@@ -40,6 +41,18 @@ pub(crate) fn wake(waker: &mut Option<std::task::Waker>) {
         waker.wake();
     }
 }
+
+pub(crate) trait Gather: Iterator + Sized {
+    /// `collect`, for a B-tree or a JSON object. Theirs compiles a sort for each type of iterator,
+    /// which takes some 15 kB of every program.
+    fn gather<C: Default + Extend<Self::Item>>(self) -> C {
+        let mut all = C::default();
+        all.extend(self);
+        all
+    }
+}
+
+impl<I: Iterator> Gather for I {}
 
 /// Runs a function when it is dropped, as when its future is, unless it has been disarmed.
 pub(crate) struct OnDrop<F: FnOnce()>(Option<F>);

@@ -123,12 +123,12 @@ fn submit(pool: &'static Runtime, run: &Arc<Run>) {
     drop(queue);
     WATCHDOG.wake(|| watchdog(pool));
     if !was_served {
-        pool.spawn_blocking(move || serve_queue(generation));
+        super::spawn::blocking_on(pool.handle(), move || serve_queue(generation));
     }
 }
 
 fn start_alone(pool: &Runtime, run: Weak<Run>) {
-    pool.spawn_blocking(move || execute(&run));
+    super::spawn::blocking_on(pool.handle(), move || execute(&run));
 }
 
 fn execute(run: &Weak<Run>) {

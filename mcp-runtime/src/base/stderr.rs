@@ -34,7 +34,7 @@ static EMPTIED: Condvar = Condvar::new();
 /// Queues whole lines.
 pub(crate) fn write_soon(lines: &[u8]) {
     static WRITER: LazyLock<bool> =
-        LazyLock::new(|| thread::Builder::new().name("mcp-log".into()).spawn(keep_writing).is_ok());
+        LazyLock::new(|| super::spawn::thread("mcp-log", keep_writing).is_ok());
 
     let has_writer = *WRITER;
     let mut queue = QUEUE.lock();

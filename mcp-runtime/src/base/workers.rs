@@ -21,7 +21,7 @@ use tokio::{
     task::AbortHandle,
 };
 
-use super::{Error, Result, stderr};
+use super::{Error, Result, spawn, stderr};
 
 /// What a main thread has. A handler must get the same on whichever of our threads it runs.
 pub(crate) const STACK: usize = 8 << 20;
@@ -73,7 +73,7 @@ impl Workers {
             move || {
                 let is_polling = polling.load(Relaxed) > 0;
                 if is_polling {
-                    runtime.spawn(async {});
+                    spawn::task_on(&runtime, async {});
                 }
                 is_polling
             }
@@ -141,15 +141,13 @@ impl Ticker {
             return;
         }
         self.flags.was_woken.store(true, SeqCst);
-        let spawn = || {
+        let start = || {
             let flags = Arc::clone(&self.flags);
             let check = start();
-            let builder = thread::Builder::new().name("mcp-watchdog".into());
-            let spawned = builder.spawn(move || tick(&flags, check));
-            let spawned = spawned.inspect_err(|error| tracing::warn!(%error, "no watchdog thread"));
-            spawned.ok().map(|handle| handle.thread().clone())
+            let spawned = spawn::thread("mcp-watchdog", move || tick(&flags, check));
+            spawned.inspect_err(|error| tracing::warn!(%error, "no watchdog thread")).ok()
         };
-        if let Some(thread) = self.thread.get_or_init(spawn) {
+        if let Some(thread) = self.thread.get_or_init(start) {
             thread.unpark();
         }
     }

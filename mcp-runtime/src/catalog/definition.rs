@@ -19,7 +19,7 @@ use super::{
     returns::Class,
 };
 use crate::{
-    base::{BoxFuture, Result, TypeMap},
+    base::{BoxFuture, Gather, Result, TypeMap},
     protocol::ItemKind,
     schema::Describe,
 };
@@ -288,11 +288,15 @@ impl Definition {
     }
 
     pub fn csp(&mut self, lists: &[(&str, &[&str])]) {
-        self.ui.push(("csp", lists.iter().copied().collect()));
+        let lists = lists.iter().map(|(name, origins)| ((*name).to_owned(), (*origins).into()));
+        self.ui.push(("csp", Value::Object(lists.gather())));
     }
 
     pub fn permissions(&mut self, names: &[&str]) {
-        self.ui.push(("permissions", names.iter().map(|name| (*name, json!({}))).collect()));
+        self.ui.push((
+            "permissions",
+            Value::Object(names.iter().map(|name| ((*name).to_owned(), json!({}))).gather()),
+        ));
     }
 
     pub fn input_schema(&mut self, schema: impl Into<Value>) {

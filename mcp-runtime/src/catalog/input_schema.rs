@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Gather, Result},
     schema::{
         Described, Nulls, SchemaStyle, ShownSchema, Written, WrittenFields, add_description,
         admit_null, advertised_input, choice_line, enforced_input, in_declared_order, notes,
@@ -76,7 +76,7 @@ impl InputSchema {
         let properties = self.properties.iter().map(|(name, schema)| {
             (name.clone(), enforced_input(&schema.whole(), self.style, self.nulls(Some(name))))
         });
-        let mut whole = json!({ "type": "object", "properties": properties.collect::<Object>() });
+        let mut whole = json!({ "type": "object", "properties": properties.gather::<Object>() });
         if !self.required.is_empty() {
             whole["required"] = self.required.clone().into();
         }

@@ -14,7 +14,7 @@ use super::{
     index::ItemIndex,
 };
 use crate::{
-    base::{BoxFuture, Lock, Result, clock, opaque_debug},
+    base::{BoxFuture, Gather, Lock, Result, clock, opaque_debug},
     protocol::ItemKind,
     request::RequestContext,
 };
@@ -225,7 +225,7 @@ impl Registry {
     pub(crate) fn all_scopes(&self) -> BTreeSet<String> {
         let items = self.all_items();
         let own = items.iter().flat_map(|item| &item.scopes).map(ToString::to_string);
-        own.chain(self.sources().iter().flat_map(|source| source.declared_scopes())).collect()
+        own.chain(self.sources().iter().flat_map(|source| source.declared_scopes())).gather()
     }
 
     pub(crate) fn has_sources(&self) -> bool {

@@ -17,7 +17,7 @@ use super::{
     messages::read_member, refusal,
 };
 use crate::{
-    base::{Cause, Error, OnDrop, Result, crypto},
+    base::{Cause, Error, OnDrop, Result, crypto, spawn},
     protocol::{json, meta_key},
 };
 
@@ -238,7 +238,7 @@ impl Connection {
             if let Ok(runtime) = Handle::try_current() {
                 let connection = Arc::clone(self);
                 let cancel = request("tasks/cancel");
-                runtime.spawn(async move { connection.fetch(&cancel).await });
+                spawn::task_on(&runtime, async move { drop(connection.fetch(&cancel).await) });
             }
         });
         first.await;

@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::ServerMessage;
 use crate::{
-    base::{Error, Result},
+    base::{Error, Gather, Result},
     protocol::{ToolResult, json},
 };
 
@@ -144,5 +144,5 @@ pub(crate) fn read_member<'a, T: Deserialize<'a>>(object: &'a str, key: &str) ->
 pub(crate) fn as_strings(object: &str) -> Result<BTreeMap<String, String>> {
     let members: BTreeMap<String, Option<&RawValue>> = json::parse(object)?;
     let string = |raw: &RawValue| json::string(raw.get()).map_or(raw.get().into(), String::from);
-    Ok(members.into_iter().filter_map(|(key, raw)| Some((key, string(raw?)))).collect())
+    Ok(members.into_iter().filter_map(|(key, raw)| Some((key, string(raw?)))).gather())
 }

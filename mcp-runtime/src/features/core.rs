@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    base::{Error, Result, SMALL_MESSAGE, excerpt},
+    base::{Error, Gather, Result, SMALL_MESSAGE, excerpt},
     catalog::{Access, Item, Offer, Registry, View, list_and_key},
     engine::{Action, Era, MethodTable, MoreInstructions, MoreValues, Pipeline, ProtocolExtension},
     protocol::{Completion, ItemKind, List, Payload, ServerInfo, json},
@@ -218,7 +218,7 @@ impl CoreMethods {
             Some(completer) => {
                 let filled = filled.and_then(|filled| filled.arguments).unwrap_or_default();
                 let arguments =
-                    filled.into_iter().map(|(key, value)| (key, json::plain(&value))).collect();
+                    filled.into_iter().map(|(key, value)| (key, json::plain(&value))).gather();
                 gate.run(completer, Completion { typed, arguments }).await?
             }
             None => {

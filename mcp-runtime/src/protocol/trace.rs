@@ -13,7 +13,7 @@ use std::{
 use serde_json::value::RawValue;
 
 use super::json;
-use crate::base::{Error, Holder, Lock, Permit, Quota, Result, clock, stderr};
+use crate::base::{Error, Holder, Lock, Permit, Quota, Result, clock, spawn, stderr};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Direction {
@@ -177,7 +177,7 @@ struct QueuedPipe {
 impl QueuedPipe {
     fn new(mut pipe: File, report: impl FnOnce(&io::Error) + Send + 'static) -> io::Result<Self> {
         let (lines, queue) = mpsc::channel::<(Vec<u8>, Permit)>();
-        thread::Builder::new().name("mcp-trace".into()).spawn(move || {
+        spawn::thread("mcp-trace", move || {
             if let Err(error) = queue.iter().try_for_each(|(line, _permit)| pipe.write_all(&line)) {
                 report(&error);
             }

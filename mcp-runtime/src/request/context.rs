@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Caller, Exchange, FromContext, Requirement, State};
 use crate::{
-    base::Result,
+    base::{Gather, Result},
     protocol::{Quirk, json, meta_key, writer},
 };
 
@@ -82,7 +82,7 @@ impl RequestContext {
         self.0.meta.get_or_init(|| {
             // Only a number too large for an `f64`, or half a surrogate pair, fails to parse.
             let value = |raw: &str| json::parse(raw).unwrap_or_else(|_| raw.into());
-            self.0.request.meta().map(|(key, raw)| (key.to_owned(), value(raw))).collect()
+            self.0.request.meta().map(|(key, raw)| (key.to_owned(), value(raw))).gather()
         })
     }
 

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use mcp_runtime_core::uri::equivalence_key;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{ClientAnswer, List};
+use crate::{
+    base::Gather,
+    protocol::{ClientAnswer, List},
+};
 
 /// Something that can change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,7 +33,7 @@ pub(crate) struct ExtensionTopic {
 
 impl From<ExtensionTopic> for BTreeMap<String, String> {
     fn from(topic: ExtensionTopic) -> Self {
-        [(topic.kind, topic.id)].into()
+        std::iter::once((topic.kind, topic.id)).gather()
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::Backend;
-use crate::base::{AbortOnDrop, Lock, Result};
+use crate::base::{AbortOnDrop, Lock, Result, spawn};
 
 const MOST_QUEUED: usize = 4096;
 /// What is queued meanwhile is sent together.
@@ -78,7 +78,7 @@ impl Bus {
     pub(crate) fn start(&self, receiver: Weak<dyn BusReceiver>) {
         self.outgoing.store.start(Inbox(receiver));
         if self.outgoing.store.outlives_process() {
-            let sender = tokio::spawn(Arc::clone(&self.outgoing).keep_sending());
+            let sender = spawn::task(Arc::clone(&self.outgoing).keep_sending());
             self.sender.get_or_init(|| AbortOnDrop(sender.abort_handle()));
         }
     }

@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use super::Backend;
-use crate::base::{Error, Lock, Result};
+use crate::base::{Error, Lock, Result, spawn};
 
 /// How long a lease lasts without a heartbeat.
 pub(crate) const LEASE: Duration = Duration::from_secs(10);
@@ -78,7 +78,7 @@ impl Leases {
     pub(crate) fn hold(self: &Arc<Self>, id: &str) -> Arc<Lease> {
         let mut held = self.held.lock();
         if held.heartbeat.as_ref().is_none_or(JoinHandle::is_finished) {
-            held.heartbeat = Some(tokio::spawn(Arc::clone(self).beat()));
+            held.heartbeat = Some(spawn::task(Arc::clone(self).beat()));
         }
         held.by_id.get(id).and_then(Weak::upgrade).unwrap_or_else(|| {
             let lease = Arc::new(Lease { id: id.to_owned(), is_in_doubt: AtomicBool::new(false) });

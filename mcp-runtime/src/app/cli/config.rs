@@ -3,7 +3,6 @@
 use mcp_runtime_core::{
     invalid::{quoted_list, suggestion},
     uri::Uri,
-    wire::Object,
 };
 use serde_json::{Value, json};
 
@@ -16,7 +15,7 @@ use crate::{
         Server,
         settings::{table::CONFIRM_FALLBACK, variables},
     },
-    base::{Error, Result},
+    base::{Error, Gather, Result},
     protocol::json,
 };
 
@@ -289,7 +288,7 @@ pub(super) fn run(server: &Server, client: Option<ClientApp>, options: &Options)
         }
         (None, true) => {
             let all = ClientApp::ALL.map(|(client, name)| (name.to_owned(), entry.json(client)));
-            format!("{:#}", Value::Object(Object::from_iter(all)))
+            format!("{:#}", Value::Object(all.into_iter().gather()))
         }
         (None, false) => ClientApp::ALL
             .map(|(client, _)| format!("# {}\n{}", client.place(&entry.target), entry.text(client)))

@@ -8,7 +8,7 @@ use super::{
     Aliases, Manifest, Requirements,
     compare::{self, Flow},
 };
-use crate::protocol::List;
+use crate::{base::Gather, protocol::List};
 
 /// What [`Server::check_manifest`](crate::Server::check_manifest) found. Each change is a sentence
 /// for people, which names the item and the place in it. `Display` shows them all.
@@ -45,7 +45,7 @@ impl ManifestCheck {
         for list in List::ALL {
             let (before, after) = (old.to_compare(list), new.to_compare(list));
             let mut added: BTreeSet<_> =
-                after.keys().filter(|key| !before.contains_key(*key)).collect();
+                after.keys().filter(|key| !before.contains_key(*key)).gather();
             for (key, entry) in &before {
                 let mut item = ItemCheck { check: &mut check, list, key };
                 let is_heir = |name: &str| match list {
@@ -93,7 +93,7 @@ impl fmt::Display for ManifestCheck {
 fn extends(new: &str, old: &str) -> bool {
     fn split(template: &str) -> (&str, BTreeSet<&str>) {
         match template.strip_suffix('}').and_then(|open| open.rsplit_once("{?")) {
-            Some((path, query)) => (path, query.split(',').collect()),
+            Some((path, query)) => (path, query.split(',').gather()),
             None => (template, BTreeSet::new()),
         }
     }
@@ -127,7 +127,7 @@ impl ItemCheck<'_> {
     fn members(&mut self, old: &Value, new: &Value, aliases: &Aliases) {
         let names =
             [old, new].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys());
-        for name in names.collect::<BTreeSet<_>>() {
+        for name in names.gather::<BTreeSet<_>>() {
             let (old, new) = (&old[name], &new[name]);
             match name.as_str() {
                 _ if old == new => {}

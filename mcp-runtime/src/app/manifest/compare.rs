@@ -8,7 +8,10 @@ use std::{cmp::Ordering, collections::BTreeSet, fmt::Display};
 use serde_json::Value;
 
 use super::variants::{Bound, Conjunction, End, Variant, measure};
-use crate::schema::{Types, authors_description, notes};
+use crate::{
+    base::Gather,
+    schema::{Types, authors_description, notes},
+};
 
 /// Types that all refer to one another would otherwise be compared along every path between them.
 const MOST_STEPS: usize = 100_000;
@@ -292,7 +295,7 @@ impl Comparison {
         let is_required = new.required();
         let old_names = old.keys("properties");
         let names = [old_names.clone(), new.keys("properties"), &was_required | &is_required];
-        for name in names.into_iter().flatten().collect::<BTreeSet<_>>() {
+        for name in names.into_iter().flatten().gather::<BTreeSet<_>>() {
             let path = format!("{path}.{name}");
             let heir = new.listed_name(name);
             let (before, after) = (old.keyed("properties", name), new.keyed("properties", heir));

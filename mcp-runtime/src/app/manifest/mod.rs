@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{
     app::Server,
-    base::{Error, Result},
+    base::{Error, Gather, Result},
     catalog::Item,
     protocol::{ItemKind, List, json},
     schema::notes,
@@ -104,8 +104,8 @@ struct Requirements {
 impl Requirements {
     fn of(item: &Item) -> Self {
         Self {
-            scopes: item.scopes.iter().map(ToString::to_string).collect(),
-            capabilities: item.client_needs.iter().copied().map(String::from).collect(),
+            scopes: item.scopes.iter().map(ToString::to_string).gather(),
+            capabilities: item.client_needs.iter().copied().map(String::from).gather(),
         }
     }
 }
@@ -154,7 +154,7 @@ impl Manifest {
             resource_templates,
             prompts,
             events,
-            skills: items.iter().filter_map(|item| skill_uri(item)).map(String::from).collect(),
+            skills: items.iter().filter_map(|item| skill_uri(item)).map(String::from).gather(),
             requirements,
             enforced,
             enforced_of_events,
@@ -197,7 +197,7 @@ impl Manifest {
     fn to_compare(&self, list: List) -> BTreeMap<&str, Value> {
         let keyed =
             self.entries(list).iter().filter_map(|entry| Some((key(list, entry)?, entry.clone())));
-        let mut entries: BTreeMap<_, _> = keyed.collect();
+        let mut entries: BTreeMap<_, _> = keyed.gather();
         let enforced = match list {
             List::Tools => &self.enforced,
             List::Events => &self.enforced_of_events,
@@ -243,7 +243,7 @@ fn enforced_schemas(item: &Item, listed: &Value) -> Object {
         (schema != listed[member]).then(|| (member.to_owned(), schema))
     };
     let outgoing = if item.kind() == ItemKind::Event { "payloadSchema" } else { "outputSchema" };
-    [("inputSchema", Some(&input)), (outgoing, output)].into_iter().filter_map(differing).collect()
+    [("inputSchema", Some(&input)), (outgoing, output)].into_iter().filter_map(differing).gather()
 }
 
 /// An item that is described from elsewhere has no schemas but those that it lists.

@@ -6,7 +6,10 @@ use std::{cmp::Ordering, collections::BTreeSet, fmt};
 
 use serde_json::{Number, Value};
 
-use crate::schema::{Types, notes};
+use crate::{
+    base::Gather,
+    schema::{Types, notes},
+};
 
 pub(crate) use crate::schema::Conjunction;
 
@@ -127,7 +130,7 @@ impl<'a> Variant<'a> {
     /// The keys of an object of schemas, such as `properties`.
     pub(crate) fn keys(&self, keyword: &str) -> BTreeSet<&'a str> {
         let objects = self.schema.all(keyword).filter_map(Value::as_object);
-        objects.flat_map(|members| members.keys().map(String::as_str)).collect()
+        objects.flat_map(|members| members.keys().map(String::as_str)).gather()
     }
 
     /// The schema at `key` in an object of schemas.
@@ -153,7 +156,7 @@ impl<'a> Variant<'a> {
 
     pub(crate) fn required(&self) -> BTreeSet<&'a str> {
         let lists = self.schema.all("required").filter_map(Value::as_array);
-        lists.flatten().filter_map(Value::as_str).collect()
+        lists.flatten().filter_map(Value::as_str).gather()
     }
 
     /// The schema of the members that are not named. An object that lists its fields and says

@@ -15,7 +15,7 @@ use super::{
     waiting::{self, SuspendedHandler},
 };
 use crate::{
-    base::{Error, OnDrop, Result, clock, crypto, milliseconds},
+    base::{Error, Gather, OnDrop, Result, clock, crypto, milliseconds},
     engine::{Call, Ending},
     protocol::{ItemKind, Method, Payload, RpcRequest, ToolResult, json},
     request::{Exchange, Remainder, RequestContext},
@@ -189,10 +189,10 @@ fn end_round(context: &RequestContext, remainder: Remainder) -> Result<Payload> 
     let id = conversation.id.get_or_insert_with(crypto::random_id).clone();
     let open = conversation.open.iter();
     let input_requests: BTreeMap<_, _> =
-        open.map(|(key, open)| (key.clone(), open.request.clone())).collect();
+        open.map(|(key, open)| (key.clone(), open.request.clone())).gather();
     let mut transcript = conversation.transcript.clone();
     transcript.asked =
-        input_requests.iter().map(|(key, request)| (key.clone(), request.digest())).collect();
+        input_requests.iter().map(|(key, request)| (key.clone(), request.digest())).gather();
     let objection = conversation.objection.take();
     drop(conversation);
     let declared = context.client_capabilities();

@@ -24,7 +24,7 @@ use tokio::{
 
 use super::{Conversation, Questions, rerun::claim, rounds::Answers};
 use crate::{
-    base::{Error, Limits, Lock, OnDrop, Permit, Quota, Result, SentError, crypto},
+    base::{Error, Limits, Lock, OnDrop, Permit, Quota, Result, SentError, crypto, spawn},
     protocol::{Payload, RpcReply, RpcRequest, json},
     request::{Exchange, Mailslot, OutboxReader, Remainder, RequestContext},
 };
@@ -112,7 +112,7 @@ impl Questions {
         // Another replica may yet bring the answer to a call that would otherwise be lost.
         let lingers = has_replicas && !can_rerun && !handler.context.exchange().origin.is_local;
         let busy = lingers.then(|| self.lifecycle.busy_until_stopped());
-        tokio::spawn(async move {
+        spawn::task(async move {
             let SuspendedHandler { context, mut remainder } = handler;
             let forwarded = async {
                 match mailslot {

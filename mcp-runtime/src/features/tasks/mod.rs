@@ -21,7 +21,7 @@ use mcp_runtime_core::{
 use record::{TaskRecord, TaskStatus};
 
 use crate::{
-    base::{Error, Lifecycle, Limits, Result, Signal, Workers},
+    base::{Error, Lifecycle, Limits, Result, Signal, Workers, spawn},
     catalog::{NewItem, TaskMode},
     engine::{Era, ProtocolExtension, Setup, TopicSource},
     features::ExtensionInputs,
@@ -97,7 +97,7 @@ impl ProtocolExtension for Tasks {
             notification: "notifications/tasks",
             by_id: Some(Arc::<Self>::clone(&self)),
         });
-        setup.starters.push(Box::new(|engine| drop(tokio::spawn(recovery::recover(self, engine)))));
+        setup.starters.push(Box::new(|engine| drop(spawn::task(recovery::recover(self, engine)))));
         Ok(())
     }
 }

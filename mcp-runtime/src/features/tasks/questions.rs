@@ -7,7 +7,7 @@ use tokio::{runtime::Handle, task::yield_now, time::timeout};
 
 use super::{TaskRecord, TaskStatus, attempt::Attempt, record::Attachment};
 use crate::{
-    base::{BoxFuture, Error, Lock, OnDrop, Result},
+    base::{BoxFuture, Error, Lock, OnDrop, Result, spawn},
     features::questions::{Conversation, Mailbox, ServerRequest},
     request::Exchange,
     store::LEASE,
@@ -96,7 +96,7 @@ impl TaskMailbox {
 
 fn withdraw_soon(attempt: Attempt, key: String) {
     let Ok(runtime) = Handle::try_current() else { return };
-    runtime.spawn(async move {
+    spawn::task_on(&runtime, async move {
         let withdraw = |record: &mut TaskRecord| drop(record.withdraw(&key));
         if let Err(error) = attempt.retrying(|| attempt.change(withdraw)).await {
             tracing::warn!(%error, "a task's question could not be withdrawn");

@@ -7,7 +7,7 @@ use super::{
     worker,
 };
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, spawn},
     engine::{Engine, Running},
     features::questions::Conversation,
     protocol::RpcReply,
@@ -22,7 +22,7 @@ const MOST_ATTEMPTS: u32 = 3;
 pub(super) async fn recover(tasks: Arc<Tasks>, engine: Weak<Engine>) {
     let spawn = |lease| {
         if let Some(engine) = engine.upgrade() {
-            tokio::spawn(take_over(Arc::clone(&tasks), engine, lease));
+            spawn::task(take_over(Arc::clone(&tasks), engine, lease));
         }
     };
     let sweeps = async {

@@ -12,7 +12,7 @@ use super::{
     worker,
 };
 use crate::{
-    base::{BoxFuture, Result},
+    base::{BoxFuture, Result, spawn},
     catalog::TaskMode,
     engine::{Call, CallHook},
     features::questions::Conversation,
@@ -81,7 +81,7 @@ impl RequestContext {
                 TaskState::NotAllowed => return,
                 TaskState::Allowed { tasks, is_idempotent } => {
                     // Spawned, so that a cancellation cannot drop the write of the record halfway.
-                    tokio::spawn(become_task(Arc::clone(tasks), self.clone(), *is_idempotent));
+                    spawn::task(become_task(Arc::clone(tasks), self.clone(), *is_idempotent));
                     *state = TaskState::Started;
                 }
                 TaskState::Started => {}

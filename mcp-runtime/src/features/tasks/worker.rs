@@ -6,6 +6,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{TaskRecord, TaskStatus, attempt::Attempt, record::running_ttl};
 use crate::{
+    base::spawn,
     protocol::RpcReply,
     request::{Feed, Remainder, RequestContext},
     store::{HEARTBEAT, Lease},
@@ -22,7 +23,7 @@ pub(super) async fn work(
     let changes = attempt.tasks.watch(&attempt.id);
     let monitor = monitor(attempt.clone(), Arc::clone(lease), context.clone(), changes);
     // On its own, so that it goes on beside a handler that holds up its thread.
-    let mut monitor = tokio::spawn(monitor);
+    let mut monitor = spawn::task(monitor);
     tokio::select! {
         reply = attempt.tasks.workers.drive(remainder) => if let Some(reply) = reply {
             finish(attempt, reply).await;

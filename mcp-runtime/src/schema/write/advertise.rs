@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{SchemaStyle, Written, add_description, choice_line, ecma, portable};
-use crate::schema::format::DECIMAL_PATTERN;
+use crate::{base::Gather, schema::format::DECIMAL_PATTERN};
 
 /// The keyword that makes a client repeat an argument in a header.
 pub(crate) const HEADER_KEYWORD: &str = "x-mcp-header";
@@ -199,8 +199,7 @@ fn move_type_into_union(schema: &mut Object) {
     if !(schema.contains_key("type") && schema.contains_key("anyOf")) {
         return;
     }
-    let shared: Object =
-        SHARED.iter().filter_map(|keyword| schema.remove_entry(*keyword)).collect();
+    let shared: Object = SHARED.iter().filter_map(|keyword| schema.remove_entry(*keyword)).gather();
     let branches = schema.get_mut("anyOf").and_then(Value::as_array_mut).into_iter().flatten();
     for branch in branches.filter_map(Value::as_object_mut) {
         if branch.get("description").is_some_and(|words| words == portable::ANY_VALUE) {

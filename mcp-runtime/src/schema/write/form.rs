@@ -53,7 +53,7 @@ fn form(schema: &Value, order: &[&str], revision: Revision) -> Result<FormSchema
         })?;
         fields.push((name.clone(), shown));
     }
-    fields.sort_by_key(|(name, _)| order.iter().position(|field| field == name));
+    fields.sort_by_cached_key(|(name, _)| order.iter().position(|field| field == name));
     Ok(FormSchema {
         r#type: "object",
         properties: InOrder(fields),

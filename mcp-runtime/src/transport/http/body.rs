@@ -16,7 +16,7 @@ use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::{
-    base::{AbortOnDrop, Holder, Lock, Permit, SMALL_MESSAGE, opaque_debug},
+    base::{AbortOnDrop, Holder, Lock, Permit, SMALL_MESSAGE, opaque_debug, spawn},
     protocol::trace::Direction,
     transport::TransportContext,
 };
@@ -141,7 +141,7 @@ impl Bodies<'_> {
             idle_since: Some(Instant::now()),
         })));
         let watchdog = give_up_when_idle(Arc::downgrade(&unsent), self.server.limits.write_timeout);
-        let watchdog = AbortOnDrop(tokio::spawn(watchdog).abort_handle());
+        let watchdog = AbortOnDrop(spawn::task(watchdog).abort_handle());
         HttpBody(BodyKind::Paced { unsent, length, _watchdog: watchdog })
     }
 }

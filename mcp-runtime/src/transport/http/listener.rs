@@ -26,7 +26,7 @@ use super::{
     routes::AnyBody,
     socket::{Phase, TimedSocket},
 };
-use crate::base::{BoxFuture, Error, Lock, Result, SoftLimit, stderr};
+use crate::base::{BoxFuture, Error, Lock, Result, SoftLimit, spawn, stderr};
 
 /// How long a client may go on sending after the last response of its connection.
 const LINGER: Duration = Duration::from_secs(5);
@@ -189,7 +189,7 @@ async fn accept(listeners: Vec<TcpListener>, router: &Arc<impl Router>) {
             Ok((mut stream, _)) => {
                 let router = Arc::clone(router);
                 let busy = server.lifecycle.busy();
-                tokio::spawn(async move {
+                spawn::task(async move {
                     let is_orderly = serve(&mut stream, &router).await;
                     drop(busy);
                     if is_orderly {

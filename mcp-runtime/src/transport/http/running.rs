@@ -22,7 +22,7 @@ use super::{
     respond::{self, AcceptedForms},
 };
 use crate::{
-    base::{Holder, Permit},
+    base::{Holder, Permit, spawn},
     engine::Job,
     protocol::RpcResponse,
     request::{OutboxReader, Tracked},
@@ -141,7 +141,7 @@ impl HttpJob {
             drop(response.send(last_message(&server, &holder.unwrap_or_default(), outcome)));
             drop(busy);
         };
-        runtime.spawn(drive.in_current_span());
+        spawn::task_on(&runtime, drive.in_current_span());
     }
 }
 

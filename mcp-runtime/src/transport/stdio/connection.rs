@@ -19,7 +19,7 @@ use super::{
     output::{LineWriter, Outlet},
 };
 use crate::{
-    base::{Error, Holder, Lock, Ticker},
+    base::{Error, Holder, Lock, Ticker, spawn},
     engine::Job,
     protocol::{RequestId, RpcReply, RpcResponse},
     request::{Event, Feed, Session},
@@ -150,7 +150,7 @@ impl StdioConnection {
             !jobs.queue.is_empty() && jobs.counted < self.server.limits.requests_in_flight;
         if waits_for_memory && !std::mem::replace(&mut jobs.will_look_again, true) {
             let this = Arc::clone(self);
-            self.runtime.spawn(async move {
+            spawn::task_on(&self.runtime, async move {
                 sleep(LOOK_AGAIN).await;
                 let mut jobs = this.jobs.lock();
                 jobs.will_look_again = false;
@@ -165,7 +165,7 @@ impl StdioConnection {
     /// Drives the rest of a job on the runtime.
     pub(super) fn spawn(self: &Arc<Self>, ticket: u64, mut job: Job) {
         let this = Arc::clone(self);
-        self.runtime.spawn(async move {
+        spawn::task_on(&self.runtime, async move {
             let mut messages = job.messages();
             let forward = async {
                 loop {
@@ -254,8 +254,7 @@ impl StdioConnection {
                     thread::park();
                 }
             };
-            let spawned = thread::Builder::new().name("mcp-writer".into()).spawn(write);
-            spawned.ok().map(|handle| handle.thread().clone())
+            spawn::thread("mcp-writer", write).ok()
         };
         match self.writer.get_or_init(start) {
             Some(writer) => writer.unpark(),

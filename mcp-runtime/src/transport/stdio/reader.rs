@@ -8,7 +8,6 @@ use std::{
     pin::Pin,
     sync::{Arc, MutexGuard, Weak},
     task::{Context, Poll, Waker},
-    thread,
 };
 
 use super::{
@@ -18,7 +17,7 @@ use super::{
     turn::{Errand, Seen},
 };
 use crate::{
-    base::workers::STACK,
+    base::spawn,
     engine::{Job, Routed},
     protocol::{Incoming, RpcResponse, decode, trace::Direction},
     request::{Origin, Principal, RequestContext},
@@ -31,8 +30,7 @@ const FLUSH_AT: usize = 256 * 1024;
 
 pub(super) fn spawn(connection: &Arc<StdioConnection>) -> io::Result<()> {
     let reader = Reader(Arc::clone(connection));
-    let builder = thread::Builder::new().name("mcp-reader".into()).stack_size(STACK);
-    builder.spawn(move || reader.run()).map(drop)
+    spawn::thread("mcp-reader", move || reader.run()).map(drop)
 }
 
 /// Its methods give `Break` when this thread is to read no more.

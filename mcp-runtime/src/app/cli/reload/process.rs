@@ -22,7 +22,7 @@ use super::{
     worker::{self, Inheritance},
 };
 use crate::{
-    base::{Holder, Permit, Quota, stderr},
+    base::{Holder, Permit, Quota, spawn, stderr},
     transport::stdio::lines::{Line, LineReader, retry},
 };
 
@@ -179,7 +179,7 @@ impl LineSink {
                 && write_all(&mut stream, &line, &progress).is_ok()
             {}
         };
-        spawn("mcp-reload-writer", Box::new(write))?;
+        spawn::thread("mcp-reload-writer", write)?;
         Ok((Self { lines, backlog: Arc::clone(backlog) }, writes))
     }
 
@@ -187,10 +187,6 @@ impl LineSink {
         let permit = self.backlog.charge(line.len(), &Holder::NOBODY);
         let _ = self.lines.send(([line, b"\n"].concat(), permit));
     }
-}
-
-fn spawn(name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-    thread::Builder::new().name(name.into()).spawn(work).map(drop)
 }
 
 fn write_all(stream: &mut File, mut rest: &[u8], progress: &watch::Sender<()>) -> io::Result<()> {
@@ -233,5 +229,5 @@ pub(super) fn read_lines(
         }
         take(None);
     };
-    spawn("mcp-reload-reader", Box::new(read))
+    spawn::thread("mcp-reload-reader", read).map(drop)
 }

@@ -6,7 +6,7 @@ use std::{
 
 use crate::{
     app::{Server, settings::table::variable},
-    base::Result,
+    base::{Result, spawn},
     transport::stdio::{self, descriptors},
 };
 
@@ -71,7 +71,7 @@ pub(super) async fn serve_http(server: &Server, public: SocketAddr) -> Result<()
     let listener = HttpListener::bind(&endpoint, "127.0.0.1:0").await?;
     let (mut input, output) = prepare(server, listener.address.port()).await?;
     let server = server.clone();
-    std::thread::Builder::new().name("mcp-reload-reader".into()).spawn(move || {
+    spawn::thread("mcp-reload-reader", move || {
         let _ = std::io::copy(&mut input, &mut std::io::sink());
         server.shutdown();
     })?;

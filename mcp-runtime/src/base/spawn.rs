@@ -1,0 +1,33 @@
+//! Starts tasks and threads. The code that runs one is compiled again for each type of work, so the work
+//! is boxed first.
+
+use std::{io, thread};
+
+use tokio::{runtime::Handle, task::JoinHandle};
+
+use super::BoxFuture;
+
+/// `tokio::spawn`.
+pub(crate) fn task(work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+    task_on(&Handle::current(), work)
+}
+
+pub(crate) fn task_on(
+    runtime: &Handle,
+    work: impl Future<Output = ()> + Send + 'static,
+) -> JoinHandle<()> {
+    runtime.spawn::<BoxFuture<'static, ()>>(Box::pin(work))
+}
+
+pub(crate) fn blocking_on(runtime: &Handle, work: impl FnOnce() + Send + 'static) {
+    runtime.spawn_blocking::<Box<dyn FnOnce() + Send>, ()>(Box::new(work));
+}
+
+pub(crate) fn thread(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::Thread> {
+    let builder = thread::Builder::new().name(name.into()).stack_size(super::workers::STACK);
+    let handle = builder.spawn::<Box<dyn FnOnce() + Send>, ()>(Box::new(work))?;
+    Ok(handle.thread().clone())
+}
