@@ -5,7 +5,9 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, Data, DeriveInput, Meta, Token, Variant, punctuated::Punctuated};
+use syn::{
+    Attribute, Data, DeriveInput, Meta, Token, Variant, parse_quote, punctuated::Punctuated,
+};
 
 use super::{mentions, notes::values};
 
@@ -39,20 +41,28 @@ pub(super) fn deserialize(item: &DeriveInput) -> Option<TokenStream> {
         && keys.iter().all(|key| COPIED.iter().any(|name| key.path().is_ident(name)));
     let variants = data.variants.iter().map(copy).collect::<Option<Vec<_>>>();
     let variants = variants.filter(|_| is_plain)?;
+    let variants = quote!(#(#variants),*);
+    if has_lifetime(variants.clone()) {
+        return None;
+    }
 
     let ident = &item.ident;
     let remote = ident.to_string();
-    let variants = replace_self(quote!(#(#variants),*), ident);
+    let variants = replace_self(variants, ident);
+    let allowed = item.attrs.iter().filter_map(allowance);
     let untagged = keys.iter().filter(|key| !key.path().is_ident("tag"));
     let derive = quote! {
         #[derive(::mcp_runtime::serde::Deserialize)]
         #[serde(crate = "::mcp_runtime::serde", remote = #remote)]
+        #(#allowed)*
     };
     let reader = |name: TokenStream, body: TokenStream| {
         quote! {
             fn #name<__D: ::mcp_runtime::serde::Deserializer<'de>>(
                 __from: __D,
             ) -> ::core::result::Result<Self, __D::Error> {
+                #[allow(unused_imports)]
+                use ::mcp_runtime::__private::Underived as _;
                 #body(__from)
             }
         }
@@ -61,7 +71,7 @@ pub(super) fn deserialize(item: &DeriveInput) -> Option<TokenStream> {
     let by_variant = reader(quote!(by_variant), quote!(__ByVariant::deserialize));
     let deserialize = reader(quote!(deserialize), quote!(::mcp_runtime::__private::read_tagged));
     Some(quote! {
-        #[allow(dead_code, deprecated, nonstandard_style, clippy::all, clippy::pedantic)]
+        #[allow(clippy::all, clippy::pedantic)]
         const _: () = {
             #derive
             #[serde(#(#keys),*)]
@@ -95,10 +105,12 @@ fn serde_keys(attributes: &[Attribute]) -> Option<Vec<Meta>> {
     Some(keys)
 }
 
-/// The variant with only the attributes that serde sees. `None` if it is read in a way of its own,
+/// The variant with only the attributes that matter to a copy. `None` if it is read in a way of its own,
 /// or has attributes that depend on a `cfg`.
 fn copy(variant: &Variant) -> Option<Variant> {
-    if mentions(&variant.attrs, &["untagged", "with", "deserialize_with"]) {
+    let unnamed = variant.fields.iter().filter(|field| field.ident.is_none());
+    let mut of_whole = unnamed.map(|field| &field.attrs).chain([&variant.attrs]);
+    if of_whole.any(|it| mentions(it, &["untagged", "with", "deserialize_with"])) {
         return None;
     }
     let mut copy = Variant { discriminant: None, ..variant.clone() };
@@ -107,9 +119,28 @@ fn copy(variant: &Variant) -> Option<Variant> {
         if attributes.iter().any(|it| it.path().is_ident("cfg_attr")) {
             return None;
         }
+        let allowed: Vec<_> = attributes.iter().filter_map(allowance).collect();
         attributes.retain(|it| it.path().is_ident("serde") || it.path().is_ident("cfg"));
+        attributes.extend(allowed);
     }
     Some(copy)
+}
+
+/// What a copy needs so as not to warn of what the author has allowed or expected.
+fn allowance(attribute: &Attribute) -> Option<Attribute> {
+    let list = attribute.meta.require_list().ok()?;
+    let lints = &list.tokens;
+    (list.path.is_ident("allow") || list.path.is_ident("expect"))
+        .then(|| parse_quote!(#[allow(#lints)]))
+}
+
+/// Serde bounds its own lifetime by that of a field such as `&'static str`.
+fn has_lifetime(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_lifetime(group.stream()),
+        TokenTree::Punct(punct) => punct.as_char() == '\'',
+        TokenTree::Ident(_) | TokenTree::Literal(_) => false,
+    })
 }
 
 fn replace_self(tokens: TokenStream, name: &Ident) -> TokenStream {

@@ -8,11 +8,11 @@ use tokio::{runtime::Handle, task::JoinHandle};
 use super::BoxFuture;
 
 /// `tokio::spawn`.
-pub(crate) fn task(work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
-    task_on(&Handle::current(), work)
+pub(crate) fn future(work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+    future_on(&Handle::current(), work)
 }
 
-pub(crate) fn task_on(
+pub(crate) fn future_on(
     runtime: &Handle,
     work: impl Future<Output = ()> + Send + 'static,
 ) -> JoinHandle<()> {

@@ -92,7 +92,7 @@ impl States {
         }
         let (sender, receiver) = watch::channel(None);
         let states = Arc::clone(self);
-        super::spawn::task_on(&workers::runtime()?, async move {
+        super::spawn::future_on(&workers::runtime()?, async move {
             sender.send_replace(Some(states.make_missing().await));
         });
         Ok(making.attempt.insert(receiver).clone())

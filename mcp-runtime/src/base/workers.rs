@@ -73,7 +73,7 @@ impl Workers {
             move || {
                 let is_polling = polling.load(Relaxed) > 0;
                 if is_polling {
-                    spawn::task_on(&runtime, async {});
+                    spawn::future_on(&runtime, async {});
                 }
                 is_polling
             }

@@ -238,7 +238,7 @@ impl Connection {
             if let Ok(runtime) = Handle::try_current() {
                 let connection = Arc::clone(self);
                 let cancel = request("tasks/cancel");
-                spawn::task_on(&runtime, async move { drop(connection.fetch(&cancel).await) });
+                spawn::future_on(&runtime, async move { drop(connection.fetch(&cancel).await) });
             }
         });
         first.await;

@@ -20,7 +20,7 @@ pub(crate) use mismatch::Mismatch;
 pub(crate) use read::{
     Policy, Reading, Recipient, UnknownKeys, field_names, is_double_option, is_path, left_out,
 };
-pub use read::{Tagged, read_tagged};
+pub use read::{Tagged, Underived, read_tagged};
 use serde_json::Value;
 pub(crate) use shape::{Shape, Types};
 pub use write::SchemaStyle;

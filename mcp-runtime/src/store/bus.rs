@@ -78,7 +78,7 @@ impl Bus {
     pub(crate) fn start(&self, receiver: Weak<dyn BusReceiver>) {
         self.outgoing.store.start(Inbox(receiver));
         if self.outgoing.store.outlives_process() {
-            let sender = spawn::task(Arc::clone(&self.outgoing).keep_sending());
+            let sender = spawn::future(Arc::clone(&self.outgoing).keep_sending());
             self.sender.get_or_init(|| AbortOnDrop(sender.abort_handle()));
         }
     }

@@ -78,7 +78,7 @@ impl Leases {
     pub(crate) fn hold(self: &Arc<Self>, id: &str) -> Arc<Lease> {
         let mut held = self.held.lock();
         if held.heartbeat.as_ref().is_none_or(JoinHandle::is_finished) {
-            held.heartbeat = Some(spawn::task(Arc::clone(self).beat()));
+            held.heartbeat = Some(spawn::future(Arc::clone(self).beat()));
         }
         held.by_id.get(id).and_then(Weak::upgrade).unwrap_or_else(|| {
             let lease = Arc::new(Lease { id: id.to_owned(), is_in_doubt: AtomicBool::new(false) });

@@ -37,7 +37,7 @@ pub use crate::{
     },
     features::questions::form::{Choice, Field, Sealed},
     schema::{
-        Tagged,
+        Tagged, Underived,
         notes::{DefaultKind, FieldType, note_choice, note_default, note_flattened, note_variant},
         read_tagged,
     },

@@ -112,7 +112,7 @@ impl Questions {
         // Another replica may yet bring the answer to a call that would otherwise be lost.
         let lingers = has_replicas && !can_rerun && !handler.context.exchange().origin.is_local;
         let busy = lingers.then(|| self.lifecycle.busy_until_stopped());
-        spawn::task(async move {
+        spawn::future(async move {
             let SuspendedHandler { context, mut remainder } = handler;
             let forwarded = async {
                 match mailslot {

@@ -97,7 +97,9 @@ impl ProtocolExtension for Tasks {
             notification: "notifications/tasks",
             by_id: Some(Arc::<Self>::clone(&self)),
         });
-        setup.starters.push(Box::new(|engine| drop(spawn::task(recovery::recover(self, engine)))));
+        setup
+            .starters
+            .push(Box::new(|engine| drop(spawn::future(recovery::recover(self, engine)))));
         Ok(())
     }
 }

@@ -96,7 +96,7 @@ impl TaskMailbox {
 
 fn withdraw_soon(attempt: Attempt, key: String) {
     let Ok(runtime) = Handle::try_current() else { return };
-    spawn::task_on(&runtime, async move {
+    spawn::future_on(&runtime, async move {
         let withdraw = |record: &mut TaskRecord| drop(record.withdraw(&key));
         if let Err(error) = attempt.retrying(|| attempt.change(withdraw)).await {
             tracing::warn!(%error, "a task's question could not be withdrawn");

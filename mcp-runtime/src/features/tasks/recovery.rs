@@ -22,7 +22,7 @@ const MOST_ATTEMPTS: u32 = 3;
 pub(super) async fn recover(tasks: Arc<Tasks>, engine: Weak<Engine>) {
     let spawn = |lease| {
         if let Some(engine) = engine.upgrade() {
-            spawn::task(take_over(Arc::clone(&tasks), engine, lease));
+            spawn::future(take_over(Arc::clone(&tasks), engine, lease));
         }
     };
     let sweeps = async {

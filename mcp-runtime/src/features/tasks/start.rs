@@ -81,7 +81,7 @@ impl RequestContext {
                 TaskState::NotAllowed => return,
                 TaskState::Allowed { tasks, is_idempotent } => {
                     // Spawned, so that a cancellation cannot drop the write of the record halfway.
-                    spawn::task(become_task(Arc::clone(tasks), self.clone(), *is_idempotent));
+                    spawn::future(become_task(Arc::clone(tasks), self.clone(), *is_idempotent));
                     *state = TaskState::Started;
                 }
                 TaskState::Started => {}

@@ -23,7 +23,7 @@ pub(super) async fn work(
     let changes = attempt.tasks.watch(&attempt.id);
     let monitor = monitor(attempt.clone(), Arc::clone(lease), context.clone(), changes);
     // On its own, so that it goes on beside a handler that holds up its thread.
-    let mut monitor = spawn::task(monitor);
+    let mut monitor = spawn::future(monitor);
     tokio::select! {
         reply = attempt.tasks.workers.drive(remainder) => if let Some(reply) = reply {
             finish(attempt, reply).await;

@@ -22,7 +22,7 @@ mod wording;
 use std::{cell::Cell, collections::BTreeMap};
 
 pub(super) use budget::ReadBudget;
-pub use deserialize::{Tagged, read_tagged};
+pub use deserialize::{Tagged, Underived, read_tagged};
 use dropped::DropCheck;
 pub(crate) use probe::{field_names, is_double_option, is_path, left_out};
 use repair::{KeptText, Unpacked};

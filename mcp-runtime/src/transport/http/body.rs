@@ -141,7 +141,7 @@ impl Bodies<'_> {
             idle_since: Some(Instant::now()),
         })));
         let watchdog = give_up_when_idle(Arc::downgrade(&unsent), self.server.limits.write_timeout);
-        let watchdog = AbortOnDrop(spawn::task(watchdog).abort_handle());
+        let watchdog = AbortOnDrop(spawn::future(watchdog).abort_handle());
         HttpBody(BodyKind::Paced { unsent, length, _watchdog: watchdog })
     }
 }

@@ -189,7 +189,7 @@ async fn accept(listeners: Vec<TcpListener>, router: &Arc<impl Router>) {
             Ok((mut stream, _)) => {
                 let router = Arc::clone(router);
                 let busy = server.lifecycle.busy();
-                spawn::task(async move {
+                spawn::future(async move {
                     let is_orderly = serve(&mut stream, &router).await;
                     drop(busy);
                     if is_orderly {

@@ -141,7 +141,7 @@ impl HttpJob {
             drop(response.send(last_message(&server, &holder.unwrap_or_default(), outcome)));
             drop(busy);
         };
-        spawn::task_on(&runtime, drive.in_current_span());
+        spawn::future_on(&runtime, drive.in_current_span());
     }
 }
 

@@ -150,7 +150,7 @@ impl StdioConnection {
             !jobs.queue.is_empty() && jobs.counted < self.server.limits.requests_in_flight;
         if waits_for_memory && !std::mem::replace(&mut jobs.will_look_again, true) {
             let this = Arc::clone(self);
-            spawn::task_on(&self.runtime, async move {
+            spawn::future_on(&self.runtime, async move {
                 sleep(LOOK_AGAIN).await;
                 let mut jobs = this.jobs.lock();
                 jobs.will_look_again = false;
@@ -165,7 +165,7 @@ impl StdioConnection {
     /// Drives the rest of a job on the runtime.
     pub(super) fn spawn(self: &Arc<Self>, ticket: u64, mut job: Job) {
         let this = Arc::clone(self);
-        spawn::task_on(&self.runtime, async move {
+        spawn::future_on(&self.runtime, async move {
             let mut messages = job.messages();
             let forward = async {
                 loop {

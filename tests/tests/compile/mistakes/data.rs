@@ -30,4 +30,13 @@ async fn ask(ctx: RequestContext) {
     let _ = ctx.elicit::<Order>("order", "What?").await;
 }
 
+#[data]
+#[serde(tag = "kind")]
+enum Counted {
+    Only {
+        #[serde(defualt)] //~
+        count: u8,
+    },
+}
+
 fn main() {}

@@ -180,3 +180,72 @@ fn under_a_schema_that_is_not_its_own_serde_finds_the_variant() {
     let read = connect(server![record].build()).text("record", sent);
     assert_eq!(read, "Some(Fine { share: 0.5 })");
 }
+
+/// A date that is forgotten if it is none.
+#[data(output)]
+#[derive(Debug)]
+#[serde(transparent)]
+struct Lax(Option<Dated>);
+
+#[data]
+#[derive(Debug)]
+struct Dated {
+    on: chrono::NaiveDate,
+    hour: u8,
+}
+
+impl<'de> serde::Deserialize<'de> for Lax {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(Self(Dated::deserialize(from).ok()))
+    }
+}
+
+#[data]
+#[derive(Debug)]
+#[serde(tag = "kind")]
+enum Plan {
+    Maybe(Lax),
+}
+
+/// Makes a plan.
+#[tool]
+fn plan(plan: Plan) -> String {
+    format!("{plan:?}")
+}
+
+#[test]
+fn a_variant_that_drops_its_error_is_still_held_to_the_schema() {
+    let mut wire = connect(server![plan].build());
+    let mut read = |hour: u16| {
+        let sent = format!(r#"{{"plan":{{"kind":"Maybe","on":"2026-02-30","hour":{hour}}}}}"#);
+        wire.as_written("plan", &sent)
+    };
+    assert_eq!(read(9).unwrap(), "Maybe(Lax(None))");
+    assert!(read(900).unwrap_err().contains("`plan.hour`: must be at most 255"));
+}
+
+#[forbid(dead_code, non_snake_case)]
+mod strict {
+    use mcp_runtime::prelude::*;
+
+    #[data]
+    #[serde(tag = "kind")]
+    #[expect(non_camel_case_types, reason = "the copies of the enum must not warn either")]
+    pub(super) enum Level {
+        low { by: u8 },
+    }
+
+    #[data]
+    #[serde(tag = "kind")]
+    pub(super) enum Status {
+        Named { name: &'static str },
+    }
+}
+
+#[test]
+fn it_compiles_under_strict_lints_and_with_borrowed_text() {
+    let strict::Level::low { by } = serde_json::from_str(r#"{"kind":"low","by":2}"#).unwrap();
+    let strict::Status::Named { name } =
+        serde_json::from_str(r#"{"kind":"Named","name":"up"}"#).unwrap();
+    assert_eq!((by, name), (2, "up"));
+}

@@ -222,7 +222,7 @@ impl HttpProxy {
         if head.headers.get(header::CONTENT_TYPE).is_some_and(|name| name == respond::EVENTS) {
             head.headers.remove(header::CONTENT_LENGTH);
             let (client, mut messages) = mpsc::channel(1);
-            spawn::task(Arc::clone(self).relay(proxied, worker, body, client));
+            spawn::future(Arc::clone(self).relay(proxied, worker, body, client));
             return Response::from_parts(
                 head,
                 bodies.events(None, move |cx| messages.poll_recv(cx)),
@@ -413,7 +413,7 @@ async fn send(
     request: &Buffered,
 ) -> hyper::Result<Response<hyper::body::Incoming>> {
     let (mut sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
-    spawn::task(async { drop(connection.await) });
+    spawn::future(async { drop(connection.await) });
     sender.send_request(request.clone().map(HttpBody::small)).await
 }
 

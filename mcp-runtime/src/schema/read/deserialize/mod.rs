@@ -16,7 +16,7 @@ use serde::{
     de::{DeserializeSeed, Error, IntoDeserializer, Visitor, value::SeqDeserializer},
 };
 
-pub use tagged::{Tagged, read_tagged};
+pub use tagged::{Tagged, Underived, read_tagged};
 use untyped::UntypedDeserializer;
 
 use super::{

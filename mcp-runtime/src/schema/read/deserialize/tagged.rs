@@ -41,6 +41,16 @@ pub fn read_tagged<'de, T: Tagged<'de>, D: Deserializer<'de>>(
     from.deserialize_newtype_struct(T::TAG, TaggedVisitor(PhantomData))
 }
 
+/// Stands in for a derive that has failed, so that its own error is the only one.
+pub trait Underived {
+    /// No program that calls it compiles.
+    fn deserialize<T, D>(_: D) -> T {
+        unreachable!("serde's derive has reported an error")
+    }
+}
+
+impl<T> Underived for T {}
+
 struct TaggedVisitor<T>(PhantomData<T>);
 
 #[inline]
@@ -81,8 +91,8 @@ impl<'a> ValueDeserializer<'_, 'a> {
         {
             let mut members = self.members(branch)?;
             members.tag = Some(field);
-            let value = visitor.visit_enum(Variant { name, members: &mut members })?;
-            return members.finish().map(|()| value);
+            // If the variant's type drops an error, `settle` sees to the members that are left.
+            return visitor.visit_enum(Variant { name, members: &mut members });
         }
         // The schema is not the enum's own, or there is none.
         self.reader.rewind(start);
@@ -153,7 +163,8 @@ impl<'a> Deserializer<'a> for Variant<'_, '_, 'a> {
     }
 
     fn deserialize_enum<V: Visitor<'a>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
-        visitor.visit_enum(self.members)
+        let value = visitor.visit_enum(&mut *self.members)?;
+        self.members.finish().map(|()| value)
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
