@@ -44,7 +44,7 @@ pub(crate) fn wake(waker: &mut Option<std::task::Waker>) {
 
 pub(crate) trait Gather: Iterator + Sized {
     /// `collect`, for a B-tree or a JSON object. Theirs compiles a sort for each type of iterator,
-    /// which takes some 15 kB of every program.
+    /// and each makes every program larger.
     fn gather<C: Default + Extend<Self::Item>>(self) -> C {
         let mut all = C::default();
         all.extend(self);

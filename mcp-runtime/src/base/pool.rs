@@ -19,7 +19,7 @@ use tokio::{
     sync::{Semaphore, oneshot},
 };
 
-use super::{Error, Holder, Lock, Permit, Quota, Result, SoftLimit, Ticker, workers::STACK};
+use super::{Error, Holder, Lock, Permit, Quota, Result, SoftLimit, Ticker, spawn, workers::STACK};
 
 const THREADS: SoftLimit = SoftLimit { limit: 1024 };
 /// A longer run is worth a thread of its own, which may have a core of its own.
@@ -123,12 +123,12 @@ fn submit(pool: &'static Runtime, run: &Arc<Run>) {
     drop(queue);
     WATCHDOG.wake(|| watchdog(pool));
     if !was_served {
-        super::spawn::blocking_on(pool.handle(), move || serve_queue(generation));
+        spawn::blocking_on(pool.handle(), move || serve_queue(generation));
     }
 }
 
 fn start_alone(pool: &Runtime, run: Weak<Run>) {
-    super::spawn::blocking_on(pool.handle(), move || execute(&run));
+    spawn::blocking_on(pool.handle(), move || execute(&run));
 }
 
 fn execute(run: &Weak<Run>) {

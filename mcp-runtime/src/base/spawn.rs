@@ -1,7 +1,10 @@
 //! Starts tasks and threads. The code that runs one is compiled again for each type of work, so the work
 //! is boxed first.
 
-use std::{io, thread};
+use std::{
+    io,
+    thread::{Builder, Thread},
+};
 
 use tokio::{runtime::Handle, task::JoinHandle};
 
@@ -23,11 +26,14 @@ pub(crate) fn blocking_on(runtime: &Handle, work: impl FnOnce() + Send + 'static
     runtime.spawn_blocking::<Box<dyn FnOnce() + Send>, ()>(Box::new(work));
 }
 
-pub(crate) fn thread(
-    name: &str,
+pub(crate) fn thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    thread_by(Builder::new().name(name.into()), work)
+}
+
+pub(crate) fn thread_by(
+    builder: Builder,
     work: impl FnOnce() + Send + 'static,
-) -> io::Result<thread::Thread> {
-    let builder = thread::Builder::new().name(name.into()).stack_size(super::workers::STACK);
+) -> io::Result<Thread> {
     let handle = builder.spawn::<Box<dyn FnOnce() + Send>, ()>(Box::new(work))?;
     Ok(handle.thread().clone())
 }

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{BoxFuture, Error, Lock, Result, TypeMap, workers};
+use super::{BoxFuture, Error, Lock, Result, TypeMap, spawn, workers};
 
 pub(crate) type AnyState = Arc<dyn Any + Send + Sync>;
 
@@ -92,7 +92,7 @@ impl States {
         }
         let (sender, receiver) = watch::channel(None);
         let states = Arc::clone(self);
-        super::spawn::future_on(&workers::runtime()?, async move {
+        spawn::future_on(&workers::runtime()?, async move {
             sender.send_replace(Some(states.make_missing().await));
         });
         Ok(making.attempt.insert(receiver).clone())

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use super::Lock;
+use super::{Lock, spawn};
 
 const CAPACITY: usize = 1 << 20;
 /// How long an important line is waited for, so that it is out if the process ends next.
@@ -34,7 +34,7 @@ static EMPTIED: Condvar = Condvar::new();
 /// Queues whole lines.
 pub(crate) fn write_soon(lines: &[u8]) {
     static WRITER: LazyLock<bool> =
-        LazyLock::new(|| super::spawn::thread("mcp-log", keep_writing).is_ok());
+        LazyLock::new(|| spawn::thread("mcp-log", keep_writing).is_ok());
 
     let has_writer = *WRITER;
     let mut queue = QUEUE.lock();

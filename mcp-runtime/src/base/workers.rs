@@ -141,13 +141,13 @@ impl Ticker {
             return;
         }
         self.flags.was_woken.store(true, SeqCst);
-        let start = || {
+        let launch = || {
             let flags = Arc::clone(&self.flags);
             let check = start();
             let spawned = spawn::thread("mcp-watchdog", move || tick(&flags, check));
             spawned.inspect_err(|error| tracing::warn!(%error, "no watchdog thread")).ok()
         };
-        if let Some(thread) = self.thread.get_or_init(start) {
+        if let Some(thread) = self.thread.get_or_init(launch) {
             thread.unpark();
         }
     }

@@ -250,14 +250,19 @@ impl<'a> Scanner<'a> {
         while matches!(self.byte(), b'-' | b'0'..=b'9') {
             self.at += 1;
         }
-        (self.byte() == b'.').then(|| self.rest_of_word())?;
+        if self.byte() != b'.' {
+            return None;
+        }
+        self.rest_of_word();
         Some((self.between(start, self.at), self))
     }
 
     /// The string that comes next, and the place after it, if it is short and has no escapes.
     #[inline(always)]
     pub(crate) fn plain_string(mut self) -> Option<(&'a str, Self)> {
-        self.eat(b'"').then_some(())?;
+        if !self.eat(b'"') {
+            return None;
+        }
         let start = self.at;
         self.at += strings::plain_start(self.rest());
         let text = (self.byte() == b'"').then(|| self.between(start, self.at))?;

@@ -304,11 +304,9 @@ impl FieldSet {
     #[inline]
     fn insert(&mut self, at: usize) -> bool {
         if at >= 64 {
-            return self
-                .rest
-                .binary_search(&at)
-                .map_err(|place| self.rest.insert(place, at))
-                .is_err();
+            let Err(place) = self.rest.binary_search(&at) else { return false };
+            self.rest.insert(place, at);
+            return true;
         }
         let is_new = !self.contains(at);
         self.first |= 1 << at;
@@ -378,7 +376,10 @@ impl<'a> ArrayReader<'a> {
         let branch = self.branch;
         let is_like = self.count > branch.prefix.len() && self.count < branch.items.most;
         let is_inside = reader.depth == self.level.depth && !self.level.is_over;
-        (is_like && is_inside && reader.scanner.eat(b',')).then(|| self.count += 1)?;
+        if !(is_like && is_inside && reader.scanner.eat(b',')) {
+            return None;
+        }
+        self.count += 1;
         Some(branch.rest)
     }
 

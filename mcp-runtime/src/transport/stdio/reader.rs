@@ -8,6 +8,7 @@ use std::{
     pin::Pin,
     sync::{Arc, MutexGuard, Weak},
     task::{Context, Poll, Waker},
+    thread,
 };
 
 use super::{
@@ -17,7 +18,7 @@ use super::{
     turn::{Errand, Seen},
 };
 use crate::{
-    base::spawn,
+    base::{spawn, workers::STACK},
     engine::{Job, Routed},
     protocol::{Incoming, RpcResponse, decode, trace::Direction},
     request::{Origin, Principal, RequestContext},
@@ -30,7 +31,8 @@ const FLUSH_AT: usize = 256 * 1024;
 
 pub(super) fn spawn(connection: &Arc<StdioConnection>) -> io::Result<()> {
     let reader = Reader(Arc::clone(connection));
-    spawn::thread("mcp-reader", move || reader.run()).map(drop)
+    let builder = thread::Builder::new().name("mcp-reader".into()).stack_size(STACK);
+    spawn::thread_by(builder, move || reader.run()).map(drop)
 }
 
 /// Its methods give `Break` when this thread is to read no more.
