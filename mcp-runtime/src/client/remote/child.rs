@@ -163,12 +163,14 @@ impl Pipes {
             }
             group.child.wait().await
         };
-        let mut status = timeout(GRACE, rest).await;
+        let status = timeout(GRACE, rest).await;
         #[cfg(unix)]
-        if status.is_err() {
+        let status = if status.is_err() {
             group.signal(rustix::process::Signal::TERM);
-            status = timeout(GRACE, group.child.wait()).await;
-        }
+            timeout(GRACE, group.child.wait()).await
+        } else {
+            status
+        };
         drop(group);
         let why = match status {
             Ok(Ok(status)) => peer.failure(format_args!("has ended ({status})")),
