@@ -130,35 +130,40 @@ impl<'a> Scanner<'a> {
     }
 
     /// Enters the object that comes next, and passes its first key. An empty one is left at once.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_key(&mut self) -> Result<Option<Quoted<'a>>> {
         self.expect(b'{')?;
         self.descend()?;
-        if self.peek() == b'}' { self.next_key() } else { self.key().map(Some) }
+        if self.peek() == b'}' { self.leave_object() } else { self.key().map(Some) }
     }
 
     /// After a member's value: passes the next key, or else leaves the object.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_key(&mut self) -> Result<Option<Quoted<'a>>> {
-        if self.eat(b',') {
-            return self.key().map(Some);
-        }
+        if self.eat(b',') { self.key().map(Some) } else { self.leave_object() }
+    }
+
+    #[inline(always)]
+    fn leave_object(&mut self) -> Result<Option<Quoted<'a>>> {
         self.expect(b'}')?;
         self.levels_left += 1;
         Ok(None)
     }
 
     /// Passes a key and its colon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key(&mut self) -> Result<Quoted<'a>> {
-        self.locally(|this| {
-            this.expect(b'"')?;
-            let start = this.at;
-            let has_escapes = this.rest_of_string()?;
-            let written = this.between(start, this.at - 1);
-            this.expect(b':')?;
-            Ok(Quoted { written, has_escapes })
-        })
+        self.locally(Self::pass_key)
+    }
+
+    #[inline(always)]
+    fn pass_key(&mut self) -> Result<Quoted<'a>> {
+        self.expect(b'"')?;
+        let start = self.at;
+        let has_escapes = self.rest_of_string()?;
+        let written = self.between(start, self.at - 1);
+        self.expect(b':')?;
+        Ok(Quoted { written, has_escapes })
     }
 
     /// Runs `steps` on a copy, whose place need not be stored after each of them.
@@ -302,14 +307,17 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes a value, and gives its text.
+    #[inline]
     pub(super) fn value(&mut self) -> Result<&'a str> {
         let first = self.peek();
         let start = self.at;
-        match first {
-            b'[' | b'{' => self.container()?,
-            _ => self.locally(|this| this.scalar(first))?,
-        }
+        if matches!(first, b'[' | b'{') { self.container() } else { self.scalar() }?;
         Ok(self.between(start, self.at))
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self) -> Result<()> {
+        self.locally(Self::pass_scalar)
     }
 
     #[inline(never)]
@@ -332,7 +340,7 @@ impl<'a> Scanner<'a> {
                         continue;
                     }
                 }
-                first => self.scalar(first)?,
+                _ => self.pass_scalar()?,
             }
             while !self.eat(b',') {
                 self.expect(open.closing())?;
@@ -356,8 +364,8 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn scalar(&mut self, first: u8) -> Result<()> {
-        let word: &[u8] = match first {
+    fn pass_scalar(&mut self) -> Result<()> {
+        let word: &[u8] = match self.byte() {
             b'"' => {
                 self.at += 1;
                 return self.rest_of_string().map(drop);
