@@ -95,6 +95,13 @@ fn marks_from(marks: u64, start: usize) -> u64 {
 /// it is malformed.
 #[inline(never)]
 pub(super) fn closing_quote(bytes: &[u8]) -> Option<(usize, bool)> {
+    // The last string of a message is not worth a block.
+    if bytes.len() < 8
+        && let Some(at) = bytes.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+        && bytes[at] == b'"'
+    {
+        return Some((at, false));
+    }
     let mut padded = [0; BLOCK + 1];
     let mut has_escapes = false;
     let mut start = 0;

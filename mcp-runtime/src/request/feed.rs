@@ -6,7 +6,10 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
     future::poll_fn,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     task::{Poll, Waker},
 };
 
@@ -32,6 +35,7 @@ pub(super) struct Listeners {
 pub(super) struct Listener {
     interests: HashMap<Topic, Interest>,
     pending: VecDeque<Topic>,
+    has_heard: Arc<AtomicBool>,
     session: Option<String>,
     tenant: Option<String>,
     holder: Holder,
@@ -69,6 +73,7 @@ impl Listener {
             && !std::mem::replace(&mut interest.is_pending, true)
         {
             self.pending.push_back(topic.clone());
+            self.has_heard.store(true, SeqCst);
             wake(&mut self.waker);
         }
     }
@@ -157,6 +162,7 @@ impl Listeners {
 pub(crate) struct Feed {
     hub: Arc<Hub>,
     id: ListenerId,
+    has_heard: Arc<AtomicBool>,
 }
 
 impl Feed {
@@ -170,8 +176,14 @@ impl Feed {
             listeners.by_session.insert(session.to_owned(), id);
         }
         let listener = Listener { session: session.map(String::from), ..Listener::default() };
+        let has_heard = Arc::clone(&listener.has_heard);
         listeners.all.insert(id, listener);
-        Self { hub: Arc::clone(hub), id }
+        Self { hub: Arc::clone(hub), id, has_heard }
+    }
+
+    /// Whether it has ever had a change. This takes no lock.
+    pub(crate) fn has_heard(&self) -> bool {
+        self.has_heard.load(SeqCst)
     }
 
     /// Makes it hear what is announced to the tenant of `principal`, too.

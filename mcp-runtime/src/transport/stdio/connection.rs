@@ -222,7 +222,7 @@ impl StdioConnection {
     /// The changes that a call has made go before its reply. LangChain closes its connection at the
     /// reply, and the Python SDK under it raises an error for a message that comes later.
     pub(super) fn respond(&self, response: RpcResponse) {
-        if self.output.unsent() < BACKLOG {
+        if self.changes.has_heard() && self.output.unsent() < BACKLOG {
             self.push_changes();
         }
         self.output.push_reply(|out| response.write(&self.server.info, out));
