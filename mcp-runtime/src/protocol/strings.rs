@@ -213,7 +213,11 @@ pub(super) fn unescape(written: &str) -> Option<String> {
         start += read.max(BLOCK);
     }
     text.truncate(length);
-    text.shrink_to(bytes.len());
+    // The spare room adds up only over many short texts. glibc would keep the end that is cut from a
+    // long one, and could then not put the next in its place.
+    if bytes.len() < 16 * BLOCK {
+        text.shrink_to(bytes.len());
+    }
     into_text(text).ok()
 }
 
