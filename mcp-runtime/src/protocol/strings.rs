@@ -213,9 +213,9 @@ pub(super) fn unescape(written: &str) -> Option<String> {
         start += read.max(BLOCK);
     }
     text.truncate(length);
-    // The spare room adds up only over many short texts. glibc would keep the end that is cut from a
-    // long one, and could then not put the next in its place.
-    if bytes.len() < 16 * BLOCK {
+    // The spare room adds up only over many texts. glibc keeps up to seven of the ends that are cut
+    // off, and each leaves a gap of its text's size, which matters once that is large.
+    if bytes.len() < 128 << 10 {
         text.shrink_to(bytes.len());
     }
     into_text(text).ok()
