@@ -13,6 +13,7 @@ mod stalled;
 mod stderr;
 mod stopping;
 mod timeouts;
+mod waking;
 
 use std::sync::{
     Arc, Condvar, Mutex,

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    jobs::{Admitted, Jobs},
+    jobs::{Admitted, Jobs, Unfinished},
     lines::LineReader,
     output::{LineWriter, Outlet},
 };
@@ -144,7 +144,7 @@ impl StdioConnection {
             jobs.queued_bytes -= admitted.load.bytes;
             let ticket = jobs.new_ticket();
             jobs.enter(ticket, admitted);
-            self.spawn(ticket, job);
+            self.spawn(ticket, job.into());
         }
         let waits_for_memory =
             !jobs.queue.is_empty() && jobs.counted < self.server.limits.requests_in_flight;
@@ -162,34 +162,35 @@ impl StdioConnection {
         }
     }
 
-    /// Drives the rest of a job on the runtime.
-    pub(super) fn spawn(self: &Arc<Self>, ticket: u64, mut job: Job) {
-        let this = Arc::clone(self);
-        spawn::future_on(&self.runtime, async move {
-            let mut messages = job.messages();
-            let forward = async {
-                loop {
-                    this.output.push_message(&messages.next().await);
-                    this.flush_and_wait_for_room().await;
-                }
-            };
-            let response = tokio::select! {
-                biased;
-                response = this.server.workers.drive(&mut job) => response,
-                never = forward => never,
-            };
-            this.push_messages(&job);
-            if let Some(response) = response {
-                this.respond(response);
+    pub(super) fn spawn(self: &Arc<Self>, ticket: u64, job: Unfinished) {
+        spawn::future_on(&self.runtime, Arc::clone(self).drive(ticket, job));
+    }
+
+    /// Runs the rest of a job, and sends its messages and its reply.
+    pub(super) async fn drive(self: Arc<Self>, ticket: u64, job: Unfinished) {
+        let Unfinished { mut job, mut messages } = job;
+        let forward = async {
+            loop {
+                self.output.push_message(&messages.next().await);
+                self.flush_and_wait_for_room().await;
             }
-            // To wake the writer costs more than a write, unless it has several replies to write.
-            let is_alone = this.jobs.lock().counted <= 1;
-            if !(is_alone && this.output.try_flush(|| this.made_room(&mut this.jobs.lock()))) {
-                this.flush_soon();
-            }
-            drop((job, messages));
-            this.leave(ticket);
-        });
+        };
+        let response = tokio::select! {
+            biased;
+            response = self.server.workers.drive(&mut job) => response,
+            never = forward => never,
+        };
+        self.push_messages(&job);
+        if let Some(response) = response {
+            self.respond(response);
+        }
+        // To wake the writer costs more than a write, unless it has several replies to write.
+        let is_alone = self.jobs.lock().counted <= 1;
+        if !(is_alone && self.output.try_flush(|| self.made_room(&mut self.jobs.lock()))) {
+            self.flush_soon();
+        }
+        drop((job, messages));
+        self.leave(ticket);
     }
 
     /// Takes the messages that wait in a job's outboxes, however much is unsent.
@@ -280,8 +281,15 @@ impl StdioConnection {
         }
     }
 
-    pub(super) fn stop_reading(&self) {
-        self.jobs.lock().is_closed = true;
+    pub(super) fn stop_reading(self: &Arc<Self>) {
+        let mut jobs = self.jobs.lock();
+        jobs.is_closed = true;
+        let sleeping = std::mem::take(&mut jobs.sleeping);
+        drop(jobs);
+        // A runtime that ends drops its tasks, and so runs the destructors of their handlers.
+        for (ticket, job) in sleeping {
+            self.spawn(ticket, job);
+        }
         self.session.hung_up.raise();
     }
 
@@ -340,7 +348,7 @@ impl StdioConnection {
             .collect()
     }
 
-    pub(super) fn abandon(&self) {
+    pub(super) fn abandon(self: &Arc<Self>) {
         self.stop_reading();
         self.cancel_all();
         self.output.close();

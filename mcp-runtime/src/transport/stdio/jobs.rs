@@ -8,13 +8,25 @@ use std::{
 use super::turn::Turn;
 use crate::{
     engine::Job,
-    request::{Exchange, Hub, RequestContext, Tracked},
+    request::{Exchange, Hub, OutboxReader, RequestContext, Tracked},
 };
 
 /// The requests of a job that did not end in its first poll. The client can cancel them.
 pub(super) struct Admitted {
     requests: Vec<Tracked>,
     pub(super) load: Load,
+}
+
+/// A job that has yet to end, and the way to its messages.
+pub(super) struct Unfinished {
+    pub(super) job: Job,
+    pub(super) messages: OutboxReader,
+}
+
+impl From<Job> for Unfinished {
+    fn from(job: Job) -> Self {
+        Self { messages: job.messages(), job }
+    }
 }
 
 /// What counts against a connection's limits.
@@ -52,6 +64,8 @@ impl Admitted {
 #[expect(clippy::struct_excessive_bools, reason = "each can hold without the others")]
 pub(super) struct Jobs {
     running: HashMap<u64, Admitted>,
+    /// Those of them that have not been woken since their first poll, and so have no task.
+    pub(super) sleeping: HashMap<u64, Unfinished>,
     next_ticket: u64,
     /// The requests that run, but for subscriptions.
     pub(super) counted: usize,

@@ -1,8 +1,8 @@
 //! The stdio transport: one message to a line.
 //!
 //! A thread reads lines and polls each handler once on the spot, which is all that most need, and
-//! writes the replies to one read in one go. A handler that has to wait moves to the runtime. One
-//! that blocks is left with its thread, and a watchdog starts another to read on.
+//! writes the replies to one read in one go. A handler that has to wait goes on in the runtime.
+//! One that blocks is left with its thread, and a watchdog starts another to read on.
 
 mod connection;
 pub(crate) mod descriptors;
@@ -11,6 +11,7 @@ pub(crate) mod lines;
 mod output;
 mod reader;
 mod turn;
+mod wakeup;
 
 use std::{
     io::{IsTerminal, Read},

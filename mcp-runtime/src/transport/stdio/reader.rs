@@ -13,9 +13,10 @@ use std::{
 
 use super::{
     connection::StdioConnection,
-    jobs::{Admitted, Jobs},
+    jobs::{Admitted, Jobs, Unfinished},
     lines::{CHUNK, Line},
     turn::{Errand, Seen},
+    wakeup::Wakeup,
 };
 use crate::{
     base::{spawn, workers::STACK},
@@ -140,8 +141,9 @@ impl Reader {
         }
         let ticket = self.put_down_turn(jobs, job.contexts().next().cloned());
 
-        // The runtime polls again with a real waker if this one is kept.
-        let poll = Pin::new(&mut job).poll(&mut Context::from_waker(Waker::noop()));
+        let wakeup = Wakeup::new(connection, ticket);
+        let waker = Waker::from(Arc::clone(&wakeup));
+        let poll = Pin::new(&mut job).poll(&mut Context::from_waker(&waker));
         connection.push_messages(&job);
         let is_done = poll.is_ready();
         if let Poll::Ready(Some(response)) = poll {
@@ -156,11 +158,28 @@ impl Reader {
         }
         drop(jobs);
         match (is_done, has_turn) {
-            (false, _) => connection.spawn(ticket, job),
+            (false, _) => self.put_to_sleep(job.into(), &wakeup, &waker),
             (true, false) => connection.leave(ticket),
             (true, true) => self.recycle(job),
         }
         if has_turn { Continue(()) } else { Break(()) }
+    }
+
+    /// Leaves a job to `wakeup`, whose waker this is, unless it has more to do already.
+    fn put_to_sleep(&self, mut job: Unfinished, wakeup: &Wakeup, waker: &Waker) {
+        let connection = &self.0;
+        let message = job.messages.poll_next(&mut Context::from_waker(waker));
+        if let Poll::Ready(message) = &message {
+            connection.output.push_message(message);
+        }
+        // The task of a later wake looks for the job under this lock.
+        let mut jobs = connection.jobs.lock();
+        if message.is_ready() || wakeup.is_woken() || jobs.is_closed {
+            drop(jobs);
+            connection.spawn(wakeup.ticket, job);
+        } else {
+            jobs.sleeping.insert(wakeup.ticket, job);
+        }
     }
 
     /// Keeps the buffer of a long request that is done.
