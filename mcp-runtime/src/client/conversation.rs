@@ -54,13 +54,13 @@ pub(crate) trait ClientHandler: Send {
 
 /// How a conversation ended.
 pub(crate) struct Conclusion {
-    pub(crate) result: Box<RawValue>,
+    pub(crate) result: String,
     pub(crate) was_task: bool,
 }
 
 /// What one request of a conversation has given.
 pub(crate) enum RoundEnd {
-    Result(Box<RawValue>),
+    Result(String),
     InputRequired(InputRequired),
     /// Its id.
     Task(String),
@@ -136,12 +136,12 @@ impl Connection {
                 Err(error) if error.code() == UNKNOWN_METHOD => return Ok(entries),
                 page => page?,
             };
-            bytes += page.get().len().max(SMALLEST_PAGE);
+            bytes += page.len().max(SMALLEST_PAGE);
             if bytes > most_bytes {
                 return Err(Error::fault(format!("its `{member}` are over {most_bytes} bytes")));
             }
-            entries.extend(read_member::<Option<Vec<T>>>(page.get(), member)?.unwrap_or_default());
-            match read_member::<Option<String>>(page.get(), "nextCursor")? {
+            entries.extend(read_member::<Option<Vec<T>>>(&page, member)?.unwrap_or_default());
+            match read_member::<Option<String>>(&page, "nextCursor")? {
                 Some(cursor) if !cursor.is_empty() => request = request.with("cursor", &cursor),
                 _ => return Ok(entries),
             }
@@ -206,9 +206,9 @@ impl Connection {
             }
         };
         let is_stateless = self.is_stateless();
-        match is_stateless.then(|| json::member(result.get(), "resultType")).flatten() {
-            Some(r#""input_required""#) => Ok(RoundEnd::InputRequired(json::parse(result.get())?)),
-            Some(r#""task""#) => read_member(result.get(), "taskId").map(RoundEnd::Task),
+        match is_stateless.then(|| json::member(&result, "resultType")).flatten() {
+            Some(r#""input_required""#) => Ok(RoundEnd::InputRequired(json::parse(&result)?)),
+            Some(r#""task""#) => read_member(&result, "taskId").map(RoundEnd::Task),
             _ => Ok(RoundEnd::Result(result)),
         }
     }
@@ -230,7 +230,7 @@ impl Connection {
         id: String,
         first: impl Future<Output = ()>,
         handler: &mut impl ClientHandler,
-    ) -> Result<Box<RawValue>> {
+    ) -> Result<String> {
         const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 
         let request = |method| ClientRequest::new(method).with("taskId", &id);
@@ -254,7 +254,7 @@ impl Connection {
             {
                 return Err(Error::fault("the server stopped before the task was done"));
             }
-            let task: ReportedTask = json::parse(self.fetch(&request("tasks/get")).await?.get())?;
+            let task: ReportedTask = json::parse(&self.fetch(&request("tasks/get")).await?)?;
             match task.status {
                 ReportedStatus::Working => {
                     task.status_message.iter().for_each(|message| handler.status(message));
@@ -275,6 +275,7 @@ impl Connection {
                     let cancelled = || Error::fault("the task was cancelled");
                     return task
                         .result
+                        .map(|result| Box::<str>::from(result).into())
                         .ok_or_else(|| task.error.map_or_else(cancelled, Error::from));
                 }
             }

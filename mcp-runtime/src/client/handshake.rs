@@ -96,7 +96,7 @@ impl Connection {
     async fn discover(&self, revision: Revision) -> Result<(Revision, Introduction)> {
         let result =
             self.send_as(revision, &ClientRequest::new("server/discover"))?.result().await?;
-        let introduction: Introduction = json::parse(result.get())?;
+        let introduction: Introduction = json::parse(&result)?;
         if !introduction.supported_versions.iter().any(|offered| offered == revision.as_str()) {
             return Err(Error::fault(format!("the server does not offer revision {revision}")));
         }
@@ -109,7 +109,7 @@ impl Connection {
             .with("capabilities", &self.profile.capabilities)
             .with("clientInfo", &self.profile.info());
         let result = self.send_as(offered, &hello)?.result().await?;
-        let introduction: Introduction = json::parse(result.get())?;
+        let introduction: Introduction = json::parse(&result)?;
         let named = &introduction.protocol_version;
         let agreed = named.parse().ok().filter(|agreed: &Revision| !agreed.is_stateless());
         let unknown = || format!("the server wants the unknown revision `{}`", excerpt(named));

@@ -159,7 +159,8 @@ fn no_params() -> Box<RawValue> {
 /// What the server sends while it serves a request.
 pub(crate) enum Received {
     Message(ServerMessage),
-    Result(Box<RawValue>),
+    /// Its JSON.
+    Result(String),
 }
 
 /// A JSON-RPC error.
@@ -221,14 +222,15 @@ impl Connection {
             .map(ResponseStream)
     }
 
-    /// The result of a request that asks no questions.
-    pub(crate) async fn fetch(&self, request: &ClientRequest) -> Result<Box<RawValue>> {
+    /// The JSON of the result of a request that asks no questions.
+    pub(crate) async fn fetch(&self, request: &ClientRequest) -> Result<String> {
         self.send(request)?.result().await
     }
 
     /// The next notification for a handshake client, until the connection ends.
     pub(crate) async fn next_notification(&self) -> Option<ServerMessage> {
-        parse(&self.transport.receive().await?).ok()
+        let message = self.transport.receive().await?;
+        json::parse(str::from_utf8(&message).ok()?).ok()
     }
 
     /// Answers a question that came as a request.
@@ -248,7 +250,7 @@ fn refusal(id: &Value, why: &str) -> String {
 pub(crate) struct ResponseStream(Box<dyn ResponseMessages>);
 
 impl ResponseStream {
-    async fn result(mut self) -> Result<Box<RawValue>> {
+    async fn result(mut self) -> Result<String> {
         loop {
             if let Received::Result(result) = self.next().await? {
                 return Ok(result);
@@ -258,22 +260,16 @@ impl ResponseStream {
 
     /// A JSON-RPC error is an `Err` with its code.
     pub(crate) async fn next(&mut self) -> Result<Received> {
-        #[derive(Deserialize)]
-        struct ReplyMembers {
-            result: Option<Box<RawValue>>,
-            error: Option<RpcError>,
-        }
-
         let no_reply = || Error::fault("the request ended without a reply");
         let message = self.0.next().await?.ok_or_else(no_reply)?;
-        match parse(&message)? {
-            ReplyMembers { result: Some(result), .. } => Ok(Received::Result(result)),
-            ReplyMembers { error: Some(error), .. } => Err(error.into()),
-            ReplyMembers { .. } => parse(&message).map(Received::Message),
+        let text = str::from_utf8(&message).map_err(Error::internal)?;
+        let member = |key| json::member(text, key).filter(|value| *value != "null");
+        if let Some(result) = member("result") {
+            Ok(Received::Result(result.to_owned()))
+        } else if let Some(error) = member("error") {
+            Err(json::parse::<RpcError>(error)?.into())
+        } else {
+            Ok(Received::Message(json::parse(text)?))
         }
     }
-}
-
-fn parse<'a, T: Deserialize<'a>>(message: &'a [u8]) -> Result<T> {
-    Ok(json::parse(str::from_utf8(message).map_err(Error::internal)?)?)
 }

@@ -3,7 +3,7 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use mcp_runtime_core::{revision::Feature, wire::Object};
+use mcp_runtime_core::revision::Feature;
 
 use super::{Call, Outcome};
 use crate::{
@@ -58,9 +58,12 @@ pub(super) fn pass_on(
     for (key, value) in &members {
         match &**key {
             "_meta" => {
-                let meta = json::parse::<Object>(value).unwrap_or_default().into_iter();
-                let passed_on = meta.filter(|(key, _)| key != meta_key::SERVER);
-                passed_on.for_each(|(key, value)| exchange.add_result_meta(key, value));
+                let meta = json::members(value).unwrap_or_default();
+                for (key, value) in meta.into_iter().filter(|(key, _)| key != meta_key::SERVER) {
+                    if let Ok(value) = json::parse(value) {
+                        exchange.add_result_meta(key.into_owned(), value);
+                    }
+                }
             }
             "ttlMs" => caching.ttl = Duration::from_millis(value.parse().unwrap_or_default()),
             // Whatever the other server says, this one may show its items only to some.

@@ -125,7 +125,9 @@ fn each_member<'a>(object: &'a str, mut visit: impl FnMut(Cow<'a, str>, &'a str)
 
 /// Whether arrays and objects in `text` nest more than `limit` deep, before any fault in its syntax.
 pub(crate) fn is_deeper_than(text: &str, limit: usize) -> bool {
-    text.len() > limit && Scanner::with_nesting(text, limit).value() == Err(ScanError::TooDeep)
+    let mut brackets = memchr::memchr2_iter(b'[', b'{', text.as_bytes());
+    brackets.nth(limit).is_some()
+        && Scanner::with_nesting(text, limit).value() == Err(ScanError::TooDeep)
 }
 
 /// Appends one of the framework's own values, all of which have a JSON form.
@@ -154,18 +156,28 @@ pub(crate) fn reason(error: &serde_json::Error) -> String {
 
 /// The object with these keys and JSON texts.
 pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let mut object = String::from("{");
-    for (key, value) in members {
-        // With room for the brace, so that a long value is not moved for it.
-        object.reserve(key.len() + value.len() + 64);
-        let comma = if object.len() > 1 { "," } else { "" };
-        if key.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
-            object.extend([comma, "\"", key, "\":", value]);
-        } else {
-            object.extend([comma, &text(key), ":", value]);
-        }
-    }
+    let mut object = String::with_capacity(256);
+    object.push('{');
+    members.into_iter().for_each(|(key, value)| push_member(&mut object, key, value));
     object + "}"
+}
+
+fn push_member(object: &mut String, key: &str, value: &str) {
+    // With room for the brace, so that a long value is not moved for it.
+    object.reserve(key.len() + value.len() + 8);
+    if object.len() > 1 {
+        object.push(',');
+    }
+    let plain = strings::plain_start(key.as_bytes());
+    if key.as_bytes()[plain..].iter().any(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        object.push_str(&text(key));
+    } else {
+        object.push('"');
+        object.push_str(key);
+        object.push('"');
+    }
+    object.push(':');
+    object.push_str(value);
 }
 
 /// A JSON object whose members keep their order, which a `Map` does not promise.

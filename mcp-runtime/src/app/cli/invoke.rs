@@ -95,7 +95,7 @@ async fn request(server: &Server, invocation: &Invocation, options: &Options) ->
     let connection = super::connect(server, capabilities).await?;
     let conclusion = connection.converse(request.with_meta(&options.meta), &mut person).await;
     let conclusion = conclusion.map_err(|error| explained(server, invocation, error))?;
-    Ok(conclusion.result.get().to_owned())
+    Ok(conclusion.result)
 }
 
 /// Lets the person at the shell reach the tools that only a view may call.

@@ -80,7 +80,7 @@ impl Subscription {
         let mut occurrences = Vec::new();
         loop {
             let poll = self.request("events/poll").with("cursor", &self.cursor);
-            let polled: PollResult = json::parse(self.connection.fetch(&poll).await?.get())?;
+            let polled: PollResult = json::parse(&self.connection.fetch(&poll).await?)?;
             self.cursor = polled.cursor;
             self.has_gap |= polled.truncated;
             occurrences.extend(polled.events);

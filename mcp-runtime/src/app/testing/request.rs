@@ -152,7 +152,7 @@ impl<T: Send + 'static> IntoFuture for Request<T> {
         Box::pin(async move {
             let connection = self.client.connection().await?;
             let conclusion = connection.converse(self.message, &mut self.script).await?;
-            let text = conclusion.result.get();
+            let text = conclusion.result.as_str();
             let value = (self.read)(text)?;
             let json = json::parse::<Value>(text)?;
             if json["isError"] != true {

@@ -55,7 +55,7 @@ impl Client {
     pub async fn skill(&self, uri: &str) -> Result<Skill> {
         let result =
             self.connection().await?.fetch(&self.request("skills/get").with("uri", uri)).await?;
-        messages::read_member(result.get(), "skill")
+        messages::read_member(&result, "skill")
     }
 
     /// The files and directories that lie directly in a skill's directory, from every page.

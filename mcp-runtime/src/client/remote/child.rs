@@ -6,18 +6,18 @@ use std::{
 };
 
 use tokio::{
-    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
-    sync::mpsc,
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader},
+    process::{Child, ChildStderr, ChildStdout, Command},
     time::timeout,
 };
 
 use super::{
     super::{ResponseMessages, Transport, WrittenRequest},
     Peer,
+    child_stdin::StdinQueue,
     router::{Router, cancellation, reply_id},
 };
-use crate::base::{AbortOnDrop, BoxFuture, Error, Holder, Lock, Permit, Quota, Result, Signal};
+use crate::base::{AbortOnDrop, BoxFuture, Error, Holder, Quota, Result, Signal};
 
 /// What a program needs to find its way. Any other variable may be a secret of ours.
 const INHERITED: [&str; 22] = [
@@ -72,14 +72,13 @@ impl Program {
             let cause = format!("`{}`: {error}", self.path.display());
             peer.failure("cannot be started").with_source(cause)
         })?;
-        let (lines, queued) = mpsc::unbounded_channel();
         let pipes = Arc::new(Pipes {
             router: Router::new(peer),
-            lines: Lock::new(Some(lines)),
+            stdin: StdinQueue::default(),
             unread: Quota::new(peer.limits.message_bytes.saturating_mul(4)),
             told_to_end: Signal::default(),
         });
-        let running = tokio::spawn(Arc::clone(&pipes).run(ProcessGroup::of(child), queued));
+        let running = tokio::spawn(Arc::clone(&pipes).run(ProcessGroup::of(child)));
         Ok(Box::new(ChildTransport { pipes, _running: AbortOnDrop(running.abort_handle()) }))
     }
 }
@@ -114,13 +113,9 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// A line for the child, counted against what it may leave unread and against the budget.
-type QueuedLine = (String, [Permit; 2]);
-
 struct Pipes {
     router: Arc<Router>,
-    /// `None` once the child's input is to end.
-    lines: Lock<Option<mpsc::UnboundedSender<QueuedLine>>>,
+    stdin: StdinQueue,
     unread: Arc<Quota>,
     told_to_end: Signal,
 }
@@ -132,15 +127,10 @@ impl Pipes {
         let unread = self.unread.take(line.len(), &Holder::NOBODY);
         let unread = unread.ok_or_else(|| peer.failure("does not read its input"))?;
         let permits = [unread, peer.memory.charge(line.len(), &Holder::NOBODY)];
-        let is_sent = self.lines.lock().as_ref().is_some_and(|to| to.send((line, permits)).is_ok());
-        if is_sent { Ok(()) } else { Err(peer.failure("has ended")) }
+        if self.stdin.push((line, permits)) { Ok(()) } else { Err(peer.failure("has ended")) }
     }
 
-    async fn run(
-        self: Arc<Self>,
-        mut group: ProcessGroup,
-        queued: mpsc::UnboundedReceiver<QueuedLine>,
-    ) {
+    async fn run(self: Arc<Self>, mut group: ProcessGroup) {
         let child = &mut group.child;
         let peer = &self.router.peer;
         let (Some(stdin), Some(stdout), Some(stderr)) =
@@ -148,7 +138,9 @@ impl Pipes {
         else {
             return self.router.close(peer.failure("has no pipes"));
         };
-        let _writing = AbortOnDrop(tokio::spawn(write_lines(stdin, queued)).abort_handle());
+        let this = Arc::clone(&self);
+        let writing = tokio::spawn(async move { this.stdin.write_to(stdin).await });
+        let _writing = AbortOnDrop(writing.abort_handle());
         let logging = tokio::spawn(log_lines(stderr, Arc::clone(&peer.label)));
         let _logging = AbortOnDrop(logging.abort_handle());
         let mut reading = pin!(self.read_lines(stdout));
@@ -198,13 +190,6 @@ impl Pipes {
             }
             tokio::task::coop::consume_budget().await;
         }
-    }
-}
-
-async fn write_lines(mut stdin: ChildStdin, mut queued: mpsc::UnboundedReceiver<QueuedLine>) {
-    while let Some((line, _permits)) = queued.recv().await {
-        // If this fails, the child's end fails its requests, and says more.
-        let _ = stdin.write_all(line.as_bytes()).await;
     }
 }
 
@@ -277,7 +262,7 @@ impl Transport for ChildTransport {
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
-        self.pipes.lines.lock().take();
+        self.pipes.stdin.close();
         self.pipes.told_to_end.raise();
         Box::pin(async { drop(self.closed().await) })
     }

@@ -1,6 +1,7 @@
 //! Transports to a server in another process, which is not trusted.
 
 mod child;
+mod child_stdin;
 mod http;
 mod router;
 

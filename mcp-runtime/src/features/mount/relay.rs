@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, pin::pin, sync::Arc};
 use futures_util::future::try_join_all;
 use mcp_runtime_core::wire::{Capability, ClientCapabilities, Object, internal};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 
 use super::link::MountLink;
 use crate::{
@@ -113,7 +113,6 @@ pub(super) async fn invoke(
         };
         link.while_alive(pin!(conversation)).await
     };
-    let outcome = outcome.map(|result| String::from(Box::<str>::from(result)));
     let has_failed = |result: &String| json::member(result, "isError") == Some("true");
     if let Some(lacking) = client.lacking.filter(|_| outcome.as_ref().map_or(true, has_failed)) {
         return Err(context.exchange().refuse(lacking).await);
@@ -178,7 +177,7 @@ pub(super) async fn complete(
         result => result?,
     };
     let Suggested { values, total, has_more } =
-        crate::client::messages::read_member(result.get(), "completion")?;
+        crate::client::messages::read_member(&result, "completion")?;
     if has_more == Some(true) {
         context.exchange().slot::<MoreValues>().lock().total = total;
     }
@@ -213,7 +212,7 @@ impl OurClient<'_> {
         &mut self,
         connection: &Arc<Connection>,
         first: &mut ClientRequest,
-    ) -> Result<Box<RawValue>> {
+    ) -> Result<String> {
         let context = self.context;
         let mut later = None;
         for _ in 0..MOST_ROUNDS {

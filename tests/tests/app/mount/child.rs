@@ -52,6 +52,21 @@ async fn every_page_and_every_unknown_field_arrives_and_what_breaks_a_rule_is_le
 }
 
 #[tokio::test]
+async fn calls_that_overfill_the_childs_pipe_arrive_whole() -> Result<()> {
+    let client = Client::new(gateway(Remote::program(UNRULY))?);
+    let texts = ["é".repeat(50_000), "a".into(), "b".repeat(65_536), "c".repeat(100_000)];
+    let calls = texts.map(|text| {
+        let call = client.call("u_echo", json!({ "text": text }));
+        (text, tokio::spawn(call.into_future()))
+    });
+    for (text, call) in calls {
+        let reply = soon(call).await.unwrap()?;
+        assert!(reply.json()["x-params"]["arguments"]["text"] == text, "{} bytes", text.len());
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_child_gets_only_the_usual_variables_and_its_own() -> Result<()> {
     let client = Client::new(gateway(Remote::program(UNRULY).env("GIVEN", "1"))?);
     let variables = about(&client).await?["variables"].to_string();
