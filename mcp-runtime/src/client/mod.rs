@@ -263,10 +263,17 @@ impl ResponseStream {
         let no_reply = || Error::fault("the request ended without a reply");
         let message = self.0.next().await?.ok_or_else(no_reply)?;
         let text = str::from_utf8(&message).map_err(Error::internal)?;
-        let member = |key| json::member(text, key).filter(|value| *value != "null");
-        if let Some(result) = member("result") {
+        let members = json::members(text).unwrap_or_default();
+        let member = |name| {
+            let mut given = members.iter().filter(|(key, value)| key == name && *value != "null");
+            match (given.next(), given.next()) {
+                (_, Some(_)) => Err(Error::fault(format!("the reply has `{name}` twice"))),
+                (only, None) => Ok(only.map(|(_, value)| *value)),
+            }
+        };
+        if let Some(result) = member("result")? {
             Ok(Received::Result(result.to_owned()))
-        } else if let Some(error) = member("error") {
+        } else if let Some(error) = member("error")? {
             Err(json::parse::<RpcError>(error)?.into())
         } else {
             Ok(Received::Message(json::parse(text)?))

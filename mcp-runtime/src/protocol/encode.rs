@@ -227,8 +227,8 @@ fn blocks(result: &mut ToolResult, out: &mut Vec<u8>) {
                 out.extend_from_slice(br#"{"type":"text","text":"#);
                 if result.structured.as_deref() == Some(text) {
                     strings::quote_json(text, out);
-                } else if text.len() < LONG || out.capacity() >= LONG {
-                    // A large buffer is a batch's, or one that stdio keeps to use its pages again.
+                } else if text.len() < LONG.max(out.capacity()) {
+                    // A buffer of its size is a batch's, or one that stdio keeps to use again.
                     json_escape_simd::escape_into(text, out);
                 } else if let Some(text) = internal::text_mut(block) {
                     strings::quote_in_place(std::mem::take(text), out);

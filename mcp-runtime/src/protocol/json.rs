@@ -120,7 +120,9 @@ pub(crate) fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
 }
 
 fn each_member<'a>(object: &'a str, mut visit: impl FnMut(Cow<'a, str>, &'a str)) -> Option<()> {
-    Scanner::new(object).object(|scanner, key| scanner.value().map(|value| visit(key, value))).ok()
+    let mut scanner = Scanner::new(object);
+    scanner.object(|scanner, key| scanner.value().map(|value| visit(key, value))).ok()?;
+    scanner.end().ok()
 }
 
 /// Whether arrays and objects in `text` nest more than `limit` deep, before any fault in its syntax.

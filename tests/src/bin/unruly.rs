@@ -53,6 +53,12 @@ fn call(id: &Value, params: &Value, heard: &[Value]) -> Option<Value> {
         "garbage" if params["arguments"]["as"] == "reply" => {
             println!(r#"working…{{"id": {id}, "result": {{"content": [], "ratio": NaN}}}}"#);
         }
+        "garbage" if params["arguments"]["as"] == "suffix" => {
+            println!(r#"{{"id": {id}, "result": {{"content": []}}}} done"#);
+        }
+        "garbage" if params["arguments"]["as"] == "twice" => {
+            println!(r#"{{"id": {id}, "result": {{"content": []}}, "result": {{}}}}"#);
+        }
         "garbage" if params["arguments"]["as"] == "error" => {
             send(json!({ "id": null, "error": { "code": -32700, "message": "unreadable" } }));
         }

@@ -87,7 +87,12 @@ async fn garbage_a_flood_and_messages_past_the_limits_harm_only_their_call() -> 
     ] {
         assert_eq!(soon(client.call(tool, ()).into_future()).await?.text(), words);
     }
-    for (form, words) in [("reply", "not valid JSON"), ("error", "unreadable")] {
+    for (form, words) in [
+        ("reply", "not valid JSON"),
+        ("suffix", "not valid JSON"),
+        ("twice", "`result` twice"),
+        ("error", "unreadable"),
+    ] {
         let text = client.call("u_garbage", json!({ "as": form })).await?.text();
         assert!(text.contains(words), "{text}");
     }
